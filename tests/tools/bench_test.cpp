@@ -3,10 +3,13 @@
 
 #include "bench/cases.h"
 #include "bench/inputs.h"
+#include "bench/judge.h"
 #include "bench/lengths.h"
+#include "bench/random_cases.h"
 #include "bench/report.h"
 #include "bench/timer.h"
 #include "io/files.h"
+#include "reference/walk.h"
 #include "support/devices.h"
 #include "support/errors.h"
 #include "support/wrapped_sim.h"
@@ -98,7 +101,8 @@ TEST_CASE("a bad list of cases is refused with its line") {
   check(heading + "f\tsum\tf32\t9\t-\tsegments\tnormal:4\n", {"normal:4"});
   check(heading + "f\tsum\tf32\t9\t-\tsegments\tuniform:0\n", {"mean length"});
   check(heading + "f\tsum\tf32\t2147483648\t-\tsegments\tuniform:4\n", {"i32"});
-  for (const std::string text : {"perm:0,0", "perm:0", "from:5", "step:0", "flip"}) {
+  for (const std::string text : {"perm:0,0", "perm:0", "from:5", "step:0", "flip", "slice:2:0:1:1",
+                                 "slice:0:2:2:1", "slice:0:0:5:1", "slice:0:0:4", "broadcast:0:3"}) {
     check(heading + "f\tsum\tf32\t4x5\t" + text + "\tall\t-\n", {"view"});
   }
 }
@@ -108,6 +112,9 @@ TEST_CASE("views look into contiguous storage") {
   CHECK(view("u8", "2x7", "step:3").spec == TensorSpec{u8, {2, 3}, {7, 3}});
   CHECK(view("u8", "2x7", "from:2").spec == TensorSpec{u8, {2, 5}, {7, 1}});
   CHECK(view("u8", "2x7", "from:2").offset == 2);
+  const bench::View composed = view("u8", "9x1x4", "slice:0:2:9:3/broadcast:1:5/perm:2,0,1/from:1");
+  CHECK(composed.spec == TensorSpec{u8, {4, 3, 4}, {1, 12, 0}});
+  CHECK(composed.offset == 8);
 }
 
 TEST_CASE("the bytes that move are the input's sectors and the outputs") {
@@ -119,6 +126,62 @@ TEST_CASE("the bytes that move are the input's sectors and the outputs") {
   CHECK(bytes(view("f32", "4x64", "from:33")) == 4 * 128 + 12);
   CHECK(bytes(view("f32", "4x64", "step:2")) == 4 * 256 + 12);
   CHECK(bytes(view("f32", "4x64", "step:32")) == 4 * 2 * 32 + 12);
+}
+
+TEST_CASE("a random view's sectors are those found by visiting each element") {
+  for (const bench::Case& each : load(bench::random_cases({1, 300, 500, 20'000}))) {
+    const bench::View& input = each.input;
+    const std::int64_t size = input.spec.type.bytes();
+    const reference::Walk walk(reference::dimensions_of(input.spec));
+    std::set<std::int64_t> sectors;
+    for (std::int64_t i = 0; i < walk.size(); ++i)
+      sectors.insert((input.offset + walk.offset(i)) * size / 32);
+    CHECK_MESSAGE(bench::sector_bytes(input) == std::min(32 * std::ssize(sectors), input.storage * size),
+                  describe(each));
+  }
+}
+
+TEST_CASE("random cases follow their seed, and their sizes are log-uniform") {
+  const std::string text = bench::random_cases({.seed = 3});
+  CHECK(text.starts_with(bench::random_cases({.seed = 3, .count = 5})));
+  CHECK_FALSE(text.starts_with(bench::random_cases({.seed = 4, .count = 5})));
+  std::set<std::string> operations;
+  std::set<std::string> families;
+  std::array<int, 4> quarters{};
+  for (const bench::Case& each : load(text)) {
+    operations.insert(each.operation);
+    families.insert(each.family);
+    if (each.family == "broadcast") continue;
+    const Reduction reduction(open_device("sim"), bench::request_of(each, "inferred"));
+    const auto bytes = static_cast<double>(bench::bytes_moved({&each.input, 1}, reduction.outputs()));
+    REQUIRE((bytes >= 64e6 && bytes < 1e9));
+    ++quarters[static_cast<int>(4 * std::log(bytes / 64e6) / std::log(1e9 / 64e6))];
+  }
+  CHECK(operations.size() == 19);
+  CHECK(families.size() == 4);
+  CHECK(std::ranges::min(quarters) > 45);
+  check_error(ErrorCode::Invalid, {"lesser first"}, [] { bench::random_cases({1, 1, 9, 8}); });
+  check_error(ErrorCode::Invalid, {"count"}, [] { bench::random_cases({.count = 0}); });
+}
+
+TEST_CASE("a sample of the results has the first and the last, and no more than was asked for") {
+  const std::vector<bench::Case> cases =
+      load(heading + "f\tminmax\tf32\t3x21x40\tslice:1:1:21:1/perm:2,0,1\t1\t-\n");
+  Device& cpu = open_device("cpu");
+  bench::Inputs inputs(cpu, cases);
+  const Reduction reduction(cpu, bench::request_of(cases[0], "inferred"));
+  const io::Outputs outputs(cpu, reduction.outputs());
+  outputs.compute(reduction, inputs.find(cases[0]).device);
+  const bench::Judge judge = bench::make_judge(cases[0], inputs.find(cases[0]), reduction.outputs(), 100);
+  CHECK(judge.is_sample);
+  CHECK_FALSE(judge.mismatch(outputs.read()));
+  std::set<int> seen;
+  for (int result = 0; result < 800; ++result) {
+    io::Outputs::Contents contents = outputs.read();
+    contents[1][4 * result + 2] ^= 1;
+    if (judge.mismatch(contents)) seen.insert(result);
+  }
+  CHECK((seen.contains(0) && seen.contains(799) && seen.size() > 30 && seen.size() <= 100));
 }
 
 TEST_CASE("benchmark data has the stated distributions") {

@@ -39,48 +39,6 @@ void check_header(const Row& header) {
   }
 }
 
-void permute(TensorSpec& spec, const Axes& order) {
-  const TensorSpec original = spec;
-  Axes sorted = order;
-  std::ranges::sort(sorted);
-  for (std::size_t i = 0; i < std::max(order.size(), spec.shape.size()); ++i) {
-    if (order.size() != spec.shape.size() || sorted[i] != static_cast<int>(i)) {
-      invalid("view: perm must name each of the {} axes once, counting from 0", spec.shape.size());
-    }
-  }
-  for (std::size_t i = 0; i < order.size(); ++i) {
-    spec.shape[i] = original.shape[order[i]];
-    spec.strides[i] = original.strides[order[i]];
-  }
-}
-
-View make_view(const TensorSpec& storage, std::string_view text) {
-  check_spec(storage);
-  View view{{storage.type, storage.shape, strides_of(storage)}, 0, element_count(storage.shape)};
-  if (view.storage == 0) invalid("shape: {} has no elements to time", shape_text(storage.shape));
-  if (text == "-") return view;
-
-  const std::vector<std::string_view> parts = io::split(text, ":");
-  const std::string_view kind = parts.size() == 2 && !storage.shape.empty() ? parts[0] : "";
-  if (kind == "perm") {
-    permute(view.spec, io::parse_axes(parts[1], "view"));
-  } else if (kind == "from") {
-    std::int64_t& extent = view.spec.shape.back();
-    view.offset = io::parse_integer(parts[1], "view");
-    if (view.offset < 0 || view.offset >= extent) invalid("view: from takes 0 to {} here", extent - 1);
-    extent -= view.offset;
-  } else if (kind == "step") {
-    std::int64_t& extent = view.spec.shape.back();
-    const std::int64_t step = io::parse_integer(parts[1], "view");
-    if (step < 1 || step > extent) invalid("view: step takes 1 to {} here", extent);
-    extent = (extent + step - 1) / step;
-    view.spec.strides.back() = step;
-  } else {
-    invalid("unknown view '{}': use -, perm:AXES, from:N or step:N", text);
-  }
-  return view;
-}
-
 /// Reads the parts of `param`, which come in any order.
 void parse_parameter(Case& parsed) {
   const bool is_segmented = parsed.axes == "segments";
@@ -125,25 +83,6 @@ Case parse_case(const Row& header, const Row& row, const std::string& origin) {
   parsed.input = make_view({parsed.types[0], io::parse_extents(parsed.shape, "shape")}, parsed.view);
   parse_parameter(parsed);
   return parsed;
-}
-
-/// The bytes in the sectors that a view of only some columns touches.
-std::int64_t sector_bytes(const View& view) {
-  constexpr std::int64_t sector = 32;
-  const std::int64_t size = view.spec.type.bytes();
-  const std::int64_t columns = view.spec.shape.back();
-  const std::int64_t step = view.spec.strides.back() * size;
-  const std::int64_t rows = element_count(view.spec.shape) / columns;
-  std::int64_t sectors = 0;
-  std::int64_t previous = -1;
-  for (std::int64_t row = 0; row < rows; ++row) {
-    const std::int64_t start = (view.offset + row * (view.storage / rows)) * size;
-    const std::int64_t first = start / sector;
-    const std::int64_t last = (start + (columns - 1) * step) / sector;
-    sectors += std::min(columns, last - first + 1) - (first == previous ? 1 : 0);
-    previous = last;
-  }
-  return sectors * sector;
 }
 
 Operation operation_of(const Case& benchmark) {
@@ -242,10 +181,7 @@ Request request_of(const Case& benchmark, const std::string& strategy) {
 
 std::size_t bytes_moved(std::span<const View> inputs, std::span<const TensorSpec> outputs) {
   std::int64_t bytes = 0;
-  for (const View& input : inputs) {
-    const std::int64_t all = input.storage * input.spec.type.bytes();
-    bytes += element_count(input.spec.shape) < input.storage ? std::min(all, sector_bytes(input)) : all;
-  }
+  for (const View& input : inputs) bytes += sector_bytes(input);
   for (const TensorSpec& output : outputs) bytes += element_count(output.shape) * output.type.bytes();
   return static_cast<std::size_t>(bytes);
 }

@@ -4,6 +4,7 @@
 #include <cubefold/reduce/reduce.h>
 
 #include "bench/data.h"
+#include "bench/views.h"
 
 #include <cstddef>
 #include <cstdint>
@@ -15,13 +16,6 @@
 #include <vector>
 
 namespace cubefold::bench {
-
-/// A tensor that looks into contiguous storage.
-struct View {
-  TensorSpec spec;
-  std::int64_t offset = 0;   ///< Of its first element in the storage.
-  std::int64_t storage = 0;  ///< Elements in the storage.
-};
 
 struct Case {
   // As the file gives them, trimmed and in lower case.

@@ -20,7 +20,7 @@ Data pattern_of(const Case& benchmark) {
   const Axes axes = axes_of(benchmark).value_or(Axes{});
   if (axes.empty()) return data;
   const Extents& strides = view.spec.strides;
-  data.stride = strides[(axes.back() + std::ssize(strides)) % std::ssize(strides)];
+  data.stride = std::max<std::int64_t>(strides[(axes.back() + std::ssize(strides)) % std::ssize(strides)], 1);
   for (const std::int64_t stride : strides) {
     if (stride > data.stride) data.period = std::min(data.period, stride);
   }

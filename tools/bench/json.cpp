@@ -46,6 +46,7 @@ class JsonReport : public Report {
       json["limit_us"] = measurement.limit;
       json["ratio"] = measurement.chosen.microseconds / measurement.limit;
       json["unchecked"] = measurement.unchecked;
+      json["sampled"] = measurement.is_sample;
     }
     if (const Trial* best = measurement.best()) json["best"] = describe(*best);
     for (const Trial& trial : measurement.sweep) json["plans"].push_back(describe(trial));

@@ -11,8 +11,10 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <array>
 #include <numeric>
+#include <utility>
 
 namespace cubefold::bench {
 namespace {
@@ -56,10 +58,60 @@ Judge by_baseline(const Case& benchmark, const Inputs::Addresses& inputs) {
   }};
 }
 
+/// Every so many of a problem's results, along its longest kept axes.
+struct Sample {
+  reference::Problem problem;
+  std::vector<std::int64_t> offsets;  ///< In bytes, of the first result taken from each output.
+};
+
+Sample take_sample(const reference::Problem& whole, std::int64_t most_results, bool ends_at_last) {
+  Sample sample{whole, std::vector<std::int64_t>(whole.outputs.size())};
+  Tensor& input = sample.problem.input;
+  std::vector<TensorSpec>& outputs = sample.problem.outputs;
+  for (TensorSpec& output : outputs) output.strides = strides_of(output);
+  const Extents& results = outputs[0].shape;
+  while (element_count(results) > most_results) {
+    const auto axis = std::ranges::max_element(results) - results.begin();
+    // An odd step comes to every lane of a line and every unit of a plane.
+    const std::int64_t step = (element_count(results) / most_results + 1) | 1;
+    const std::int64_t first = ends_at_last ? (results[axis] - 1) % step : 0;
+    const auto thin = [&](TensorSpec& spec) {
+      spec.shape[axis] = (spec.shape[axis] - 1) / step + 1;
+      return first * std::exchange(spec.strides[axis], spec.strides[axis] * step) * spec.type.bytes();
+    };
+    input.data = static_cast<const char*>(input.data) + thin(input.spec);
+    for (std::size_t i = 0; i < outputs.size(); ++i) sample.offsets[i] += thin(outputs[i]);
+  }
+  return sample;
+}
+
+Judge by_reference(const reference::Problem& problem, std::int64_t most_results) {
+  Judge judge;
+  judge.is_sample =
+      !problem.segments && !problem.parameters.k && element_count(problem.outputs[0].shape) > most_results;
+  std::vector<Sample> samples{{problem, std::vector<std::int64_t>(problem.outputs.size())}};
+  if (judge.is_sample) {
+    const std::int64_t half = (most_results + 1) / 2;
+    samples = {take_sample(problem, half, false), take_sample(problem, half, true)};
+  }
+  std::vector<std::pair<reference::Expected, std::vector<std::int64_t>>> parts;
+  for (const Sample& sample : samples)
+    judge.unchecked += parts.emplace_back(sample.problem, sample.offsets).first.undetermined();
+  judge.mismatch = [parts](const io::Outputs::Contents& contents) -> std::optional<std::string> {
+    for (const auto& [expected, offsets] : parts) {
+      std::vector<const void*> addresses;
+      for (std::size_t i = 0; i < contents.size(); ++i) addresses.push_back(contents[i].data() + offsets[i]);
+      if (auto wrong = expected.mismatch(addresses)) return wrong;
+    }
+    return std::nullopt;
+  };
+  return judge;
+}
+
 }  // namespace
 
 Judge make_judge(const Case& benchmark, const Inputs::Addresses& inputs,
-                 const std::vector<TensorSpec>& outputs) {
+                 const std::vector<TensorSpec>& outputs, std::int64_t most_results) {
   if (has_operation(benchmark.operation) && !is_built_in(benchmark.operation))
     return by_baseline(benchmark, inputs);
   reference::Problem problem{.operation = operation_name(benchmark),
@@ -80,13 +132,7 @@ Judge make_judge(const Case& benchmark, const Inputs::Addresses& inputs,
     problem.input.spec.type = f64;
     problem.accumulation_type = outputs[0].type;
   }
-  const reference::Expected expected(problem);
-  return {[expected](const io::Outputs::Contents& contents) {
-            std::vector<const void*> addresses;
-            for (const std::vector<char>& output : contents) addresses.push_back(output.data());
-            return expected.mismatch(addresses);
-          },
-          expected.undetermined()};
+  return by_reference(problem, most_results);
 }
 
 }  // namespace cubefold::bench

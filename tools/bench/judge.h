@@ -15,11 +15,13 @@ struct Judge {
   /// Describes the first wrong element, if there is one.
   std::function<std::optional<std::string>(const io::Outputs::Contents&)> mismatch;
   std::int64_t unchecked = 0;  ///< Elements of the outputs that may hold anything.
+  bool is_sample = false;      ///< Whether it looks at only some of the results.
 };
 
 /// Holds results to the reference. That has no rule for a plug-in's operation, which is held to the CPU's
-/// plainest plan.
+/// plainest plan. Where a dense case has more than `most_results`, about that many are held to it, evenly
+/// spaced, with the first and the last among them.
 Judge make_judge(const Case& benchmark, const Inputs::Addresses& inputs,
-                 const std::vector<TensorSpec>& outputs);
+                 const std::vector<TensorSpec>& outputs, std::int64_t most_results = max_elements);
 
 }  // namespace cubefold::bench

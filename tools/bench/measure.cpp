@@ -36,19 +36,48 @@ std::size_t fastest(const std::vector<Trial>& trials) {
   return std::ranges::min_element(trials, {}, rank) - trials.begin();
 }
 
+void side_by_side(std::size_t count, const std::function<void(std::size_t)>& job) {
+  const reference::Threads threads(std::numeric_limits<std::int64_t>::max());
+  threads.for_ranges(static_cast<std::int64_t>(count), 1, [&](std::int64_t i, std::int64_t) { job(i); });
+}
+
+/// A reduction compiles on its first run, for the alignment that its inputs have.
+Reduction run_once(Device& device, const Request& request, std::span<const void* const> inputs) {
+  const Reduction reduction(device, request);
+  const io::Outputs outputs(device, reduction.outputs());
+  outputs.compute(reduction, inputs);
+  device.synchronize();
+  return reduction;
+}
+
+/// Compiles the inferred plans on every core, where a run costs far less than a compilation. Cases with
+/// inputs of their own are left out, and so are errors: each shows again when its case is measured.
+void compile_ahead(Device& device, std::span<const Case> cases, Inputs& inputs) {
+  std::vector<std::pair<Request, std::vector<const void*>>> runs;
+  for (const Case& each : cases) {
+    if (each.offsets || each.pattern != Pattern::Random) continue;
+    Trial ignored;
+    attempt(ignored, [&] { runs.emplace_back(request_of(each, "inferred"), inputs.find(each).device); });
+  }
+  side_by_side(runs.size(), [&](std::size_t i) {
+    Trial ignored;
+    attempt(ignored, [&] { run_once(device, runs[i].first, runs[i].second); });
+  });
+}
+
 /// One case's data and right answer, which plans are tried on.
 class Trials {
  public:
   Trials(Device& device, Timer& timer, const Case& benchmark, const std::vector<TensorSpec>& outputs,
-         const Inputs::Addresses& inputs)
+         const Inputs::Addresses& inputs, std::int64_t most_checked)
       : device_(device),
         timer_(timer),
         case_(benchmark),
         inputs_(inputs.device),
         outputs_(device, outputs),
-        judge_(make_judge(benchmark, inputs, outputs)) {}
+        judge_(make_judge(benchmark, inputs, outputs, most_checked)) {}
 
-  std::int64_t unchecked() const { return judge_.unchecked; }
+  const Judge& judge() const { return judge_; }
 
   void run(const Reduction& reduction, std::size_t calls, Trial& trial) {
     outputs_.fill(0xDB);  // so that what an earlier plan wrote cannot pass for this one's
@@ -64,17 +93,11 @@ class Trials {
     for (std::string& plan : candidate_plans(device_.info(), request)) {
       if (plan != chosen.plan) trials.push_back({.plan = std::move(plan)});
     }
-    // A reduction compiles on its first run, so those runs are made side by side.
     std::vector<std::optional<Reduction>> reductions(trials.size());
-    const reference::Threads threads(std::numeric_limits<std::int64_t>::max());
-    threads.for_ranges(std::ssize(trials) - 1, 1, [&](std::int64_t, std::int64_t i) {
-      attempt(trials[i], [&] {
-        const Reduction reduction(device_, request_of(case_, trials[i].plan));
-        const io::Outputs own(device_, reduction.outputs());
-        own.compute(reduction, inputs_);
-        device_.synchronize();
-        reductions[i] = reduction;
-      });
+    side_by_side(trials.size() - 1, [&](std::size_t other) {
+      const std::size_t i = other + 1;
+      attempt(trials[i],
+              [&] { reductions[i] = run_once(device_, request_of(case_, trials[i].plan), inputs_); });
     });
     for (std::size_t i = 1; i < trials.size(); ++i) {
       if (reductions[i]) attempt(trials[i], [&] { run(*reductions[i], sweep_calls, trials[i]); });
@@ -139,7 +162,10 @@ Bench::Bench(Device& device, std::span<const Case> cases, Settings settings)
     : device_(device),
       settings_(std::move(settings)),
       inputs_(device, runnable(device, cases, settings_.strategy)),
-      timer_(device, settings_.cupti_library) {}
+      timer_(device, settings_.cupti_library) {
+  if (device.info().target.is_gpu() && settings_.strategy == "inferred")
+    compile_ahead(device, runnable(device, cases, settings_.strategy), inputs_);
+}
 
 Measurement Bench::measure(const Case& benchmark) {
   Measurement measurement;
@@ -150,8 +176,10 @@ Measurement Bench::measure(const Case& benchmark) {
     measurement.bytes = bytes_moved(inputs_of(benchmark), reduction.outputs());
     measurement.workspace_bytes = reduction.workspace_bytes();
 
-    Trials trials(device_, timer_, benchmark, reduction.outputs(), inputs_.find(benchmark));
-    measurement.unchecked = trials.unchecked();
+    Trials trials(device_, timer_, benchmark, reduction.outputs(), inputs_.find(benchmark),
+                  settings_.most_checked);
+    measurement.unchecked = trials.judge().unchecked;
+    measurement.is_sample = trials.judge().is_sample;
     // The limit goes first: its many launches bring the clocks back up after the wait for the reference.
     measurement.limit = timer_.limit(measurement.bytes);
     trials.run(reduction, default_calls, measurement.chosen);

@@ -18,6 +18,7 @@ struct Settings {
   std::string strategy = {};
   bool sweep = false;  ///< Also times every candidate plan.
   std::optional<std::string> cupti_library = {};
+  std::int64_t most_checked = max_elements;  ///< Of a dense case with more results, a sample is checked.
 };
 
 enum class Verdict : std::uint8_t { Ok, Wrong, Failed, Skipped };
@@ -40,6 +41,7 @@ struct Measurement {
   std::size_t workspace_bytes = 0;
   double limit = 0;            ///< In microseconds.
   std::int64_t unchecked = 0;  ///< Elements of the outputs that the rules leave open.
+  bool is_sample = false;      ///< Whether only a sample of the results was checked.
 
   /// The fastest plan of the sweep that gave the right result, if any did.
   const Trial* best() const;

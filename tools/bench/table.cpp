@@ -46,6 +46,7 @@ class Table : public Report {
     } else {
       text += chosen.plan;
     }
+    if (measurement.is_sample) text += "  (sampled)";
     if (measurement.unchecked > 0)
       text += fmt::format("  ({} results may be anything)", measurement.unchecked);
     for (const Trial& trial : measurement.sweep.empty() ? std::vector{chosen} : measurement.sweep) {

@@ -1,4 +1,6 @@
-// cubefold bench
+// cubefold bench, and cubefold random-cases
+#include <cubefold/ir/fail.h>
+
 #include "bench/overheads.h"
 #include "bench/report.h"
 #include "cli/commands.h"
@@ -12,9 +14,13 @@ void execute(const BenchCommand& command) {
   if (command.overheads)
     return bench::run_overheads([&]() -> Device& { return choose_device(command.device); }, cases,
                                 command.json);
-  const bench::Settings settings{command.strategy, command.sweep, command.cupti_library};
+  if (command.most_checked < 1) invalid("--sample is {}: use 1 or more", command.most_checked);
+  const bench::Settings settings{command.strategy, command.sweep, command.cupti_library,
+                                 command.most_checked};
   const auto report = command.json ? bench::make_json(settings) : bench::make_table(cases, settings);
   bench::run_cases(choose_device(command.device), cases, settings, *report);
 }
+
+void execute(const RandomCasesCommand& command) { io::print(bench::random_cases(command.wanted)); }
 
 }  // namespace cubefold::cli

@@ -4,6 +4,8 @@
 
 #include <cubefold/reduce/reduce.h>
 
+#include "bench/random_cases.h"
+
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -73,7 +75,12 @@ struct BenchCommand {
   bool sweep = false;
   bool overheads = false;
   std::optional<std::string> cupti_library;
+  std::int64_t most_checked = max_elements;
   bool json = false;
+};
+
+struct RandomCasesCommand {
+  bench::RandomCases wanted;
 };
 
 struct TuneCommand {
@@ -108,6 +115,7 @@ void execute(const CacheExportCommand& command);
 void execute(const CacheImportCommand& command);
 void execute(const CacheClearCommand& command);
 void execute(const BenchCommand& command);
+void execute(const RandomCasesCommand& command);
 void execute(const DemoCommand& command);
 
 }  // namespace cubefold::cli

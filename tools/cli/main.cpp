@@ -190,10 +190,20 @@ void bench_flags(CLI::App& app, BenchCommand& command) {
   app.add_flag("--sweep", command.sweep, "Also time and check every candidate plan");
   option(app, "--cupti", "LIBCUPTI.so", command.cupti_library, verbatim,
          "Time kernels by CUPTI, which leaves out the cost of launching");
+  option(app, "--sample", "N", command.most_checked, io::parse_integer,
+         "Check about N results of a dense case that has more (default: all)");
   app.add_flag("--overheads", command.overheads,
                "Time compiling, loading, tuning and calling, in place of the kernels")
-      ->excludes("--sweep", "--cupti", "--strategy");
+      ->excludes("--sweep", "--cupti", "--strategy", "--sample");
   app.add_flag("--json", command.json, "Print JSON in place of a table");
+}
+
+void random_cases_flags(CLI::App& app, RandomCasesCommand& command) {
+  bench::RandomCases& wanted = command.wanted;
+  option(app, "SEED", "", wanted.seed, io::parse_integer, "Any integer")->required();
+  option(app, "--count", "N", wanted.count, io::parse_integer, "How many cases (default: 300)");
+  option(app, "--min-bytes", "N", wanted.least_bytes, io::parse_integer, "The least size (default: 64 MB)");
+  option(app, "--max-bytes", "N", wanted.most_bytes, io::parse_integer, "The greatest size (default: 1 GB)");
 }
 
 void demo_flags(CLI::App& app, DemoCommand& command) { add_device(app, command.device); }
@@ -209,6 +219,7 @@ void parse_and_execute(int argc, char** argv) {
   subcommand(app, "tune", "Time a reduction's plans, and keep the winner", tune_flags);
   add_cache(app);
   subcommand(app, "bench", "Time and check a list of cases against the memory limit", bench_flags);
+  subcommand(app, "random-cases", "Print a list of random dense cases for bench", random_cases_flags);
   subcommand(app, "check", "Test an instruction's laws, its tile hook and every routine", check_flags);
   subcommand(app, "demo", "Run, check and time a few reductions", demo_flags);
   try {

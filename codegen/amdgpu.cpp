@@ -90,14 +90,17 @@ class Amdgpu final : public Dialect {
   bool has_native(Element half) const override { return half == Element::F16; }
 
  private:
-  /// ShuffleXor by a known mask below 32. Within 16 units, an instruction can read a neighbour's register as
-  /// its operand (DPP). A swizzle goes through the shared memory's crossbar, but needs no address.
+  /// ShuffleXor by a known mask below 32. Within 16 units, a move can read a neighbour's register (DPP).
+  /// A swizzle goes through the shared memory's crossbar, but needs no address.
   llvm::Value* swap(Builder& b, llvm::Value* word, std::uint32_t mask) const {
     const auto neighbour = [&](std::uint32_t pattern) {
       llvm::Value* all = b.getInt32(0xF);
+      // Every neighbour exists, so this changes no result. Set, it lets LLVM fold the move into its user, and
+      // up to version 22 also into v_subrev and the shifts, where the hardware moves the other operand.
+      llvm::Value* zero_if_missing = b.getFalse();
       return b.CreateIntrinsic(
           word->getType(), Intrinsic::amdgcn_update_dpp,
-          {llvm::PoisonValue::get(word->getType()), word, b.getInt32(pattern), all, all, b.getTrue()});
+          {llvm::PoisonValue::get(word->getType()), word, b.getInt32(pattern), all, all, zero_if_missing});
     };
     constexpr std::uint32_t each_quad_in_order = 0b11'10'01'00;
     constexpr std::uint32_t row_rotate_right = 0x120;

@@ -92,6 +92,14 @@ bool acquires(std::string_view code, const Spelling& spelling) {
   return code.find(spelling.acquire, code.find("global_atomic")) != std::string_view::npos;
 }
 
+/// Whether an instruction other than a move reads a neighbour's register.
+bool folds_a_shuffle(std::string_view code) {
+  for (std::size_t at = 0; (at = code.find("_dpp ", at + 1)) != std::string_view::npos;) {
+    if (!code.substr(0, at).ends_with("v_mov_b32")) return true;
+  }
+  return false;
+}
+
 /// Holds the machine code to what the kernel's IR asks for, and notes in `seen` what that was.
 void check_code(const Kernel& kernel, const Sample& sample, std::set<std::string>& seen) {
   const Target& target = sample.device.target;
@@ -99,6 +107,7 @@ void check_code(const Kernel& kernel, const Sample& sample, std::set<std::string
   check_loadable(object, kernel, target);
   const std::string code = disassemble(object);
   const Spelling& spelling = spellings.at(target.name);
+  CHECK_FALSE(folds_a_shuffle(code));
   const auto has = [&](Op op) { return std::ranges::count(kernel.nodes, op, &Node::op) > 0; };
   if (std::ranges::any_of(kernel.nodes, [&](const Node& node) { return is_wide_load(kernel, node); })) {
     // A line that a whole plane reads goes through the scalar unit.
@@ -159,6 +168,22 @@ TEST_CASE("an atomic orders memory between cubes on AMD if it asks to, and only 
       CHECK(releases(code, spelling) == (order == Order::Release || order == Order::AcquireRelease));
       CHECK(acquires(code, spelling) == (order == Order::Acquire || order == Order::AcquireRelease));
     }
+  }
+}
+
+TEST_CASE("a shuffle on AMD stays a move, since reversed instructions would move the wrong operand") {
+  const Kernel kernel = trace("reversed", CubeDim{64}, [] {
+    const Buffer data = buffer("data", u32);
+    const Value x = data.load(unit_pos());
+    const Value y = data.load(unit_pos() + 64);
+    data.store(unit_pos(), y - shuffle_xor(x, 1));
+    data.store(unit_pos() + 64, x << shuffle_xor(y, 8));
+  });
+  for (const std::string_view target : amd_targets) {
+    INFO(std::string(target));
+    const std::string code = compile(kernel, parse_target(target), Stage::Assembly);
+    CHECK(contains(code, "v_mov_b32_dpp"));
+    CHECK_FALSE(folds_a_shuffle(code));
   }
 }
 

@@ -103,8 +103,9 @@ class Judge {
 
   void compile_all() {
     std::vector<std::function<void()>> tasks = arena_.compile_tasks();
-    tasks.emplace_back(
-        [&] { emptier_.emplace(device_, device_.info().target.is_gpu() ? SIZE_MAX : cpu_filler_bytes); });
+    tasks.emplace_back([&] {
+      emptier_.emplace(device_, device_.info().target.is_gpu() ? SIZE_MAX : cpu_filler_bytes, stream_);
+    });
     tasks.emplace_back([&] {
       for (const Kernel& kernel : contest_.baseline.trace()) baseline_.push_back(device_.load(kernel));
     });

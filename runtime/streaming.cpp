@@ -88,13 +88,13 @@ std::vector<StreamingShape> streaming_shapes(const DeviceInfo& device) {
   return shapes;
 }
 
-StreamingRead::StreamingRead(Device& device, const StreamingShape& shape)
+StreamingRead::StreamingRead(Device& device, const StreamingShape& shape, Stream stream)
     : device_(&device.info()),
       shape_(shape),
       program_(device.load(streaming_kernel(device.info().target, shape))),
       markers_seen_(device, sizeof(std::uint32_t)) {
-  device.fill(markers_seen_.data(), 0, markers_seen_.bytes());
-  device.synchronize();
+  device.fill(markers_seen_.data(), 0, markers_seen_.bytes(), stream);
+  device.synchronize(stream);
 }
 
 void StreamingRead::run(const void* data, std::size_t bytes, Stream stream) const {
@@ -113,12 +113,12 @@ std::uint32_t StreamingRead::markers_seen(Stream stream) const {
   return markers_seen_.read<std::uint32_t>(stream).front();
 }
 
-CacheEmptier::CacheEmptier(Device& device, std::size_t most_bytes)
-    : read_(device, streaming_shapes(device.info()).front()),
+CacheEmptier::CacheEmptier(Device& device, std::size_t most_bytes, Stream stream)
+    : read_(device, streaming_shapes(device.info()).front(), stream),
       filler_(device, std::min(filler_bytes(device.info()), most_bytes)) {
   // Pages that were never written may all be one page.
-  device.fill(filler_.data(), 1, filler_.bytes());
-  device.synchronize();
+  device.fill(filler_.data(), 1, filler_.bytes(), stream);
+  device.synchronize(stream);
 }
 
 }  // namespace cubefold

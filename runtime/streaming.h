@@ -29,8 +29,8 @@ class StreamingRead {
   /// The kernel counts the units whose 32-bit words, ORed together, equal this, so no load can be dropped.
   static constexpr std::uint32_t marker = 0x8421'1248;
 
-  /// Compiles the kernel.
-  StreamingRead(Device& device, const StreamingShape& shape);
+  /// Compiles the kernel, and waits for the stream.
+  StreamingRead(Device& device, const StreamingShape& shape, Stream stream = {});
 
   /// Queues one launch that reads each whole line of the bytes. `data` is aligned as allocations are.
   void run(const void* data, std::size_t bytes, Stream stream = {}) const;
@@ -47,8 +47,8 @@ class StreamingRead {
 /// Empties a device's caches by reading: writing would leave write-backs for the next kernel to pay.
 class CacheEmptier {
  public:
-  /// Reads several times the cache's size, but no more than `most_bytes`.
-  explicit CacheEmptier(Device& device, std::size_t most_bytes = SIZE_MAX);
+  /// Reads several times the cache's size, but no more than `most_bytes`. Waits for the stream.
+  explicit CacheEmptier(Device& device, std::size_t most_bytes = SIZE_MAX, Stream stream = {});
 
   /// Queues exactly one launch.
   void run(Stream stream = {}) const { read_.run(filler_.data(), filler_.bytes(), stream); }

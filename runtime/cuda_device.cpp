@@ -64,21 +64,20 @@ DeviceInfo describe(int ordinal) {
   const int device = device_at(ordinal);
   std::array<char, 256> model{};
   std::size_t memory_bytes = 0;
-  int version = 0;
   check(driver().cuDeviceGetName(model.data(), model.size() - 1, device), "reading a GPU's name");
   check(driver().cuDeviceTotalMem_v2(&memory_bytes, device), "reading a GPU's size");
-  check(driver().cuDriverGetVersion(&version), "reading its version");
+  // Kilohertz, two transfers a cycle, and bits. A GPU that shares the host's memory may give 0 for either.
+  const double bytes_per_ns = 1e-6 * attribute(device, cuda::attribute_memory_clock_rate) * 2 *
+                              attribute(device, cuda::attribute_global_memory_bus_width) / 8;
   return {.name = fmt::format("cuda:{}", ordinal),
           .model = model.data(),
-          .driver = fmt::format("CUDA {}.{}", version / 1000, version % 1000 / 10),
+          .driver = driver().version,
           .target = target_of(ordinal),
           .multiprocessors = attribute(device, cuda::attribute_multiprocessor_count),
           .units_per_multiprocessor = attribute(device, cuda::attribute_max_threads_per_multiprocessor),
           .cache_bytes = static_cast<std::size_t>(attribute(device, cuda::attribute_l2_cache_size)),
           .memory_bytes = memory_bytes,
-          // Kilohertz, two transfers a cycle, and bits.
-          .bytes_per_ns = 1e-6 * attribute(device, cuda::attribute_memory_clock_rate) * 2 *
-                          attribute(device, cuda::attribute_global_memory_bus_width) / 8};
+          .bytes_per_ns = bytes_per_ns > 0 ? bytes_per_ns : DeviceInfo().bytes_per_ns};
 }
 
 Handle primary_context(int ordinal) {
@@ -105,7 +104,7 @@ class CudaDevice final : public gpu::GpuDevice {
 
  private:
   std::string make_binary(const Kernel& kernel) override {
-    const gpu::InContext in = enter();
+    const gpu::BesideCaptures in = enter();
     return assemble(compile(kernel, info().target));
   }
 };
@@ -114,7 +113,8 @@ std::unique_ptr<Device> make(int ordinal, const Host& host) {
   DeviceInfo info = describe(ordinal);  // first, so that a GPU that is too old gets no context
   Handle context =
       host.context != nullptr ? checked_context(ordinal, host.context) : primary_context(ordinal);
-  return std::make_unique<CudaDevice>(std::move(info), host, driver(), context);
+  const bool has_pools = attribute(device_at(ordinal), cuda::attribute_memory_pools_supported) != 0;
+  return std::make_unique<CudaDevice>(std::move(info), host, driver(), context, has_pools);
 }
 
 }  // namespace

@@ -3,6 +3,8 @@
 
 #include <cubefold/runtime/gpu_api.h>
 
+#include <string>
+
 namespace cubefold::cuda {
 
 using gpu::Handle;
@@ -14,6 +16,7 @@ inline constexpr int attribute_l2_cache_size = 38;
 inline constexpr int attribute_max_threads_per_multiprocessor = 39;
 inline constexpr int attribute_compute_capability_major = 75;
 inline constexpr int attribute_compute_capability_minor = 76;
+inline constexpr int attribute_memory_pools_supported = 115;
 
 inline constexpr int jit_error_log_buffer = 5;
 inline constexpr int jit_error_log_buffer_size_bytes = 6;
@@ -44,6 +47,8 @@ struct Driver : gpu::Api {
 #define X(name, ...) gpu::Call<__VA_ARGS__> name = nullptr;
   CUBEFOLD_CUDA_CALLS(X)
 #undef X
+  /// "CUDA 13.0, driver 580.95.05". Releases for one version of CUDA differ in their assemblers.
+  std::string version;
 };
 
 /// Loads and starts the driver on first use. Throws Unsupported, saying why, if it cannot.

@@ -21,6 +21,7 @@ inline constexpr Result error_no_device = 100;
 
 inline constexpr unsigned stream_non_blocking = 1;
 inline constexpr int capture_status_none = 0;
+inline constexpr int capture_mode_relaxed = 2;
 
 /// A pointer to an entry point.
 template <class... Parameters>
@@ -41,6 +42,7 @@ using Call = Result (*)(Parameters...);
   X(destroy_stream, cuStreamDestroy_v2,   hipStreamDestroy,         Handle)                                 \
   X(synchronize,    cuStreamSynchronize,  hipStreamSynchronize,     Handle)                                 \
   X(capture_status, cuStreamIsCapturing,  hipStreamIsCapturing,     Handle, int*)                           \
+  X(swap_capture_mode, cuThreadExchangeStreamCaptureMode, hipThreadExchangeStreamCaptureMode, int*)         \
   X(create_event,   cuEventCreate,        hipEventCreateWithFlags,  Handle*, unsigned)                      \
   X(destroy_event,  cuEventDestroy_v2,    hipEventDestroy,          Handle)                                 \
   X(record_event,   cuEventRecord,        hipEventRecord,           Handle, Handle)                         \
@@ -60,7 +62,8 @@ struct Api {
 
   // The two differ in these, and each vendor's file fills them in.
   const char* vendor = "";
-  const char* (*describe)(Result error) = nullptr;
+  /// Puts the error that the thread's last call gave into words, which leaves nothing for others to find.
+  const char* (*take_error)(Result error) = nullptr;
   /// The calling thread's GPU. Null if it has none yet.
   Call<Handle*> get_context = nullptr;
   Call<Handle> set_context = nullptr;
@@ -70,7 +73,7 @@ struct Api {
   void check(Result result, const char* doing) const {
     if (result == success) return;
     fail(result == error_out_of_memory ? ErrorCode::OutOfMemory : ErrorCode::Device,
-         "{} failed while {}: {} (error {})", vendor, doing, describe(result), result);
+         "{} failed while {}: {} (error {})", vendor, doing, take_error(result), result);
   }
 };
 

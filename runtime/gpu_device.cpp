@@ -2,33 +2,40 @@
 #include <cubefold/runtime/gpu_device.h>
 
 #include <array>
+#include <atomic>
 #include <bit>
 
 namespace cubefold::gpu {
-namespace {
 
-class GpuProgram final : public Program {
+class GpuDevice::GpuProgram final : public Program, public std::enable_shared_from_this<GpuProgram> {
  public:
-  GpuProgram(const Api& api, Handle context, const Kernel& kernel, const Target& target, std::string binary)
-      : Program(kernel, most_cubes(kernel, target)),
-        api_(api),
-        context_(context),
+  GpuProgram(GpuDevice& device, const Kernel& kernel, std::string binary)
+      : Program(kernel, most_cubes(kernel, device.info().target)),
+        device_(device),
+        api_(device.api_),
+        context_(device.context_),
         cube_dim_(kernel.cube_dim),
         binary_(std::move(binary)) {
+    const BesideCaptures in(api_, context_);
     Handle module = nullptr;
     api_.check(api_.load_module(&module, binary_.data()), "loading a kernel");
-    module_.reset(module);
+    Owned loaded(module, api_.unload_module);
     api_.check(api_.find_function(&function_, module, symbol_name(kernel).c_str()), "finding a kernel");
+    module_ = loaded.release();
   }
 
   GpuProgram(const GpuProgram&) = delete;
   GpuProgram& operator=(const GpuProgram&) = delete;
   ~GpuProgram() override {
-    const InContext in(api_, context_);
-    module_.reset();
+    const BesideCaptures in(api_, context_);
+    api_.unload_module(module_);
   }
 
  private:
+  /// More spares memory, where kernels are run for a while and then never again. Fewer spares the host's
+  /// time.
+  static constexpr int watched_launches = 256;
+
   /// An AMD GPU is told the size of a launch in units, in 32 bits.
   static std::uint32_t most_cubes(const Kernel& kernel, const Target& target) {
     return target.backend == Backend::Amdgpu ? std::min(max_cubes, UINT32_MAX / kernel.cube_dim) : max_cubes;
@@ -38,21 +45,32 @@ class GpuProgram final : public Program {
     static_assert(std::endian::native == std::endian::little, "a narrow scalar is the start of its bits");
     std::array<const void*, max_parameters> parameters;
     for (std::size_t i = 0; i < arguments.size(); ++i) parameters[i] = &arguments[i].bits;
+    if (stream.handle != nullptr && !is_kept_) keep_for_graphs(stream);
     const InContext in(api_, context_);
     api_.check(api_.launch(function_, cubes, 1, 1, cube_dim_, 1, 1, 0, stream.handle,
                            const_cast<void**>(parameters.data()), nullptr),
                "launching a kernel");
   }
 
+  /// A graph does not keep its kernels loaded. Asking at every launch whether one is being captured would
+  /// slow them all, so a program that is launched often is kept without asking.
+  void keep_for_graphs(Stream stream) const {
+    if (++launches_ <= watched_launches && !device_.is_capturing(stream)) return;
+    const std::scoped_lock lock(device_.mutex_);
+    if (!is_kept_) device_.kept_.emplace(binary_, shared_from_this());
+    is_kept_ = true;
+  }
+
+  GpuDevice& device_;  // which may be gone by the destructor's time
   const Api& api_;
   Handle context_;
   unsigned cube_dim_;
   std::string binary_;  // HIP keeps no copy of its own
-  Owned module_{nullptr, api_.unload_module};
+  Handle module_ = nullptr;
   Handle function_ = nullptr;
+  mutable std::atomic<int> launches_{0};  // on streams that can be captured, until it is kept
+  mutable std::atomic<bool> is_kept_{false};
 };
-
-}  // namespace
 
 void* GpuDevice::allocate(std::size_t bytes) {
   Address data = nullptr;
@@ -63,13 +81,23 @@ void* GpuDevice::allocate(std::size_t bytes) {
 void GpuDevice::release(void* data) noexcept { attempt(api_.release, data); }
 
 void* GpuDevice::allocate_in_order(Stream stream, std::size_t bytes) {
+  if (!has_pools_) {
+    if (is_capturing(stream))
+      unsupported("{} cannot allocate inside a graph capture: give the call a workspace", info().name);
+    return allocate(bytes);
+  }
   Address data = nullptr;
   call("allocating a workspace", api_.allocate_on, &data, bytes, stream.handle);
   return data;
 }
 
 void GpuDevice::release_in_order(Stream stream, void* data) noexcept {
-  attempt(api_.release_on, data, stream.handle);
+  if (has_pools_) {
+    attempt(api_.release_on, data, stream.handle);
+  } else {
+    attempt(api_.synchronize, stream.handle);
+    release(data);
+  }
 }
 
 void GpuDevice::upload(void* to, const void* from, std::size_t bytes, Stream stream) {
@@ -99,19 +127,21 @@ void GpuDevice::synchronize(Stream stream) { call("waiting for a stream", api_.s
 bool GpuDevice::is_capturing(Stream stream) {
   if (stream.handle == nullptr) return false;  // the default stream cannot be captured
   int status = capture_status_none;
-  call("asking about a stream", api_.capture_status, stream.handle, &status);
+  const InContext in(api_, context_);
+  api_.check(api_.capture_status(stream.handle, &status), "asking about a stream");
   return status != capture_status_none;
 }
 
 std::uint64_t GpuDevice::stream_id(Stream stream) {
   if (stream.handle == nullptr) return UINT64_MAX;  // a context has one default stream, for good
   unsigned long long id = 0;
-  call("asking about a stream", api_.stream_id, stream.handle, &id);
+  const InContext in(api_, context_);
+  api_.check(api_.stream_id(stream.handle, &id), "asking about a stream");
   return id;
 }
 
 std::vector<double> GpuDevice::time(std::size_t count, const Step& before, const Step& work, Stream stream) {
-  const InContext in = enter();
+  const BesideCaptures in = enter();
   std::vector<Owned> marks;
   for (std::size_t i = 0; i < 2 * count; ++i) {
     Handle event = nullptr;
@@ -136,8 +166,11 @@ std::vector<double> GpuDevice::time(std::size_t count, const Step& before, const
 }
 
 std::shared_ptr<const Program> GpuDevice::make_program(const Kernel& kernel, const std::string& binary) {
-  const InContext in = enter();
-  return std::make_shared<GpuProgram>(api_, context_, kernel, info().target, binary);
+  {
+    const std::scoped_lock lock(mutex_);
+    if (const auto found = kept_.find(binary); found != kept_.end()) return found->second;
+  }
+  return std::make_shared<GpuProgram>(*this, kernel, binary);
 }
 
 }  // namespace cubefold::gpu

@@ -3,6 +3,9 @@
 
 #include <cubefold/runtime/device.h>
 #include <cubefold/runtime/gpu_api.h>
+#include <cubefold/runtime/mutex.h>
+
+#include <map>
 
 namespace cubefold::gpu {
 
@@ -29,11 +32,29 @@ class InContext {
   Handle callers_ = nullptr;
 };
 
+/// The same, for calls that allocate, free, load or wait. While any thread captures a graph in the default
+/// mode, such a call fails and spoils that graph, unless its own thread says that the graph does not need it.
+class BesideCaptures {
+ public:
+  BesideCaptures(const Api& api, Handle context) noexcept : in_(api, context), api_(api) {
+    api_.swap_capture_mode(&mode_);
+  }
+  BesideCaptures(const BesideCaptures&) = delete;
+  BesideCaptures& operator=(const BesideCaptures&) = delete;
+  ~BesideCaptures() { api_.swap_capture_mode(&mode_); }
+
+ private:
+  InContext in_;
+  const Api& api_;
+  int mode_ = capture_mode_relaxed;
+};
+
 /// All of a device but make_binary.
 class GpuDevice : public Device {
  public:
-  GpuDevice(DeviceInfo info, const Host& host, const Api& api, Handle context)
-      : Device(std::move(info), host), api_(api), context_(context) {}
+  /// `has_pools` says whether the GPU can allocate in a stream's order, which some virtual ones cannot.
+  GpuDevice(DeviceInfo info, const Host& host, const Api& api, Handle context, bool has_pools = true)
+      : Device(std::move(info), host), api_(api), context_(context), has_pools_(has_pools) {}
 
   void* allocate(std::size_t bytes) override;
   void release(void* data) noexcept override;
@@ -51,16 +72,18 @@ class GpuDevice : public Device {
   std::vector<double> time(std::size_t count, const Step& before, const Step& work, Stream stream) override;
 
  protected:
-  InContext enter() const noexcept { return {api_, context_}; }
+  BesideCaptures enter() const noexcept { return {api_, context_}; }
 
  private:
+  class GpuProgram;
+
   void* allocate_in_order(Stream stream, std::size_t bytes) override;
   void release_in_order(Stream stream, void* data) noexcept override;
   std::shared_ptr<const Program> make_program(const Kernel& kernel, const std::string& binary) override;
 
   template <class Function, class... Args>
   Result attempt(Function function, Args... args) const noexcept {
-    const InContext in = enter();
+    const BesideCaptures in = enter();
     return function(args...);
   }
   template <class Function, class... Args>
@@ -70,6 +93,11 @@ class GpuDevice : public Device {
 
   const Api& api_;
   Handle context_;
+  bool has_pools_;
+
+  Mutex mutex_;
+  /// The programs that a graph may launch, which are never unloaded, by their binaries.
+  std::multimap<std::string_view, std::shared_ptr<const Program>> kept_;
 };
 
 }  // namespace cubefold::gpu

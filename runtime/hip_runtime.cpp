@@ -45,12 +45,19 @@ gpu::Result handle_as_id(Handle stream, unsigned long long* id) {
   return gpu::success;
 }
 
+/// HIP keeps a thread's last error, where a framework would find ours and take it for its own.
+const char* take_error(gpu::Result error) {
+  runtime().hipGetLastError();
+  return runtime().hipGetErrorString(error);
+}
+
 Runtime load() {
   const gpu::Library library{open_library(), "the HIP library", "install ROCm 6 or later"};
   Runtime api;
 #define X(name, ...) library.bind(api.name, #name);
   CUBEFOLD_HIP_CALLS(X)
 #undef X
+  library.bind(api.hipGetLastError, "hipGetLastError");
   library.bind(api.hipGetErrorString, "hipGetErrorString");
 
   // Before asking for what old versions lack: with no GPU, a newer one would not help.
@@ -63,7 +70,7 @@ Runtime load() {
   CUBEFOLD_GPU_CALLS(X)
 #undef X
   api.vendor = "HIP";
-  api.describe = api.hipGetErrorString;
+  api.take_error = take_error;
   api.get_context = get_context;
   api.set_context = set_context;
   api.stream_id = handle_as_id;

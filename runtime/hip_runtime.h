@@ -42,6 +42,7 @@ struct Runtime : gpu::Api {
 #define X(name, ...) gpu::Call<__VA_ARGS__> name = nullptr;
   CUBEFOLD_HIP_CALLS(X)
 #undef X
+  gpu::Call<> hipGetLastError = nullptr;
   const char* (*hipGetErrorString)(gpu::Result error) = nullptr;
   gpu::Call<Properties*, int> hipGetDevicePropertiesR0600 = nullptr;  ///< From HIP 6.0 on.
 };

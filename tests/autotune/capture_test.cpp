@@ -1,20 +1,28 @@
-// CTest runs this suite in a process of its own, on cuda alone.
+// CTest runs this suite in a process of its own, on GPUs alone.
 #include <cubefold/autotune/cache.h>
 #include <cubefold/reduce/explain.h>
 
 #include "support/devices.h"
+#include "support/programs.h"
 #include "support/trial.h"
 
 #include <dlfcn.h>
 #include <doctest/doctest.h>
 
+#include <future>
+
 namespace cubefold::test {
 namespace {
 
-/// Calls a function of the CUDA driver, whose parameters have exactly the arguments' types.
+/// Calls the CUDA driver's function or HIP's, whose parameters have exactly the arguments' types.
 template <class... Args>
-void call(const std::string& name, Args... args) {
-  void* function = dlsym(dlopen("libcuda.so.1", RTLD_NOW | RTLD_NOLOAD), name.c_str());
+void call(const char* of_cuda, const char* of_hip, Args... args) {
+  const std::string name = device().info().target.backend == Backend::Ptx ? of_cuda : of_hip;
+  void* function = nullptr;
+  for (const char* file : {"libcuda.so.1", "libamdhip64.so.7", "libamdhip64.so.6"}) {
+    void* library = dlopen(file, RTLD_NOW | RTLD_NOLOAD);
+    if (library != nullptr && function == nullptr) function = dlsym(library, name.c_str());
+  }
   REQUIRE_MESSAGE(function != nullptr, name);
   REQUIRE_MESSAGE(reinterpret_cast<int (*)(Args...)>(function)(args...) == 0, name);
 }
@@ -24,17 +32,17 @@ class Graph {
  public:
   Graph(Stream stream, const std::function<void()>& work) : stream_(stream) {
     constexpr int capture_mode_global = 0;
-    call("cuStreamBeginCapture_v2", stream.handle, capture_mode_global);
+    call("cuStreamBeginCapture_v2", "hipStreamBeginCapture", stream.handle, capture_mode_global);
     work();
-    call("cuStreamEndCapture", stream.handle, &graph_);
-    call("cuGraphInstantiateWithFlags", &runnable_, graph_, 0ULL);
+    call("cuStreamEndCapture", "hipStreamEndCapture", stream.handle, &graph_);
+    call("cuGraphInstantiateWithFlags", "hipGraphInstantiateWithFlags", &runnable_, graph_, 0ULL);
   }
 
-  void replay() const { call("cuGraphLaunch", runnable_, stream_.handle); }
+  void replay() const { call("cuGraphLaunch", "hipGraphLaunch", runnable_, stream_.handle); }
   void destroy() const {
     device().synchronize(stream_);
-    call("cuGraphExecDestroy", runnable_);
-    call("cuGraphDestroy", graph_);
+    call("cuGraphExecDestroy", "hipGraphExecDestroy", runnable_);
+    call("cuGraphDestroy", "hipGraphDestroy", graph_);
   }
 
  private:
@@ -42,6 +50,39 @@ class Graph {
   void* graph_ = nullptr;
   void* runnable_ = nullptr;
 };
+
+/// A first call of `operation`, with its memory, on another thread while this one captures.
+void check_beside_capture(const Operation& operation, const std::string& strategy, bool is_blocking) {
+  INFO("the captured stream blocks: ", is_blocking);
+  const std::int64_t n = scaled(1 << 22, 0, 5000);
+  const std::vector<float> ones(n, 1);
+  const auto reduce_ones = [&] {
+    const Stream own = device().create_stream();
+    const Memory x(device(), n * sizeof(float)), y(device(), sizeof(float));
+    device().upload(x.data(), ones.data(), x.bytes(), own);
+    reduce(device(), operation, {x.data(), {f32, {n}}}, {y.data(), {f32, {}}}, {.strategy = strategy}, own);
+    const float result = y.read<float>(own)[0];
+    device().destroy_stream(own);
+    return result;
+  };
+
+  const Memory number(device(), sizeof(std::uint32_t));
+  const std::shared_ptr<const Program> program = device().load(number_kernel(7));
+  Stream stream;
+  call("cuStreamCreate", "hipStreamCreateWithFlags", &stream.handle, is_blocking ? 0U : 1U);
+  std::future<float> result;
+  const Graph graph(stream, [&] {
+    program->launch(1, std::array{number.argument()}, stream);
+    result = std::async(std::launch::async, reduce_ones);
+    result.wait();
+  });
+  CHECK(result.get() == n);
+  device().fill(number.data(), 0, number.bytes(), stream);
+  graph.replay();
+  CHECK(number.read<std::uint32_t>(stream)[0] == 7);
+  graph.destroy();
+  device().destroy_stream(stream);
+}
 
 }  // namespace
 
@@ -97,6 +138,39 @@ TEST_CASE("top-k's and the segments' routines can be captured in a graph" * doct
     };
     for (const std::string& plan : routine_plans(device().info(), request_of(c))) trial.check(plan, stream);
   }
+  device().destroy_stream(stream);
+}
+
+TEST_CASE("a first call leaves another thread's capture alone" * doctest::test_suite("huge")) {
+  check_beside_capture(ops::reproducible_sum(), "inferred", false);
+}
+
+TEST_CASE("tuning leaves another thread's capture alone" * doctest::test_suite("huge")) {
+  const std::size_t records = list_cache().records.size();
+  check_beside_capture(ops::l1norm(), "autotune", false);
+  check_beside_capture(ops::nansum(), "autotune", true);
+  CHECK(list_cache().records.size() == records + 2);
+}
+
+TEST_CASE("a graph's kernels stay loaded when the cache lets go of them" * doctest::test_suite("huge")) {
+  const Memory number(device(), sizeof(std::uint32_t));
+  const Stream stream = device().create_stream();
+  const auto launch = [&](std::uint32_t value) {
+    const std::shared_ptr<const Program> program = device().load(number_kernel(value));
+    program->launch(1, std::array{number.argument()}, stream);
+    return std::weak_ptr(program);
+  };
+  std::weak_ptr<const Program> captured;
+  const Graph graph(stream, [&] { captured = launch(8); });
+  const std::weak_ptr<const Program> plain = launch(9);
+  CHECK(number.read<std::uint32_t>(stream)[0] == 9);
+
+  evict_programs(device());
+  CHECK(plain.expired());
+  REQUIRE_FALSE(captured.expired());
+  graph.replay();
+  CHECK(number.read<std::uint32_t>(stream)[0] == 8);
+  graph.destroy();
   device().destroy_stream(stream);
 }
 

@@ -1,7 +1,15 @@
-# Each suite here needs something of a vendor's, and shows as skipped where that is not installed.
-add_executable(test_vendors cuda_test.cpp hip_test.cpp)
+# A suite that needs something of a vendor's shows as skipped where that is not installed.
+add_executable(test_vendors cuda_test.cpp driver_test.cpp hip_test.cpp)
 target_compile_options(test_vendors PRIVATE -O0)
 target_link_libraries(test_vendors PRIVATE cubefold_test_support ${CMAKE_DL_LIBS})
+
+# Named as the NVIDIA driver is, and kept out of lib/, where other programs would find it.
+add_library(test_stand_in SHARED stand_in.cpp)
+set_target_properties(test_stand_in PROPERTIES
+  OUTPUT_NAME cuda VERSION 987.65.04 SOVERSION 1 LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/stand_in)
+target_compile_definitions(test_vendors PRIVATE CUBEFOLD_STAND_IN="$<TARGET_SONAME_FILE:test_stand_in>")
+add_dependencies(test_vendors test_stand_in)
+add_test(NAME vendors.cuda_stand_in COMMAND test_vendors --test-suite=cuda_stand_in)
 
 find_path(CUDA_HEADERS cuda.h HINTS /usr/local/cuda/include)
 find_path(HIP_HEADERS hip/hip_runtime_api.h HINTS /opt/rocm/include)

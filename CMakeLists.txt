@@ -4,6 +4,7 @@ project(cubefold VERSION 0.1.0 DESCRIPTION "A JIT for tensor reductions" LANGUAG
 option(CUBEFOLD_BUILD_TESTS "Build the tests and examples" ${PROJECT_IS_TOP_LEVEL})
 option(CUBEFOLD_BUILD_TOOLS "Build the cubefold command, which the tests need" ${PROJECT_IS_TOP_LEVEL})
 option(CUBEFOLD_BUILD_PYTHON "Build the Python package, which needs nanobind" OFF)
+option(CUBEFOLD_FUZZ "Link the fuzz targets with libFuzzer, as the fuzz preset does" OFF)
 option(CUBEFOLD_WERROR "Treat warnings as errors" OFF)
 
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)

@@ -35,7 +35,13 @@ std::string_view take_until(std::string_view& rest, char end) {
   return taken;
 }
 
-std::vector<std::pair<std::string, std::string_view>> parse_bundle(std::string_view rest) {
+std::vector<std::pair<std::string, std::string_view>> parse_bundle(std::string_view rest,
+                                                                   const Store& store) {
+  const auto require_room = [&](bool fits) {
+    if (fits) return;
+    invalid("the bundle is too large for a cache of {} MiB: raise CUBEFOLD_CACHE_MB", store.capacity >> 20);
+  };
+  require_room(rest.size() <= store.lasting_bytes());
   if (take_until(rest, ' ') != bundle_magic) invalid("it is not a bundle that `cubefold cache export` wrote");
   if (const std::string_view version = take_until(rest, ' '); version != bundle_version) {
     invalid("the bundle's format is {:.8}, and only {} is read: export it again with this cubefold", version,
@@ -44,13 +50,16 @@ std::vector<std::pair<std::string, std::string_view>> parse_bundle(std::string_v
   const std::string_view checksum = take_until(rest, '\n');
   if (checksum != hash(rest)) invalid("the bundle is damaged: it fails its checksum");
   std::vector<std::pair<std::string, std::string_view>> entries;
+  std::size_t on_disk = 0;
   while (!rest.empty()) {
     const std::string_view name = take_until(rest, ' ');
     const std::string_view digits = take_until(rest, '\n');
     std::size_t bytes = SIZE_MAX;
-    std::from_chars(digits.data(), digits.data() + digits.size(), bytes);
-    if (!Store::is_name(name) || bytes > rest.size())
+    const char* end = digits.data() + digits.size();
+    if (std::from_chars(digits.data(), end, bytes).ptr != end || bytes > rest.size() || !Store::is_name(name))
       invalid("the bundle is damaged: entry {} is malformed", entries.size());
+    on_disk += Store::footprint(bytes);
+    require_room(on_disk <= store.lasting_bytes() && bytes <= store.max_content_bytes());
     entries.emplace_back(name, rest.substr(0, bytes));
     rest.remove_prefix(bytes);
   }
@@ -89,13 +98,8 @@ Bundle export_cache() {
 
 CacheCount import_cache(std::string_view bundle) {
   const Store store = usable_store(true);
-  const auto entries = parse_bundle(bundle);
-  if (bundle.size() > store.capacity / 4 * 3) {
-    invalid("the bundle has {} bytes, and would evict itself from a cache of {} MiB: raise CUBEFOLD_CACHE_MB",
-            bundle.size(), store.capacity >> 20);
-  }
   CacheCount count;
-  for (const auto& [name, content] : entries) {
+  for (const auto& [name, content] : parse_bundle(bundle, store)) {
     if (!store.write(name, content)) {
       fail(ErrorCode::Device, "cannot write to the cache folder '{}': CUBEFOLD_LOG=1 shows why",
            store.folder.string());
@@ -104,6 +108,8 @@ CacheCount import_cache(std::string_view bundle) {
   }
   return count;
 }
+
+std::size_t max_bundle_bytes() { return Store::from_environment().lasting_bytes(); }
 
 CacheCount clear_cache() {
   const Store store = usable_store(true);

@@ -34,6 +34,8 @@ Bundle export_cache();
 /// Adds a bundle's entries, or none if it is damaged. A bundle holds machine code: trust it as you would a
 /// program.
 CacheCount import_cache(std::string_view bundle);
+/// A longer bundle would evict itself from the cache, and is refused.
+std::size_t max_bundle_bytes();
 
 /// Removes cubefold's files and no others. What running processes hold in memory stays in use.
 CacheCount clear_cache();

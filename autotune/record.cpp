@@ -25,6 +25,16 @@ Json json_of(const Standing& standing) {
   return json;
 }
 
+bool is_time(double time) { return time >= 0 && time < 1e18; }
+
+/// Readers count on this.
+bool is_coherent(const Record& record) {
+  const auto has_times = [](const Standing& each) { return std::ranges::all_of(each.microseconds, is_time); };
+  const bool winner_leads = !record.candidates.empty() && record.candidates[0].name == record.winner;
+  return (record.winner.empty() || winner_leads) && is_time(record.milliseconds) &&
+         std::ranges::all_of(record.candidates, has_times);
+}
+
 }  // namespace
 
 std::optional<double> Standing::median() const {
@@ -49,8 +59,11 @@ std::string to_json(const Record& record) {
 }
 
 std::optional<Record> parse_record(std::string_view json) {
+  if (json.size() > max_record_bytes) return std::nullopt;
   try {
-    const Json parsed = Json::parse(json);
+    // Not the ordered kind, which searches its keys one by one and copies its values by recursion.
+    const auto parsed = nlohmann::json::parse(json);
+    if (!parsed.at("sample_bytes").is_number_unsigned()) return std::nullopt;
     Record record{.key = parsed.at("key"),
                   .version = parsed.at("version"),
                   .device = parsed.at("device"),
@@ -61,14 +74,14 @@ std::optional<Record> parse_record(std::string_view json) {
                   .kernels = parsed.at("kernels"),
                   .milliseconds = parsed.at("tuning_ms"),
                   .candidates = {}};
-    for (const Json& each : parsed.at("candidates")) {
+    for (const nlohmann::json& each : parsed.at("candidates")) {
       const auto* status = std::ranges::find(status_names, each.at("status").get<std::string>());
       if (status == status_names.end()) return std::nullopt;
       record.candidates.push_back({each.at("name"),
                                    static_cast<Standing::Status>(status - status_names.begin()),
                                    each.value("reason", ""), each.at("times_us")});
     }
-    return record;
+    return is_coherent(record) ? std::optional(std::move(record)) : std::nullopt;
   } catch (const Json::exception&) {
     return std::nullopt;
   }

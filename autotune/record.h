@@ -1,6 +1,7 @@
 // What a tuning found: the winner, and every candidate's timings.
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -40,6 +41,9 @@ struct Record {
   double milliseconds = 0;           ///< What the tuning took.
   std::vector<Standing> candidates;  ///< The winner first, and the others by how far they came.
 };
+
+/// Room for thousands of candidates. A longer text is not parsed.
+inline constexpr std::size_t max_record_bytes = std::size_t{2} << 20;
 
 std::string to_json(const Record& record);
 /// Nothing, if the text is not what to_json gives.

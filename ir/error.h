@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <stdexcept>
 #include <string>
+#include <string_view>
 
 namespace cubefold {
 
@@ -15,10 +16,13 @@ enum class ErrorCode : std::uint8_t {
   Fault,        ///< The simulator caught a kernel misbehaving.
 };
 
+/// The text with its control characters escaped, so that it stays on one line and in one cell.
+std::string printable(std::string_view text);
+
 /// A failure, with a one-line message that names the cause and, where there is one, the remedy.
 class Error : public std::runtime_error {
  public:
-  Error(ErrorCode code, const std::string& message) : std::runtime_error(message), code_(code) {}
+  Error(ErrorCode code, const std::string& message) : std::runtime_error(printable(message)), code_(code) {}
   ErrorCode code() const { return code_; }
 
  private:

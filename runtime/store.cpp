@@ -89,20 +89,17 @@ void make_folders(const std::filesystem::path& path) {
   mkdir(path.c_str(), S_IRWXU);
 }
 
-/// Files take whole blocks of the disk.
-std::size_t footprint(std::size_t bytes) { return (bytes / 4096 + 1) * 4096; }
-
 /// Scans once for each 32nd of the capacity that is written, on average, and leaves a quarter free. Chance
 /// decides when, so processes need share no count, however short their lives.
 void evict_sometimes(const Store& store, std::size_t written, std::uint64_t random) {
-  if (random % (store.capacity / 32 + 1) >= footprint(written)) return;
+  if (random % (store.capacity / 32 + 1) >= Store::footprint(written)) return;
   const std::vector<Store::File> files = store.files();
   std::size_t total = 0;
-  for (const Store::File& file : files) total += footprint(file.bytes);
+  for (const Store::File& file : files) total += Store::footprint(file.bytes);
   for (const Store::File& file : files) {
-    if (total <= store.capacity / 4 * 3) break;
+    if (total <= store.lasting_bytes()) break;
     store.remove(file.name);
-    total -= footprint(file.bytes);
+    total -= Store::footprint(file.bytes);
   }
 }
 
@@ -152,7 +149,8 @@ std::optional<std::string> Store::read(const std::string& name) const {
   const Descriptor file(opened.number(), name.c_str(), O_RDONLY | O_NOFOLLOW);
   if (!file.is_usable(folder / name)) return std::nullopt;
 
-  std::string bytes(std::min<std::size_t>(file.status().st_size, max_file_bytes), '\0');
+  const auto size = static_cast<std::size_t>(file.status().st_size);
+  std::string bytes(size <= max_file_bytes ? size : 0, '\0');
   const bool is_read = ::read(file.number(), bytes.data(), bytes.size()) == std::ssize(bytes);
   std::optional<std::string> content = is_read ? unframe(name, bytes) : std::nullopt;
   if (!content) log_line("{} is damaged, or of another format", (folder / name).string());
@@ -163,7 +161,7 @@ std::optional<std::string> Store::read(const std::string& name) const {
 }
 
 bool Store::write(const std::string& name, std::string_view content) const {
-  if (mode != Mode::On || content.size() > std::min(capacity / 2, max_file_bytes / 2)) return false;
+  if (mode != Mode::On || content.size() > max_content_bytes()) return false;
   make_folders(folder);
   const Descriptor opened = open_folder(folder);
   if (!opened.is_usable(folder)) return false;
@@ -205,6 +203,8 @@ std::vector<Store::File> Store::files() const {
 bool Store::remove(const std::string& name) const {
   return mode == Mode::On && (unlink((folder / name).c_str()) == 0 || errno == ENOENT);
 }
+
+std::size_t Store::max_content_bytes() const { return std::min(capacity, max_file_bytes) / 2; }
 
 std::string Store::objection() const {
   if (folder.empty()) return "neither CUBEFOLD_CACHE_DIR nor HOME is set";

@@ -43,6 +43,13 @@ struct Store {
   /// Why the folder cannot be used, or empty if it can or does not exist yet.
   std::string objection() const;
 
+  /// What a file takes of the capacity: whole blocks of the disk.
+  static std::size_t footprint(std::size_t bytes) { return (bytes / 4096 + 1) * 4096; }
+  /// How much of the capacity an eviction leaves in use.
+  std::size_t lasting_bytes() const { return capacity / 4 * 3; }
+  /// A longer entry is not kept.
+  std::size_t max_content_bytes() const;
+
   std::filesystem::path folder;
   Mode mode = Mode::On;
   std::size_t capacity = std::size_t{512} << 20;

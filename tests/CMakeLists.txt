@@ -58,6 +58,7 @@ cubefold_tests(amdgpu)
 target_compile_definitions(test_amdgpu PRIVATE CUBEFOLD_OBJDUMP="${LLVM_TOOLS_BINARY_DIR}/llvm-objdump")
 
 add_subdirectory(vendors)
+add_subdirectory(fuzz)
 
 cubefold_tests(embedding ON_DEVICES)
 target_link_libraries(test_embedding PRIVATE ${CMAKE_DL_LIBS})

@@ -7,7 +7,6 @@
 #include "io/text.h"
 
 #include <array>
-#include <sstream>
 
 namespace cubefold::cli {
 namespace {
@@ -44,10 +43,14 @@ void execute(const CacheExportCommand& command) {
 }
 
 void execute(const CacheImportCommand& command) {
-  std::ostringstream bytes;
-  bytes << io::open_file(command.file).rdbuf();
+  const std::optional<std::string> bundle = io::read_file(command.file, max_bundle_bytes());
+  if (!bundle) {
+    invalid(
+        "{} is longer than the {} bytes that the cache can take: if it is a bundle, raise CUBEFOLD_CACHE_MB",
+        command.file, max_bundle_bytes());
+  }
   try {
-    io::print(fmt::format("Imported {}\n", describe(import_cache(bytes.view()))));
+    io::print(fmt::format("Imported {}\n", describe(import_cache(*bundle))));
   } catch (const Error& error) {
     fail(error.code(), "{}: {}", command.file, error.what());
   }

@@ -1,9 +1,11 @@
 #include "io/files.h"
 
 #include <cubefold/ir/fail.h>
+#include <cubefold/ir/text.h>
 
 #include <unistd.h>
 
+#include <array>
 #include <cerrno>
 #include <cstdio>
 #include <deque>
@@ -15,9 +17,6 @@ namespace cubefold::io {
 namespace {
 
 namespace fs = std::filesystem;
-
-/// Far above any list of cases or kernel, and it ends the reading of an endless stream.
-constexpr std::size_t max_text_bytes = std::size_t{256} << 20;
 
 std::string last_error() { return std::generic_category().message(errno); }
 
@@ -87,16 +86,31 @@ std::ifstream open_file(const std::string& path) {
   return file;
 }
 
-std::string read_text(const std::string& path) {
+std::optional<std::string> read_file(const std::string& path, std::size_t max_bytes) {
   std::ifstream file = open_file(path);
-  std::string text;
-  char previous = 0;
-  for (char c = 0; file.get(c); previous = c) {
-    if (c == 0) invalid("{} is not UTF-8 text: if it is UTF-16, save it again as UTF-8", path);
-    if (text.size() == max_text_bytes) invalid("{} is longer than {} bytes", path, max_text_bytes);
-    if (c != '\n' || previous != '\r') text += c == '\r' ? '\n' : c;
+  std::string bytes;
+  if (fs::is_regular_file(path)) {
+    if (fs::file_size(path) > max_bytes) return std::nullopt;
+    bytes.reserve(fs::file_size(path));
+  }
+  for (std::array<char, 1 << 16> block{}; file.read(block.data(), block.size()).gcount() > 0;) {
+    if (bytes.size() + file.gcount() > max_bytes) return std::nullopt;
+    bytes.append(block.data(), file.gcount());
   }
   if (file.bad()) invalid("cannot read {}: {}", path, last_error());
+  return bytes;
+}
+
+std::string read_text(const std::string& path) {
+  const std::optional<std::string> bytes = read_file(path, max_text_bytes);
+  if (!bytes) invalid("{} is too long: a text file has at most {} MiB", path, max_text_bytes >> 20);
+  std::string text;
+  char previous = 0;
+  for (const char c : *bytes) {
+    if (c == 0) invalid("{} is not UTF-8 text: if it is UTF-16, save it again as UTF-8", path);
+    if (c != '\n' || previous != '\r') text += c == '\r' ? '\n' : c;
+    previous = c;
+  }
   constexpr std::string_view byte_order_mark = "\xEF\xBB\xBF";
   if (text.starts_with(byte_order_mark)) text.erase(0, byte_order_mark.size());
   return text;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <fstream>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -11,7 +12,9 @@ namespace cubefold::io {
 
 /// Throws Invalid if the file cannot be read.
 std::ifstream open_file(const std::string& path);
-/// The file's UTF-8 text, without a byte-order mark and with each line ended by \n alone.
+/// Nothing, if the file or stream is longer than `max_bytes`.
+std::optional<std::string> read_file(const std::string& path, std::size_t max_bytes);
+/// The file's UTF-8 text, up to 64 MiB, without a byte-order mark and with each line ended by \n alone.
 std::string read_text(const std::string& path);
 
 struct OutputFile {

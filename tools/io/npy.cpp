@@ -37,7 +37,7 @@ Type parse_descr(std::string_view descr) {
   }
   if (code.starts_with('O')) invalid("it holds Python objects: convert them to numbers with astype");
   if (code.starts_with('c')) invalid("it holds complex numbers: save the real and imaginary parts apart");
-  invalid("its dtype is '{}': cubefold reads bools, integers and floats of up to 64 bits", printable(descr));
+  invalid("its dtype is '{}': cubefold reads bools, integers and floats of up to 64 bits", descr);
 }
 
 struct Header {
@@ -67,7 +67,7 @@ class HeaderParser {
       } else if (key == "shape") {
         shape = tuple();
       } else {
-        invalid("its header is damaged: unknown key '{}'", printable(key));
+        invalid("its header is damaged: unknown key '{}'", key);
       }
     });
     if (!trim(rest_).empty()) damaged("its end");
@@ -79,7 +79,7 @@ class HeaderParser {
 
  private:
   [[noreturn]] void damaged(std::string_view expected) const {
-    invalid("its header is damaged: expected {} at '{}'", expected, printable(trim(rest_).substr(0, 20)));
+    invalid("its header is damaged: expected {} at '{}'", expected, trim(rest_).substr(0, 20));
   }
 
   bool accept(std::string_view token) {

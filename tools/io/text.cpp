@@ -33,22 +33,13 @@ std::vector<std::string_view> split(std::string_view text, std::string_view sepa
   }
 }
 
-std::string printable(std::string_view text) {
-  std::string escaped;
-  for (const char c : text) {
-    const auto byte = static_cast<unsigned char>(c);
-    escaped += std::iscntrl(byte) != 0 ? fmt::format("\\x{:02x}", byte) : std::string(1, c);
-  }
-  return escaped;
-}
-
 std::int64_t parse_integer(std::string_view text, std::string_view what) {
   text = trim(text);
   std::int64_t number = 0;
   const auto parsed = std::from_chars(text.data(), text.data() + text.size(), number);
   if (parsed.ec == std::errc::result_out_of_range) invalid("{}: {} is too large", what, text);
   if (parsed.ec != std::errc{} || parsed.ptr != text.data() + text.size()) {
-    invalid("{}: '{}' is not a whole number", what, printable(text));
+    invalid("{}: '{}' is not a whole number", what, text);
   }
   return number;
 }
@@ -58,7 +49,7 @@ double parse_real(std::string_view text, std::string_view what) {
   double number = 0;
   const auto parsed = std::from_chars(text.data(), text.data() + text.size(), number);
   if (parsed.ec != std::errc{} || parsed.ptr != text.data() + text.size())
-    invalid("{}: '{}' is not a number", what, printable(text));
+    invalid("{}: '{}' is not a number", what, text);
   return number;
 }
 

@@ -1,6 +1,7 @@
 // The small forms that flags and files share. Each parser throws Invalid, naming `what` it was reading.
 #pragma once
 
+#include <cubefold/ir/error.h>
 #include <cubefold/reduce/operation.h>
 #include <cubefold/reduce/tensor.h>
 
@@ -15,8 +16,7 @@ std::string_view trim(std::string_view text);
 std::string lowercase(std::string_view text);
 /// The trimmed parts between any of the separators. Blank text has none.
 std::vector<std::string_view> split(std::string_view text, std::string_view separators);
-/// The text with its control characters escaped, so that it stays on one line and in one cell.
-std::string printable(std::string_view text);
+using cubefold::printable;
 
 std::int64_t parse_integer(std::string_view text, std::string_view what);
 double parse_real(std::string_view text, std::string_view what);

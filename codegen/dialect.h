@@ -52,6 +52,7 @@ class Dialect {
   /// Loads from global memory. On a GPU `type` is at most one hardware access.
   virtual llvm::Value* load_global(Builder& builder, llvm::Type* type, llvm::Value* address, Access access,
                                    bool read_only);
+  virtual void prefetch(Builder& /*builder*/, llvm::Value* /*address*/) {}
   /// Any atomic but compare-and-exchange.
   virtual llvm::Value* atomic(Builder& builder, const Node& node, llvm::Value* address, llvm::Value* value);
   /// LLVM's name for the scope.

@@ -118,6 +118,12 @@ class Host final : public Dialect {
     return b.CreateSelect(b.CreateFCmpUNO(x, x), x, result);
   }
 
+  /// For reading, into every level of the data cache.
+  void prefetch(Builder& b, llvm::Value* address) override {
+    b.CreateIntrinsic(llvm::Intrinsic::prefetch, {address->getType()},
+                      {address, b.getInt32(0), b.getInt32(3), b.getInt32(1)});
+  }
+
   /// A cube's units run in turn, so what is atomic only among them needs no locked instruction.
   llvm::Value* atomic(Builder& b, const Node& node, llvm::Value* address, llvm::Value* value) override {
     auto* locked = llvm::cast<llvm::AtomicRMWInst>(Dialect::atomic(b, node, address, value));

@@ -58,6 +58,7 @@ class Lowering {
       case Form::Set: return b_.CreateStore(x[1], x[0]);
       case Form::Load: return load(b_, dialect_, place(node, 2), node.type);
       case Form::Store: store(b_, dialect_, place(node, 3), operand(node, 2).type, x[2]); return nullptr;
+      case Form::Prefetch: dialect_.prefetch(b_, address(node)); return nullptr;
       case Form::Atomic: return atomic(node, x);
       case Form::Shuffle: return shuffle(node.op, x[0], x[1]);
       case Form::Ballot: return dialect_.ballot(b_, x[0]);
@@ -95,9 +96,17 @@ class Lowering {
   llvm::Value* address(const Node& node) {
     llvm::Value* memory = values_[node.operands[0]];
     llvm::Type* index_type = module_.getDataLayout().getIndexType(memory->getType());
-    llvm::Value* index =
-        b_.CreateIntCast(values_[node.operands[1]], index_type, operand(node, 1).type.is_signed());
-    return b_.CreateGEP(llvm::ArrayType::get(b_.getInt8Ty(), operand(node, 0).type.bytes()), memory, index);
+    llvm::Type* item = llvm::ArrayType::get(b_.getInt8Ty(), operand(node, 0).type.bytes());
+    const auto advanced = [&](llvm::Value* from, NodeId index, bool is_signed) {
+      return b_.CreateGEP(item, from, b_.CreateIntCast(values_[index], index_type, is_signed));
+    };
+    // A constant term can go into the instruction. The rest of a small array's index then fits a signed word.
+    const Node& index = operand(node, 1);
+    if (operand(node, 0).op == Op::Shared && index.op == Op::Add && index.type == u32 &&
+        operand(index, 1).op == Op::Constant && operand(index, 1).immediate <= max_array_bytes) {
+      return advanced(advanced(memory, index.operands[0], true), index.operands[1], true);
+    }
+    return advanced(memory, node.operands[1], index.type.is_signed());
   }
 
   Place place(const Node& node, std::size_t count_at) {

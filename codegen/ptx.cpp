@@ -61,6 +61,12 @@ class Ptx final : public Dialect {
     return b.CreateBitCast(Dialect::load_global(b, loaded, address, access, read_only), type);
   }
 
+  void prefetch(Builder& b, llvm::Value* address) override {
+    auto* type = llvm::FunctionType::get(b.getVoidTy(), {b.getInt64Ty()}, false);
+    b.CreateCall(llvm::InlineAsm::get(type, "prefetch.global.L2 [$0];", "l", true),
+                 {b.CreatePtrToInt(address, b.getInt64Ty())});
+  }
+
   /// LLVM drops the order and the scope of an atomicrmw on this target.
   llvm::Value* atomic(Builder& b, const Node& node, llvm::Value* address, llvm::Value* value) override {
     const auto ordering = node.as<Ordering>();

@@ -86,6 +86,10 @@ void Buffer::store(const Operand& index, const Operand& value, const Transfer& t
   transfer_node(index.where, Op::Store, {}, {memory_, to_value(index, u32), fitted(value, type())}, transfer);
 }
 
+void Buffer::prefetch(const Operand& index) const {
+  emit(index.where, Op::Prefetch, {}, {memory_, to_value(index, u32)});
+}
+
 Value Buffer::atomic_add(const Operand& index, const Operand& value, Ordering ordering) const {
   return atomic(Op::AtomicAdd, memory_, ordering, index, value);
 }

@@ -72,6 +72,9 @@ class Buffer {
   /// One item, or a line of several.
   void store(const Operand& index, const Operand& value, const Transfer& transfer = {}) const;
 
+  /// Starts an item of global memory on its way to the caches, where the target can. It must exist.
+  void prefetch(const Operand& index) const;
+
   // Each gives the value that was there before.
   Value atomic_add(const Operand& index, const Operand& value, Ordering ordering = {}) const;
   Value atomic_min(const Operand& index, const Operand& value, Ordering ordering = {}) const;

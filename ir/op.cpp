@@ -55,6 +55,7 @@ constexpr auto table = std::to_array<OpInfo>({
     {Op::Set, "set", Form::Set, 2, 2},
     {Op::Load, "load", Form::Load, 2, 3, AnyElement, Immediate::Access},
     {Op::Store, "store", Form::Store, 3, 4, AnyElement, Immediate::Access},
+    {Op::Prefetch, "prefetch", Form::Prefetch, 2, 2},
     {Op::AtomicAdd, "atomic_add", Form::Atomic, 3, 3, Numbers, Immediate::Ordering},
     {Op::AtomicMin, "atomic_min", Form::Atomic, 3, 3, Integers, Immediate::Ordering},
     {Op::AtomicMax, "atomic_max", Form::Atomic, 3, 3, Integers, Immediate::Ordering},

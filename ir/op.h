@@ -76,6 +76,8 @@ enum class Op : std::uint8_t {
   Set,    ///< (variable, value)
   Load,   ///< (memory, index[, count]): one item or several consecutive ones.
   Store,  ///< (memory, index, value[, count])
+  /// (global memory, index): a hint that an item will soon be loaded. It must exist, and may be unwritten.
+  Prefetch,
 
   // Atomics on a 32- or 64-bit scalar in a buffer or shared memory: (memory, index, value), giving what was
   // there.
@@ -120,6 +122,7 @@ enum class Form : std::uint8_t {
   Set,
   Load,
   Store,
+  Prefetch,
   Atomic,
   Shuffle,
   Ballot,
@@ -156,7 +159,9 @@ struct OpInfo {
   unsigned domain = AnyElement;
   Immediate immediate = Immediate::None;
 
-  bool has_result() const { return form != Form::Set && form != Form::Store && form != Form::Statement; }
+  bool has_result() const {
+    return form != Form::Set && form != Form::Store && form != Form::Prefetch && form != Form::Statement;
+  }
   /// An effect keeps its place in the kernel, and stays even if nothing uses it.
   bool is_effect() const { return !has_result() || form == Form::Atomic; }
 };

@@ -46,6 +46,9 @@ class TypeRules {
       case Form::Store:
         require(target().op != Op::Input, "writable memory, not an input");
         return check_access(operand(2), 3);
+      case Form::Prefetch:
+        check_address();
+        return require(target().op == Op::Input || target().op == Op::Buffer, "global memory");
       case Form::Atomic: return check_atomic();
       case Form::Shuffle: same(type_, operand(0)); return require(operand(1) == u32, "a u32 position");
       case Form::Ballot: same(type_, u64); return require(operand(0) == boolean, "one bool");

@@ -15,9 +15,8 @@ Values Tile::padded(const Operand& fill) const {
 }
 
 Value Tile::count(Type type) const {
-  Values runs;
-  for (int i = 0; i < size; i += run) runs.push_back(select(valid[i], constant(type, run), 0));
-  return tree(runs, std::plus());
+  return tree(each(valid, [&](const Value& holds) { return select(holds, constant(type, 1), 0); }),
+              std::plus());
 }
 
 Type Instruction::output_type(Type input) const {

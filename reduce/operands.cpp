@@ -18,6 +18,26 @@ DeclaredOperand declare_operand(ParameterList& list, const Problem& problem, std
   return {memory, list.special(name + "_origin", problem.layout.origins[operand] - span_of(spec).begin)};
 }
 
+std::int64_t memory_skew(const Problem& problem, const Skews& skews, std::size_t operand) {
+  const TensorSpec& spec = problem.operands[operand];
+  return (skews[operand] / spec.type.bytes() + span_of(spec).begin) &
+         (line_alignment / spec.type.bytes() - 1);
+}
+
+Cover declare_cover(ParameterList& list, const Problem& problem, const Skews& skews, std::size_t operand,
+                    const CoverShape& shape) {
+  if (shape.chunk == 0) return {};
+  const TensorSpec& spec = problem.operands[operand];
+  const std::string name = operand_name(problem, operand);
+  const int size = spec.type.bytes();
+  const std::int64_t skew = memory_skew(problem, skews, operand);
+  const std::int64_t elements = span_of(spec).size();
+  const std::int64_t last_start = ((skew + elements - shape.bytes() / size) & -(shape.chunk / size)) - skew;
+  return {shape, list.operand(name + "_bits", Op::Input, size == 1 ? u8 : u16, operand),
+          list.number(name + "_skew", skew), list.number(name + "_last_start", last_start),
+          list.number(name + "_last", elements - 1)};
+}
+
 Number declare_stride(ParameterList& list, const Problem& problem, const Dim& dim, std::size_t operand,
                       const std::string& name, const LineShape& lines) {
   const Layout& layout = problem.layout;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cubefold/reduce/routines/addressing.h>
+#include <cubefold/reduce/routines/cover.h>
 #include <cubefold/reduce/schedule.h>
 
 namespace cubefold {
@@ -15,6 +16,11 @@ struct DeclaredOperand {
   Number origin;
 };
 DeclaredOperand declare_operand(ParameterList& list, const Problem& problem, std::size_t operand);
+
+Cover declare_cover(ParameterList& list, const Problem& problem, const Skews& skews, std::size_t operand,
+                    const CoverShape& shape);
+/// The elements by which the lowest address of a tensor lies past a multiple of line_alignment.
+std::int64_t memory_skew(const Problem& problem, const Skews& skews, std::size_t operand);
 
 /// How lines lie in a layout: `line` steps of dimension `along`, each taking dimension `whole` whole.
 struct LineShape {

@@ -43,9 +43,11 @@ struct Plan {
   int cube = 1;   ///< Units in a cube.
   int line = 1;   ///< Elements (short rows, if packed) in a line.
   int loads = 1;  ///< Lines that a unit has in flight.
-  int group =
-      1;  ///< Neighbours that top-k first looks at as one, or the longest segment that a unit takes alone.
-  int run = 1;  ///< Above 1: short segments are reduced in windows, with this many elements for each unit.
+  /// Neighbours that top-k or a window first looks at as one, or the longest segment that a unit takes alone.
+  int group = 1;
+  /// The lines of outputs that a dense team takes side by side. For segments, above 1: a unit's cells in a
+  /// window.
+  int run = 1;
   Merge merge = Merge::None;
   int cubes = 0;      ///< The reduced extent is split until the launch has up to this many cubes.
   bool wide = false;  ///< 64-bit addressing, even where 32 would do.

@@ -24,6 +24,7 @@ struct Problem {
   int element_bytes() const { return operands[layout.lead].type.bytes(); }
   /// The bytes of the lead input's distinct elements.
   std::int64_t input_bytes() const;
+  bool is_small() const { return input_bytes() < 1 << 18; }
 
   std::vector<TensorSpec> operands;  ///< The inputs, then the outputs, as the caller sees them.
   std::size_t inputs = 1;

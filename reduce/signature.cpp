@@ -123,7 +123,8 @@ Values Signature::write(const Values& results, const Values& extras) const {
   return outputs;
 }
 
-Values Signature::finish(const State& state, const Value& count, const Values& extras) const {
+Values Signature::finish(const State& state, const Value& count, const Values& extras,
+                         const Value& first_index) const {
   if (definition_.gives_states) {
     Values words = each(state, to_word);
     if (!definition_.takes_states()) words.push_back(splat(to_word(count), state[0].lanes()));
@@ -134,22 +135,26 @@ Values Signature::finish(const State& state, const Value& count, const Values& e
   Values outputs(outputs_.size() * k);
   for (std::size_t entry = 0; entry < k; ++entry) {
     Values one;
-    for (std::size_t i = entry; i < all.size(); i += k) one.push_back(all[i]);
+    for (std::size_t i = entry; i < all.size(); i += k) {
+      const bool moves = !first_index.empty() && kinds_[i / k] == Result::Index;
+      one.push_back(moves ? select(all[i] == highest(all[i].type()), all[i], all[i] - first_index) : all[i]);
+    }
     const Values written = write(one, extras);
     for (std::size_t i = 0; i < written.size(); ++i) outputs[i * k + entry] = written[i];
   }
   return outputs;
 }
 
-State Signature::begin(const TileForm& form, bool ordered) const {
-  if (!uses_hooks(ordered)) return identity(form.lanes);
+State Signature::begin(const TileForm& form, bool wants_hooks) const {
+  if (!uses_hooks(wants_hooks)) return identity(form.lanes);
   State state;
   for (const Member& member : members_) append(state, member.instruction->begin({form, member.types}));
   return state;
 }
 
-State Signature::step(const State& state, const TileForm& form, const InputTile& tile, bool ordered) const {
-  if (!uses_hooks(ordered)) {
+State Signature::step(const State& state, const TileForm& form, const InputTile& tile,
+                      bool wants_hooks) const {
+  if (!uses_hooks(wants_hooks)) {
     std::vector<State> lifted;
     for (int i = 0; i < form.size; ++i)
       lifted.push_back(select(tile.valid[i], lift(tile.lines[i], tile.indices[i]), identity(form.lanes)));
@@ -167,8 +172,8 @@ State Signature::step(const State& state, const TileForm& form, const InputTile&
   return next;
 }
 
-State Signature::end(const State& state, const TileForm& form, bool ordered) const {
-  if (!uses_hooks(ordered)) return state;
+State Signature::end(const State& state, const TileForm& form, bool wants_hooks) const {
+  if (!uses_hooks(wants_hooks)) return state;
   State ended;
   std::size_t first = 0;
   for (const Member& member : members_) {

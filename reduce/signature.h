@@ -61,6 +61,8 @@ class Signature {
   int state_bytes() const;
   const Effort& effort() const { return effort_; }
   bool uses_index() const { return uses_index_; }
+  /// Indices are only compared with one another and given as results, so they may count from anywhere.
+  bool carries_index() const { return carries_index_; }
   /// The values that `finish` gives for each output: k, the words of a state, or 1.
   std::int64_t entries() const;
   /// The words of a state in a tensor of states.
@@ -70,18 +72,21 @@ class Signature {
   State identity(int lanes) const;
   State lift(const Values& elements, const Value& index) const;
   State combine(const State& a, const State& b) const;
-  /// Each output's entries, output by output, in the outputs' types.
-  Values finish(const State& state, const Value& count, const Values& extras) const;
+  /// Each output's entries, output by output, in the outputs' types. A `first_index`, for one that
+  /// carries indices, is taken off them.
+  Values finish(const State& state, const Value& count, const Values& extras,
+                const Value& first_index = {}) const;
 
   /// The element that an instruction is given.
   Value read(const Values& elements, std::size_t member = 0) const;
   /// One entry of each output, from that of each result.
   Values write(const Values& results, const Values& extras) const;
 
-  // The tile hooks. They need indices that count up; without that, the plain functions stand in.
-  State begin(const TileForm& form, bool ordered) const;
-  State step(const State& state, const TileForm& form, const InputTile& tile, bool ordered) const;
-  State end(const State& state, const TileForm& form, bool ordered) const;
+  // The tile hooks. Where tiles are not as those need them, the plain functions stand in, for which a
+  // line may be valid lane by lane.
+  State begin(const TileForm& form, bool wants_hooks) const;
+  State step(const State& state, const TileForm& form, const InputTile& tile, bool wants_hooks) const;
+  State end(const State& state, const TileForm& form, bool wants_hooks) const;
 
  private:
   struct Member {
@@ -93,10 +98,11 @@ class Signature {
   void choose_types(const Typing& typing, const Values& elements);
   void measure_state();
   void measure_effort();
+  bool only_carries_index() const;
   State probe(const Values& elements, const Value& index) const;
   Values results(const State& state, const Value& count) const;
   Values uncast_write(const Values& results, const Values& extras) const;
-  bool uses_hooks(bool ordered) const { return ordered && !definition_.takes_states(); }
+  bool uses_hooks(bool wants_hooks) const { return wants_hooks && !definition_.takes_states(); }
 
   Definition definition_;
   Typing typing_;
@@ -108,6 +114,7 @@ class Signature {
   std::string fingerprint_;
   Effort effort_;
   bool uses_index_ = false;
+  bool carries_index_ = false;
 };
 
 /// Another operation over the elements that a signature's one instruction is given.

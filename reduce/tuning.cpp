@@ -38,6 +38,7 @@ bool can_serve(const Problem& problem, const Target& target, const Plan& plan) {
 Plan plainest(Plan plan) {
   plan.line = 1;
   plan.loads = 1;
+  plan.run = 1;
   if (plan.merge == Merge::LastCube) plan.merge = Merge::Chained;
   return plan;
 }

@@ -87,8 +87,11 @@ TensorSpec cut(const TensorSpec& spec, std::size_t axis, std::int64_t extent) {
 
 TuningKey tuning_key(const Problem& problem, const Skews& skews, bool allow_atomics) {
   const Signature& signature = *problem.signature;
-  std::string text = fmt::format("{} reduced={} kept={}", signature.name(), anchored(problem.layout.count()),
-                                 anchored(problem.layout.outputs()));
+  // A short extent gets tiles of just its length.
+  const std::int64_t count = problem.layout.count();
+  const bool is_exact = count <= dense::max_packed_width && !problem.is_small();
+  std::string text = fmt::format("{} reduced={} kept={}", signature.name(),
+                                 is_exact ? count : anchored(count), anchored(problem.layout.outputs()));
   if (const auto k = signature.traits().k) text += fmt::format(" k={}", anchored(*k));
   if (problem.segments)
     text += fmt::format(" segments={}/{}", anchored(problem.segment_count),

@@ -84,6 +84,7 @@ Signature::Signature(Definition definition, const Typing& typing)
   const auto uses_first = [](const Node& node) { return std::ranges::count(node.operands, 0) > 0; };
   uses_index_ =
       !definition_.takes_states() && (traits().ranks || std::ranges::any_of(traced.nodes, uses_first));
+  carries_index_ = uses_index_ && only_carries_index();
   fingerprint_ =
       hash(fmt::format("{}{} {} {} {}", to_text(traced), fmt::join(outputs_, " "), definition_.gives_states,
                        definition_.takes_states(), traits().ranks ? static_cast<int>(*traits().ranks) : -1));

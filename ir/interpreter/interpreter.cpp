@@ -108,6 +108,7 @@ class Launch {
       case Op::Set: return set(node);
       case Op::Load: return memory_.load(id_, active());
       case Op::Store: return memory_.store(id_, active());
+      case Op::Prefetch: return memory_.prefetch(id_, active());
       case Op::AtomicAdd:
       case Op::AtomicMin:
       case Op::AtomicMax:

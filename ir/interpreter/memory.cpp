@@ -153,6 +153,17 @@ void CheckedMemory::store(NodeId id, const Units& units) {
          [=](Unit unit, std::byte* data, std::size_t bytes) { copy_bytes(data, value[unit], bytes); });
 }
 
+void CheckedMemory::prefetch(NodeId id, const Units& units) {
+  const Node& node = state_.node(id);
+  const NodeId memory = node.operands[0];
+  const Integers indices(state_, node.operands[1]);
+  for (const Unit unit : units) {
+    if (indices[unit] < array(memory).bytes / state_.node(memory).type.bytes()) continue;
+    throw Misstep(unit, fmt::format("item {} of {}: out of bounds", static_cast<std::int64_t>(indices[unit]),
+                                    describe(state_.script.kernel, memory)));
+  }
+}
+
 void CheckedMemory::atomic(NodeId id, const Units& units) {
   const Node& node = state_.node(id);
   const Rows old = state_.rows(id), expected = state_.rows(node.operands[2]),

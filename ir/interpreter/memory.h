@@ -16,6 +16,7 @@ class CheckedMemory {
 
   void load(NodeId id, const Units& units);
   void store(NodeId id, const Units& units);
+  void prefetch(NodeId id, const Units& units);
   void atomic(NodeId id, const Units& units);
   /// To be called at each cube's start and each cube barrier.
   void settle_shared() { shared_.forget(); }

@@ -43,12 +43,16 @@ std::set<int> line_sizes(const Problem& problem, const Target& target, const Ske
     if (lines == Lines::Perpendicular) sizes.insert(std::min(4 * full, fitting));
   } else if (is_packed(lines)) {
     if (lines == Lines::PackedRows && full < 4) sizes.insert(2 * full);
+    // Whole words are enough for a cover.
+    if (problem.element_bytes() < 4) sizes.insert({std::max(1, full / 2), std::max(1, full / 4)});
   } else if (along.strides[problem.layout.lead] != 1) {
     return {1};
   } else {
     const int aligned =
         alignment_of(problem, skews, problem.layout.lead, {&along, full}) / problem.element_bytes();
     sizes.insert(std::min({aligned, dividing, full}));
+    if (problem.element_bytes() < 4 && (aligned < full || dividing < full))
+      sizes.insert({std::min(full / 2, 2 * fitting), std::min(full / 4, 2 * fitting)});
     // Shorter lines give more teams, and smaller states.
     if (lines == Lines::Perpendicular) sizes.insert(std::max(1, std::min({aligned, dividing, full / 2})));
   }
@@ -91,12 +95,24 @@ class Search {
     const bool is_heavy = problem_.signature->effort().element > 40;  // long tiles of it are slow to compile
     const int most = is_heavy ? 2 : std::clamp(8 * device_.target.line_bytes / line_bytes, 2, 16);
     const int least = std::clamp(most / 4, 1, line_bytes < 16 ? 4 : 2);
+    // A short extent is worth a tile of just its length.
+    const bool fits_exactly = each >= 1 && each <= most && !problem_.is_small();
     for (plan.loads = 1; plan.loads <= most && plan.loads < 2 * std::max<std::int64_t>(each, 1);
          plan.loads *= 2) {
       if (plan.loads < least && plan.loads < each) continue;
-      add(plan);
+      if (plan.loads < each || !fits_exactly) try_whole(plan, each, line_bytes);
       try_splits(plan, single.blocks);
     }
+    plan.loads = static_cast<int>(std::min<std::int64_t>(each, 64));
+    if (fits_exactly) try_whole(plan, each, line_bytes);
+  }
+
+  /// A unit with little to load for one line of outputs takes several.
+  void try_whole(Plan plan, std::int64_t each, int line_bytes) {
+    add(plan);
+    if (!device_.target.is_gpu() || plan.loads < each || problem_.is_small()) return;
+    for (plan.run = 2; plan.run <= 8 && plan.run * plan.loads * std::max(line_bytes, 4) <= 96; plan.run *= 2)
+      add(plan);
   }
 
   /// Launches that fill the device from a quarter to several times over.
@@ -144,6 +160,8 @@ std::vector<Plan> one_of_each_routine(const Problem& problem, const Target& targ
   const int cube = target.is_gpu() ? 4 * target.plane_dim : 1;
   std::vector<Plan> plans;
   for (const Lines lines : all_lines) {
+    if (lines == Lines::PackedColumns && problem.signature->state().size() > 32)
+      continue;  // minutes to compile
     for (const int team : std::set{1, std::min(4, cube), target.plane_dim, cube}) {
       Plan plan{.lines = lines,
                 .team = team,
@@ -154,6 +172,10 @@ std::vector<Plan> one_of_each_routine(const Problem& problem, const Target& targ
       const Fit fit(problem, target, plan);
       if (fit.objection != nullptr) continue;
       plans.push_back(plan);
+      if (Plan several = plan; target.is_gpu() && team <= 4 && problem.signature->state().size() <= 16) {
+        several.run = 3;
+        if (Fit(problem, target, several).objection == nullptr) plans.push_back(several);
+      }
       plan.cubes = static_cast<int>(std::min<std::int64_t>(5 * fit.blocks, 1 << 30));
       for (const Merge merge : {Merge::Chained, Merge::LastCube, Merge::Atomic}) {
         plan.merge = merge;

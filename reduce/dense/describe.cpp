@@ -1,4 +1,5 @@
 #include <cubefold/reduce/dense/describe.h>
+#include <cubefold/reduce/dense/manner.h>
 #include <cubefold/reduce/routines/walk.h>
 
 #include <algorithm>
@@ -18,8 +19,8 @@ class Describer {
         fit_(fit),
         skews_(skews),
         parallel_(is_parallel(plan.lines)),
-        lines_{&line_dim(layout_, plan.lines), plan.line,
-               is_packed(plan.lines) ? &other_dim(layout_, plan.lines) : nullptr} {}
+        manner_(problem, target, plan, fit, skews),
+        lines_(manner_.lines) {}
 
   Blueprint make() {
     b_.lines = plan_.lines;
@@ -27,8 +28,10 @@ class Describer {
     b_.width = fit_.width;
     b_.piece = fit_.piece;
     b_.teams = fit_.teams;
+    b_.run = problem_.segments ? 1 : plan_.run;
     b_.loads = plan_.loads;
-    b_.depth = walk_depth(fit_.tiles);
+    // A head may leave no whole line.
+    b_.depth = walk_depth(manner_.peels && fit_.reduced_lines < 2 ? 0 : fit_.tiles);
     b_.ordered = problem_.segments || layout_.is_ordered();
     b_.reads = problem_.reads;
     b_.inputs = problem_.inputs;
@@ -53,42 +56,26 @@ class Describer {
   }
 
  private:
-  int line_bytes(std::size_t i) const { return plan_.line * problem_.operands[i].type.bytes(); }
-
-  /// A segment may start at any element.
-  int alignment(std::size_t i) const {
-    const bool starts_anywhere = problem_.segments && parallel_;
-    return alignment_of(problem_, skews_, i, {lines_.along, starts_anywhere ? 1 : lines_.line, lines_.whole});
-  }
-
   /// Whether one instruction of a plane uses up the cache lines that it touches, and no other needs them.
   bool reads_once() const {
     const int neighbours = parallel_ ? plan_.team : fit_.teams.count();
     const std::int64_t elements = problem_.input_bytes() / problem_.element_bytes();
     return target_.is_gpu() && lines_.whole == nullptr && problem_.reads == 1 && !problem_.segments &&
-           line_bytes(layout_.lead) * neighbours >= 128 && elements >= layout_.count() * layout_.outputs();
+           plan_.line * problem_.element_bytes() * neighbours >= 128 &&
+           elements >= layout_.count() * layout_.outputs();
   }
 
   /// What lines leave over, or stick out of.
   void describe_ends() {
-    const Dim& along = *lines_.along;
-    const std::size_t lead = layout_.lead;
-    const bool divides = along.extent % plan_.line == 0;
-    if (parallel_) {
-      b_.peels = target_.is_gpu() && problem_.entry_strides[lead] == 0 && lines_.whole == nullptr &&
-                 layout_.reduced.size() == 1 && along.strides[lead] == 1 &&
-                 line_bytes(lead) <= line_alignment && alignment(lead) < line_bytes(lead);
-      b_.has_edges = b_.peels || (problem_.segments ? plan_.line > 1 : !divides);
-    } else {
-      b_.ragged = !divides;
-    }
-    const TensorSpec& spec = problem_.operands[lead];
-    if (b_.peels) b_.skew = list_.number("skew", skews_[lead] / spec.type.bytes() + span_of(spec).begin);
-    if (b_.ragged) b_.kept_extent = list_.number("kept_extent", along.extent);
-    // Small inputs would take long to repay a kernel for each case, so they share the most general.
-    const bool is_small = problem_.input_bytes() < (1 << 18);
-    if (is_small && parallel_ && plan_.line > 1 && layout_.reduced.size() == 1) b_.has_edges = true;
-    b_.all_whole = !is_small && !b_.peels && !problem_.segments && fit_.reduced_lines > 0 &&
+    b_.ragged = manner_.ragged;
+    b_.peels = manner_.peels;
+    b_.has_edges = manner_.has_edges;
+    if (b_.peels) b_.skew = list_.number("skew", memory_skew(problem_, skews_, layout_.lead));
+    if (b_.ragged) b_.ragged_extent = list_.number("ragged_extent", lines_.along->extent);
+    // A hook's lines are valid as a whole, and their indices evenly spaced.
+    b_.uses_hook =
+        b_.ordered && !(parallel_ && b_.ragged && (fit_.piece > 1 || problem_.signature->uses_index()));
+    b_.all_whole = !problem_.is_small() && !b_.peels && !problem_.segments && fit_.reduced_lines > 0 &&
                    fit_.reduced_lines % (std::int64_t{plan_.team} * plan_.loads) == 0;
   }
 
@@ -105,26 +92,13 @@ class Describer {
       } else {
         patch = {fit_.outputs_per_team, 1, parallel_ ? lane_stride(i) : item_strides[i], {}};
       }
-      if (!target_.is_gpu() || patch.items * patch.width == 1) continue;  // the CPU takes any alignment
-      if (!b_.peels) patch.alignment = alignment(i);
-      if (b_.peels && is_peeled_too(i)) patch.alignment = std::min(line_bytes(i), line_alignment);
+      if (patch.items * patch.width > 1) patch.alignment = manner_.alignment(i);
+      if (i < problem_.reads)
+        b_.operands[i].cover = declare_cover(list_, problem_, skews_, i, manner_.cover(i));
     }
     b_.index_origin = list_.special("index_origin", problem_.first_index + layout_.origins[layout_.index()]);
     if (!b_.ordered)
       b_.index_lane_stride = parallel_ ? item_strides[layout_.index()] : lane_stride(layout_.index());
-  }
-
-  /// Whether an input's lines are aligned wherever the lead's are, as those of equal slices of two tensors
-  /// are.
-  bool is_peeled_too(std::size_t i) const {
-    const auto start = [&](std::size_t operand) {
-      return skews_[operand] / problem_.operands[operand].type.bytes() + layout_.origins[operand];
-    };
-    const auto in_step = [&](const Dim& dim) {
-      return (dim.strides[i] - dim.strides[layout_.lead]) % plan_.line == 0;
-    };
-    return i < problem_.reads && (start(i) - start(layout_.lead)) % plan_.line == 0 &&
-           std::ranges::all_of(layout_.kept, in_step);
   }
 
   ParameterList& list_;
@@ -135,6 +109,7 @@ class Describer {
   const Fit& fit_;
   const Skews& skews_;
   bool parallel_;
+  Manner manner_;
   LineShape lines_;
   Blueprint b_;
 };

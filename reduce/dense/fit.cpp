@@ -25,9 +25,6 @@ const char* shape_objection(const Layout& layout, const Target& target, const Pl
       is_packed(plan.lines) && (width < 2 || width > max_packed_width)) {
     return "packed lines take rows of 2 to 16 elements";
   }
-  if (is_parallel(plan.lines) && layout.reduced.size() > 1 && layout.reduced[0].extent % plan.line != 0) {
-    return "its lines do not divide the innermost of several reduced dimensions";
-  }
   return nullptr;
 }
 
@@ -42,11 +39,14 @@ const char* atomic_objection(const Problem& problem, const Target& target) {
 }
 
 /// A GPU keeps one register's worth of narrow elements side by side, so that packed instructions apply, and
-/// the CPU the whole line. A large state is kept just once.
+/// the CPU the whole line. A large state is kept just once, and ragged lines are told apart element by
+/// element.
 int piece_size(const Problem& problem, const Target& target, const Plan& plan, int width) {
   if (!is_parallel(plan.lines)) return 1;
   if (!target.is_gpu()) return plan.line;
-  if (problem.signature->state().size() > 4 || width > 4) return 1;
+  const Layout& layout = problem.layout;
+  const bool is_ragged = layout.reduced.size() > 1 && layout.reduced[0].extent % plan.line != 0;
+  if (problem.signature->state().size() > 4 || width > 4 || is_ragged) return 1;
   return std::clamp(4 / problem.element_bytes(), 1, plan.line);
 }
 
@@ -90,7 +90,10 @@ Fit::Fit(const Problem& problem, const Target& target, const Plan& plan)
   const std::int64_t inner_kept = layout.kept[0].extent;
   kept_lines = layout.outputs() / inner_kept * ceil_div(inner_kept, outputs_per_team);
   reduced_lines = layout.count() / (parallel ? plan.line : width);
-  blocks = ceil_div(kept_lines, teams.count());
+  if (const std::int64_t run = layout.reduced[0].extent; parallel && layout.reduced.size() > 1)
+    reduced_lines = layout.count() / run * ceil_div(run, plan.line);
+  const int run = problem.segments ? 1 : plan.run;
+  blocks = ceil_div(kept_lines, std::int64_t{teams.count()} * run);
 
   const std::int64_t team_tiles = ceil_div(reduced_lines, std::int64_t{plan.team} * plan.loads);
   const int state_bytes = signature.state_bytes() * outputs_per_team;
@@ -105,8 +108,11 @@ Fit::Fit(const Problem& problem, const Target& target, const Plan& plan)
 
   const int patch_lanes = plan.line * width;
   const int lanes = parallel ? piece * width : plan.line;
-  if (patch_lanes > max_lanes || patch_lanes * plan.loads > max_tile_lanes ||
-      patch_lanes / lanes * plan.loads > TileShape::max_lines) {
+  if (run > 1 && (plan.merge != Merge::None || teams.shared_states() > 0)) {
+    objection =
+        "a team that takes several lines of outputs is one unit or neighbours in a plane, and shares none";
+  } else if (patch_lanes > max_lanes || run > 16 || patch_lanes * plan.loads * run > max_tile_lanes ||
+             patch_lanes / lanes * plan.loads > TileShape::max_lines) {
     objection = "its tiles are too large";
   } else if (lanes > 1 && lanes * std::ssize(signature.state()) > max_state_lanes) {
     objection = "its lines are too long for this instruction's state";

@@ -2,7 +2,7 @@
 // cache's ports, and waves of cubes that each wait for their loads. Times are microseconds. The device gives
 // its own sizes and bandwidth; the weights were fitted to sweeps of every candidate, for the least regret.
 #include <cubefold/reduce/dense/cost.h>
-#include <cubefold/reduce/operands.h>
+#include <cubefold/reduce/dense/manner.h>
 
 #include <algorithm>
 #include <cmath>
@@ -40,22 +40,27 @@ class Model {
         lanes_(parallel_ ? fit.piece * fit.width : plan.line),
         cubes_(real(fit.blocks * fit.parts)),
         per_processor_(std::ceil(cubes_ / device.multiprocessors)) {
-    const Dim* whole = is_packed(plan.lines) ? &other_dim(layout_, plan.lines) : nullptr;
-    const double aligned = std::min<double>(
-        alignment_of(problem, skews, layout_.lead, {&along_, plan.line, whole}), line_bytes_);
-    const bool peels =
-        plan.lines == Lines::Parallel && layout_.reduced.size() == 1 && aligned < std::min(line_bytes_, 16.0);
-    has_edges_ = peels || (parallel_ && along_.extent % plan.line != 0);
-    access_bytes_ = peels ? line_bytes_ : aligned;
+    const Manner manner(problem, device.target, plan, fit, skews);
+    has_edges_ = manner.has_edges;
+    access_bytes_ = std::clamp<double>(manner.alignment(layout_.lead), size_, std::min(line_bytes_, 16.0));
+    loaded_bytes_ = line_bytes_;
+    if (const CoverShape cover = manner.cover(layout_.lead); cover.chunk > 0) {
+      access_bytes_ = cover.chunk;
+      loaded_bytes_ = cover.bytes();
+      extra_instructions_ = line_bytes_ / 4 * std::log2(cover.chunk / std::max(cover.alignment, 2));
+    } else if (manner.ragged) {
+      extra_instructions_ = 3 * plan.line * fit.width;
+    }
+    if (manner.ragged && parallel_) extra_instructions_ += 2 * plan.line;
     for (const Type type : problem.signature->state()) state_words_ += std::max(type.bytes(), 2) / 4.0;
   }
 
   double microseconds() const {
     const double available =
         std::min(registers_per_unit * device_.units_per_multiprocessor / plan_.cube, most_registers);
-    const double wanted = 28 +
-                          real(std::ssize(reads())) * plan_.loads * std::max(line_bytes_ / 4, accesses()) +
-                          2 * lanes_ * state_words_;
+    const double wanted =
+        28 + real(std::ssize(reads())) * plan_.run * plan_.loads * std::max(loaded_bytes_ / 4, accesses()) +
+        2 * lanes_ * state_words_;
     const double resident = resident_cubes(std::min(wanted, available));
     const double tile = tile_instructions() + 23 * std::max(wanted - available, 0.0);
     const double levels = std::log2(plan_.team);
@@ -63,8 +68,8 @@ class Model {
 
     const double issuing =
         per_processor_ * plan_.cube * unit_instructions(tile, merge_step) / instructions_per_us;
-    const double life = real(fit_.tiles) * (load_latency + tile * instruction_latency) + 0.16 +
-                        0.044 * levels + (has_edges_ ? 0.3 : 0);
+    const double life = real(fit_.tiles) * (load_latency + plan_.run * tile * instruction_latency) + 0.16 +
+                        plan_.run * (0.044 * levels + (has_edges_ ? 0.3 : 0));
     const double waiting = std::max(1.0, per_processor_ / resident) * life;
     const double ports = cache_time();
     const auto fourth = [](double x) { return x * x * x * x; };
@@ -88,7 +93,7 @@ class Model {
 
  private:
   std::span<const TensorSpec> reads() const { return std::span(problem_.operands).first(problem_.reads); }
-  double accesses() const { return line_bytes_ / access_bytes_; }
+  double accesses() const { return loaded_bytes_ / access_bytes_; }
 
   double resident_cubes(double registers) const {
     const double units = device_.units_per_multiprocessor * std::min(1.0, registers_per_unit / registers);
@@ -100,7 +105,8 @@ class Model {
   }
 
   double tile_instructions() const {
-    const double addressing = 6.2 * (accesses() + real(std::ssize(layout_.reduced)) - 1);
+    const double addressing =
+        6.2 * (accesses() + real(std::ssize(layout_.reduced)) - 1) + extra_instructions_;
     // A tile hook's long chains of selects gain nothing from packing or fusing.
     const double per_node =
         problem_.signature->traits().ranks ? 1 : instructions_per_node * (size_ < 4 ? 0.6 : 1);
@@ -112,8 +118,10 @@ class Model {
     const double plane = device_.target.plane_dim;
     const double shuffles = std::log2(parallel_ ? plane : std::max(1.0, plane / fit_.teams.count()));
     const double merge_steps = std::min(std::log2(plan_.team), parallel_ ? shuffles : 1 + 2 * shuffles);
-    return 18 + real(fit_.tiles) * tile + merge_step * merge_steps +
-           fit_.outputs_per_team * effort_.finish * std::min(1.0, plane / plan_.team) + (has_edges_ ? 40 : 0);
+    const double each =
+        6 * real(std::ssize(layout_.kept)) + real(fit_.tiles) * tile + merge_step * merge_steps +
+        fit_.outputs_per_team * effort_.finish * std::min(1.0, plane / plan_.team) + (has_edges_ ? 40 : 0);
+    return 12 + plan_.run * each;
   }
 
   /// The bytes in a row that neighbouring units read together.
@@ -138,8 +146,8 @@ class Model {
     const double together =
         fit_.width > 1 ? plane * access_bytes_ * std::max(1 / accesses(), 0.25) : run_bytes();
     const double lines = std::clamp(plane * access_bytes_ / std::min(together, cache_line_bytes), 1.0, plane);
-    return per_processor_ * plan_.cube / plane * real(fit_.tiles) * plan_.loads * accesses() * lines /
-           cache_lines_per_us;
+    return per_processor_ * plan_.cube / plane * real(fit_.tiles) * plan_.run * plan_.loads * accesses() *
+           lines / cache_lines_per_us;
   }
 
   const Problem& problem_;
@@ -153,7 +161,8 @@ class Model {
   double size_;
   double stride_;  // between the items of a line, where 1 is dense
   double line_bytes_, lanes_, cubes_, per_processor_;
-  double access_bytes_ = 0;
+  double access_bytes_ = 0, loaded_bytes_ = 0;
+  double extra_instructions_ = 0;  // for each line that is misaligned or ragged
   double state_words_ = 0;
   bool has_edges_ = false;
 };

@@ -1,5 +1,4 @@
 #include <cubefold/reduce/dense/share.h>
-#include <cubefold/reduce/routines/walk.h>
 
 namespace cubefold::dense {
 namespace {
@@ -23,14 +22,20 @@ class InputWalk {
               .run_step = b_.teams.size * along()} {}
 
   State gather() const {
-    const Gatherer gatherer{[&] { return signature_.begin(form_, b_.ordered); },
+    const Gatherer gatherer{[&] { return signature_.begin(form_, b_.uses_hook); },
                             [&](const State& s, const TileLines& lines) {
-                              return signature_.step(s, form_, read_tile(lines), b_.ordered);
+                              return signature_.step(s, form_, read_tile(lines), b_.uses_hook);
                             },
-                            [&](const State& s) { return signature_.end(s, form_, b_.ordered); },
+                            [&](const State& s) { return signature_.end(s, form_, b_.uses_hook); },
                             form_.lanes};
     const State body = walk(signature_, route(), gatherer);
     return fold_lanes(signature_, b_.has_edges ? with_edges(body) : body, b_.outputs_per_team());
+  }
+
+  State gather_tile(const TileLines& lines) const {
+    const State hook =
+        signature_.step(signature_.begin(form_, b_.uses_hook), form_, read_tile(lines), b_.uses_hook);
+    return fold_lanes(signature_, signature_.end(hook, form_, b_.uses_hook), b_.outputs_per_team());
   }
 
  private:
@@ -65,21 +70,57 @@ class InputWalk {
             b_.all_whole};
   }
 
-  /// A whole patch of each input or word of a state, or for an edge, `items` rows of unknown alignment.
-  Values read(const Values& offsets, const Value& items_inside, std::optional<int> items = {}) const {
+  /// Where a load of whole lines finds them.
+  struct Load {
+    Values offsets;
+    Value items_inside;  ///< Empty if all are.
+    Value first_index;
+  };
+
+  Load locate_load(const TileLines& lines, int number) const {
+    const Value& position = lines.positions[number];
+    const Values offsets = locate(given_, b_.reduced, position, body_);
+    Value items_inside = share_.outputs_inside;
+    Value before = head_ + (lines.first + number * b_.teams.size) * along();
+    if (parallel_ && b_.ragged) {
+      const Given::Division place = given_.divide(position, b_.reduced.axes[0].extent);
+      items_inside = given_[b_.ragged_extent] - place.remainder * b_.line;
+      before = place.quotient * given_[b_.ragged_extent] + place.remainder * b_.line;
+    }
+    return {offsets, items_inside, b_.ordered ? share_.offsets.back() + before : offsets.back()};
+  }
+
+  /// For each load, a patch of each input or word of a state. An edge has `items` rows, of any alignment.
+  std::vector<Values> read(const std::vector<Load>& loads, std::optional<int> items = {}) const {
     const std::int64_t words = signature_.definition().takes_states() ? signature_.words() : 1;
-    Values patches;
+    std::vector<Values> patches(loads.size());
     for (std::size_t i = 0; i < b_.reads; ++i) {
       const Blueprint::Operand& input = b_.operands[i];
+      const Buffer& memory = given_.memory(input.memory);
       Patch patch = input.patch;
       if (items) patch = {*items, patch.width, patch.item_stride, patch.lane_stride};
       for (std::int64_t word = 0; word < words; ++word) {
-        const Value offset = word == 0 ? offsets[i] : offsets[i] + given_[input.entry_stride] * word;
-        patches.push_back(
-            read_patch(given_, given_.memory(input.memory), offset, patch, items_inside, b_.reuse));
+        Values offsets;
+        for (const Load& load : loads)
+          offsets.push_back(word == 0 ? load.offsets[i]
+                                      : load.offsets[i] + given_[input.entry_stride] * word);
+        const bool is_covered = input.cover.shape.chunk > 0 && !items;
+        const Values covered =
+            is_covered ? read_covered(given_, input.cover, memory.type(), offsets) : Values();
+        for (std::size_t j = 0; j < loads.size(); ++j) {
+          patches[j].push_back(
+              is_covered ? covered[j]
+                         : read_patch(given_, memory, offsets[j], patch, loads[j].items_inside, b_.reuse));
+        }
       }
     }
     return patches;
+  }
+
+  /// For each lane of a piece that starts `item` rows into a load, whether its row is among those inside.
+  Value lanes_inside(const Value& inside, int item) const {
+    const Value rows = b_.piece == 1 ? constant(u32, 0) : row_numbers(u32, b_.piece, b_.width);
+    return rows + item < cast(u32, inside.type() == u32 ? inside : min(inside, b_.line));
   }
 
   /// The indices of a piece that starts `item` elements into a load whose first index is `first`.
@@ -91,20 +132,20 @@ class InputWalk {
   }
 
   InputTile read_tile(const TileLines& lines) const {
+    std::vector<Load> loads;
+    for (int load = 0; load < b_.loads; ++load) loads.push_back(locate_load(lines, load));
+    const std::vector<Values> patches = read(loads);
     InputTile tile;
     for (int load = 0; load < b_.loads; ++load) {
-      const std::vector<Value> offsets = locate(given_, b_.reduced, lines.positions[load], body_);
-      const Values patches = read(offsets, share_.outputs_inside);
-      const Value first = b_.ordered
-                              ? share_.offsets.back() + head_ + (lines.first + load * b_.teams.size) * along()
-                              : offsets.back();
       for (int item = 0; item < along(); item += along_piece()) {
-        tile.lines.push_back(each(patches, [&](const Value& patch) {
+        tile.lines.push_back(each(patches[load], [&](const Value& patch) {
           return parallel_ ? slice(patch, item * b_.width, form_.lanes)
                            : slice(patch, item, b_.line, b_.width);
         }));
-        tile.indices.push_back(indices(first, item));
-        tile.valid.push_back(lines.valid[load]);
+        tile.indices.push_back(indices(loads[load].first_index, item));
+        const bool may_stick_out = parallel_ && b_.ragged && item + b_.piece > 1;
+        tile.valid.push_back(may_stick_out ? lines.valid[load] && lanes_inside(loads[load].items_inside, item)
+                                           : lines.valid[load]);
       }
     }
     return tile;
@@ -124,10 +165,11 @@ class InputWalk {
       const Value inside = min(select(in_head, head_, count_) - start, b_.piece);
       const std::vector<Value> offsets = advanced(start);
       const State lifted =
-          signature_.lift(read(offsets, inside, b_.piece),
+          signature_.lift(read({{offsets, inside, {}}}, b_.piece)[0],
                           indices(offsets.back() + (b_.ordered ? start : constant(given_.address(), 0)), 0));
-      const Value valid = row_numbers(u32, b_.piece, b_.width) < cast(u32, inside);
-      total.set(signature_.combine(total.get(), select(valid, lifted, signature_.identity(form_.lanes))));
+
+      total.set(signature_.combine(
+          total.get(), select(lanes_inside(inside, 0), lifted, signature_.identity(form_.lanes))));
     });
     return total.get();
   }
@@ -146,9 +188,32 @@ class InputWalk {
 
 }  // namespace
 
+Blueprint Blueprint::alone(int tile) const {
+  Blueprint reading = *this;
+  reading.teams.size = reading.depth = 1;
+  reading.loads = tile;
+  reading.peels = reading.has_edges = false;
+  return reading;
+}
+
+Blueprint Blueprint::alone_by_elements(int tile) const {
+  Blueprint reading = alone(tile);
+  reading.line = reading.piece = reading.reduced.axes[0].step = 1;
+  for (std::size_t i = 0; i < reads && line > 1; ++i) {
+    Patch& patch = reading.operands[i].patch;
+    patch = {1, patch.width, patch.item_stride, patch.lane_stride};
+  }
+  return reading;
+}
+
 State gather_input(const Signature& signature, const Blueprint& blueprint, const Given& given,
                    const Share& share) {
   return InputWalk(signature, blueprint, given, share).gather();
+}
+
+State gather_tile(const Signature& signature, const Blueprint& blueprint, const Given& given,
+                  const Share& share, const TileLines& lines) {
+  return InputWalk(signature, blueprint, given, share).gather_tile(lines);
 }
 
 }  // namespace cubefold::dense

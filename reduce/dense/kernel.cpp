@@ -12,7 +12,8 @@ class DenseKernel {
         b_(blueprint),
         given_(b_.parameters, signature.types().index),
         lanes_(b_.outputs_per_team()),
-        team_(signature, b_.teams, lanes_) {
+        team_(signature, b_.teams, lanes_),
+        parts_(StateArray::global(given_, b_.split.states)) {
     Value part;
     block_ = given_[b_.first_cube] + as_address(cube_pos());
     if (b_.split.merge != Merge::None) {
@@ -20,75 +21,81 @@ class DenseKernel {
       part = division.quotient;
       block_ = division.remainder;
     }
-    // A team past the last output repeats that one's work, since collectives need every unit, and stores
-    // nothing.
-    const Value wanted = block_ * b_.teams.count() + as_address(team_.number());
-    is_writer_ = team_.member() == 0 && wanted < given_[b_.kept_lines];
-    line_ = b_.teams.count() == 1 ? wanted : min(wanted, given_[b_.kept_lines] - 1);
-    share_ = locate_outputs(b_, given_, line_);
-    share_.member = as_address(team_.member());
-    share_.part = part;
+    for (int i = 0; i < b_.run; ++i) jobs_.push_back(job(block_ * b_.run + i, part));
   }
 
   void run() const {
-    if (b_.split.merge == Merge::None) return finish(reduce_input());
+    if (b_.split.merge == Merge::None) return run_whole();
+    const Job& job = jobs_[0];
     if (b_.split.merge == Merge::Atomic) {
       return if_else(
-          in(Phase::Clear), [&] { finish(signature_.identity(lanes_)); },
-          [&] { add_to_output(reduce_input()); });
+          in(Phase::Clear), [&] { finish(job, signature_.identity(lanes_)); },
+          [&] { add_to_output(job, team_.merge(gather(job))); });
     }
     const Variable merges(in(Phase::Merge));
     if_(!in(Phase::Merge), [&] {
-      store_part(reduce_input());
+      const State state = team_.merge(gather(job));
+      if_(job.is_writer, [&] { parts_.store(place_of(job, job.share.part), state); });
       if_(in(Phase::ReduceAndMerge), [&] {
         merges.set(is_last_cube(given_.memory(b_.split.counters), block_, given_[b_.split.parts]));
       });
     });
-    if_(merges.get(), [&] { finish(reduce_parts()); });
+    if_(merges.get(), [&] { finish(job, team_.merge(gather_parts(job))); });
   }
 
  private:
+  /// The unit's part in one line of outputs.
+  struct Job {
+    Value line;
+    Value is_writer;
+    Share share;
+  };
+
   Value as_address(const Value& value) const { return cast(given_.address(), value); }
   Value in(Phase phase) const { return given_[b_.split.phase] == static_cast<int>(phase); }
 
-  State reduce_input() const { return team_.merge(gather_input(signature_, b_, given_, share_)); }
+  /// A team past the last output repeats that one's work, since collectives need every unit, and stores
+  /// nothing.
+  Job job(const Value& row, const Value& part) const {
+    const Value wanted = row * b_.teams.count() + as_address(team_.number());
+    const Value line = b_.teams.count() * b_.run == 1 ? wanted : min(wanted, given_[b_.kept_lines] - 1);
+    Share share = locate_outputs(b_, given_, line);
+    share.member = as_address(team_.member());
+    share.part = part;
+    return {line, team_.member() == 0 && wanted < given_[b_.kept_lines], share};
+  }
+
+  void run_whole() const {
+    std::vector<State> states;
+    for (const Job& job : jobs_) states.push_back(gather(job));
+    for (std::size_t i = 0; i < jobs_.size(); ++i) finish(jobs_[i], team_.merge(states[i]));
+  }
+
+  State gather(const Job& job) const { return gather_input(signature_, b_, given_, job.share); }
 
   /// Where a part's state is stored, so that neighbouring units read neighbouring states.
-  Value place_of(const Value& part) const {
-    return b_.teams.adjacent ? line_ * given_[b_.split.parts] + part : part * given_[b_.kept_lines] + line_;
+  Value place_of(const Job& job, const Value& part) const {
+    return b_.teams.adjacent ? job.line * given_[b_.split.parts] + part
+                             : part * given_[b_.kept_lines] + job.line;
   }
 
-  void store_part(const State& state) const {
-    if_(is_writer_, [&] {
-      const Value place = place_of(share_.part);
-      for (std::size_t i = 0; i < state.size(); ++i) given_.memory(b_.split.states[i]).store(place, state[i]);
-    });
-  }
-
-  State reduce_parts() const {
+  State gather_parts(const Job& job) const {
     const int team = b_.teams.size;
-    const Walk route{share_.member,
-                     given_[b_.split.parts],
-                     constant(given_.address(), team * b_.split.loads),
-                     b_.split.loads,
-                     team,
-                     b_.split.depth};
-    return team_.merge(walk_states(signature_, route, lanes_, [&](const Value& part) {
-      State state;
-      for (const Slot field : b_.split.states) state.push_back(given_.memory(field).load(place_of(part)));
-      return state;
-    }));
+    const Value stride = constant(given_.address(), team * b_.split.loads);
+    const Walk route{job.share.member, given_[b_.split.parts], stride, b_.split.loads, team, b_.split.depth};
+    return walk_states(signature_, route, lanes_,
+                       [&](const Value& part) { return parts_.load(place_of(job, part)); });
   }
 
-  void finish(const State& state) const {
-    if_(is_writer_, [&] { write_results(signature_, b_, given_, share_, state); });
+  void finish(const Job& job, const State& state) const {
+    if_(job.is_writer, [&] { write_results(signature_, b_, given_, job.share, state); });
   }
 
-  void add_to_output(const State& state) const {
+  void add_to_output(const Job& job, const State& state) const {
     const Blueprint::Operand& output = b_.operands[b_.inputs];
-    if_(is_writer_, [&] {
+    if_(job.is_writer, [&] {
       add_patch_atomically(given_, given_.memory(output.memory), given_.memory(b_.split.output_words),
-                           share_.offsets[b_.inputs], output.patch, state[0], share_.outputs_inside);
+                           job.share.offsets[b_.inputs], output.patch, state[0], job.share.outputs_inside);
     });
   }
 
@@ -97,10 +104,9 @@ class DenseKernel {
   Given given_;
   int lanes_;
   Team team_;
+  StateArray parts_;
   Value block_;
-  Value line_;  // the team's position among the lines of outputs
-  Value is_writer_;
-  Share share_;
+  std::vector<Job> jobs_;
 };
 
 }  // namespace

@@ -7,6 +7,7 @@
 
 #include <cubefold/reduce/plan.h>
 #include <cubefold/reduce/routines/addressing.h>
+#include <cubefold/reduce/routines/cover.h>
 #include <cubefold/reduce/routines/team.h>
 
 namespace cubefold::dense {
@@ -28,6 +29,7 @@ struct Blueprint {
     Number origin;
     Patch patch;
     Number entry_stride;  ///< Between the k entries of an output, or the words of a state.
+    Cover cover = {};
 
     friend auto operator<=>(const Operand&, const Operand&) = default;
   };
@@ -53,6 +55,7 @@ struct Blueprint {
   int width = 1;  ///< The extent of the short rows that packed lines take whole, or 1.
   int piece = 1;  ///< A parallel line is cut into pieces of this many items, which are the lines of a tile.
   Teams teams;
+  int run = 1;  ///< The lines of outputs that a team has, whose loads are all in flight together.
   int loads = 1, depth = 0;
   bool all_whole = false;  ///< As in Walk.
   Reuse reuse = Reuse::Normal;
@@ -64,12 +67,14 @@ struct Blueprint {
   Number count;       ///< Elements for each output.
   Number first_cube;  ///< Of this launch, where one cannot hold all the cubes.
 
-  bool ordered = true;  ///< Indices count up along the walk, so the tile hook may be used.
+  bool ordered = true;  ///< Indices count up along the walk.
+  bool uses_hook = true;
   Number index_origin, index_lane_stride;
 
-  /// Perpendicular lines stick out of the innermost kept dimension, whose extent this is.
+  /// Lines stick out of their dimension, whose extent this is. Parallel ones do so only where several are
+  /// reduced.
   bool ragged = false;
-  Number kept_extent;
+  Number ragged_extent;
   /// Parallel lines leave elements over at the end of the one reduced dimension.
   bool has_edges = false;
   /// They start at an aligned address, and leave elements before it too. `skew` is how far past one the
@@ -81,6 +86,11 @@ struct Blueprint {
 
   /// The lanes of a team's state: one for each of its outputs.
   int outputs_per_team() const { return is_parallel(lines) ? width : line; }
+
+  /// The same reading for a unit alone, whose tiles are `tile` whole lines.
+  Blueprint alone(int tile) const;
+  /// Likewise, with lines of one element or one short row.
+  Blueprint alone_by_elements(int tile) const;
 
   friend auto operator<=>(const Blueprint&, const Blueprint&) = default;
 };

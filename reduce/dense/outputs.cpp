@@ -7,9 +7,9 @@ Share locate_outputs(const Blueprint& b, const Given& given, const Value& line) 
   for (const Blueprint::Operand& operand : b.operands) origins.push_back(given[operand.origin]);
   origins.push_back(given[b.index_origin]);
   Share share{.offsets = locate(given, b.kept, line, origins)};
-  if (b.ragged) {
+  if (b.ragged && !is_parallel(b.lines)) {
     const Value within = b.kept.axes.size() == 1 ? line : given.divide(line, b.kept.axes[0].extent).remainder;
-    share.outputs_inside = min(given[b.kept_extent] - within * b.line, b.line);
+    share.outputs_inside = min(given[b.ragged_extent] - within * b.line, b.line);
   }
   return share;
 }
@@ -21,7 +21,8 @@ void write_results(const Signature& signature, const Blueprint& b, const Given& 
     extras.push_back(read_patch(given, given.memory(b.operands[i].memory), share.offsets[i],
                                 b.operands[i].patch, share.outputs_inside));
   }
-  const Values results = signature.finish(state, share.count.empty() ? given[b.count] : share.count, extras);
+  const Values results =
+      signature.finish(state, share.count.empty() ? given[b.count] : share.count, extras, share.first_index);
   const std::size_t entries = signature.entries();
   for (std::size_t i = 0; i < results.size(); ++i) {
     const std::size_t position = b.inputs + i / entries;

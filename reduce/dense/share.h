@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cubefold/reduce/dense/kernel.h>
+#include <cubefold/reduce/routines/walk.h>
 
 namespace cubefold::dense {
 
@@ -10,8 +11,9 @@ struct Share {
   Values offsets;             ///< Of the team's outputs in each operand, and then the first index.
   Value outputs_inside = {};  ///< How many of those outputs exist, or empty if all do.
   Value member = {};
-  Value part = {};   ///< Empty unless the extent is split.
-  Value count = {};  ///< The elements of a segment, or empty for the blueprint's own.
+  Value part = {};         ///< Empty unless the extent is split.
+  Value count = {};        ///< The elements of a segment, or empty for the blueprint's own.
+  Value first_index = {};  ///< As for Signature::finish.
 };
 
 /// The offsets of the team that has this line of outputs.
@@ -20,6 +22,10 @@ Share locate_outputs(const Blueprint& blueprint, const Given& given, const Value
 /// Gives a state with a lane for each of the team's outputs.
 State gather_input(const Signature& signature, const Blueprint& blueprint, const Given& given,
                    const Share& share);
+
+/// The same for a unit that reads one tile alone, with no loop and no edges. Its first line exists.
+State gather_tile(const Signature& signature, const Blueprint& blueprint, const Given& given,
+                  const Share& share, const TileLines& lines);
 
 void write_results(const Signature& signature, const Blueprint& blueprint, const Given& given,
                    const Share& share, const State& state);

@@ -21,6 +21,21 @@ struct Prod final : Wrapping {
   State identity(Types t) const override { return {constant(t.accumulation, 1)}; }
   State lift(Value x, Value /*index*/) const override { return {x}; }
   State combine(State a, State b) const override { return {a[0] * b[0]}; }
+
+  /// The product of four bytes, or of two 16-bit integers, is exact in 32 bits.
+  State step(State s, const Tile& tile) const override {
+    const Type input = tile.types.input;
+    if (input.is_float() || input.bytes() > 2 || tile.types.accumulation.is_float())
+      return Wrapping::step(s, tile);
+    const Values lines =
+        each(tile.padded(1), [&](const Value& x) { return cast(input.is_signed() ? i32 : u32, x); });
+    Values products;
+    for (int first = 0; first < tile.size; first += 4 / input.bytes()) {
+      const Values few(lines.begin() + first, lines.begin() + std::min(first + 4 / input.bytes(), tile.size));
+      products.push_back(cast(tile.types.accumulation, tree(few, std::multiplies())));
+    }
+    return {s[0] * tree(products, std::multiplies())};
+  }
 };
 
 struct Sum : Wrapping {

@@ -22,6 +22,19 @@ struct NanMean final : SkipsNan {
   }
   State combine(State a, State b) const override { return {a[0] + b[0], a[1] + b[1]}; }
   State finish(State s, Value /*count*/) const override { return plain().finish({s[0]}, s[1]); }
+
+  /// A walk is short enough to count in f32, which leaves the integer pipes free.
+  State begin(const TileShape& shape) const override {
+    return {constant(shape.types.accumulation.line(shape.lanes), 0), constant(f32.line(shape.lanes), 0)};
+  }
+  State step(State s, const Tile& tile) const override {
+    const Values lines = each(tile.padded(std::numeric_limits<double>::quiet_NaN()),
+                              [&](const Value& x) { return cast(tile.types.accumulation, x); });
+    const Values terms = each(lines, [](const Value& x) { return select(is_nan(x), 0, x); });
+    const Values counts = each(lines, [](const Value& x) { return cast(f32, !is_nan(x)); });
+    return {s[0] + tree(terms, std::plus()), s[1] + tree(counts, std::plus())};
+  }
+  State end(State s, const TileShape& /*shape*/) const override { return {s[0], cast(u64, cast(u32, s[1]))}; }
 };
 
 /// NaN stands for no element yet.

@@ -2,6 +2,14 @@
 
 namespace cubefold {
 
+Value plane_votes(const Value& condition, int plane) {
+  return cast(plane > 32 ? u64 : u32, ballot(condition));
+}
+
+Value highest_bit(const Value& bits) {
+  return bits.type().element_bits() - 1 - cast(u32, leading_zeros(bits));
+}
+
 Value plane_scan(const Value& value, int plane) {
   const Value unit = unit_pos() % plane;
   Value running = value;

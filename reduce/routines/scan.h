@@ -1,9 +1,14 @@
-// Running sums over the units of a plane or a cube, all of which call them together. Internal.
+// Votes and running sums over the units of a plane or a cube, all of which call them together. Internal.
 #pragma once
 
 #include <cubefold/ir/dsl.h>
 
 namespace cubefold {
+
+/// A ballot, in 32 bits where the plane has no more.
+Value plane_votes(const Value& condition, int plane);
+/// Its position, as a u32. Some bit is set.
+Value highest_bit(const Value& bits);
 
 /// The sum of the values of this unit and those before it in its plane.
 Value plane_scan(const Value& value, int plane);

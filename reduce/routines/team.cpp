@@ -33,11 +33,10 @@ int Teams::shared_states() const {
   return cube - std::min(cube, std::max(count(), plane));
 }
 
-Team::Team(const Signature& signature, const Teams& teams, int lanes) : signature_(signature), teams_(teams) {
-  if (teams.shared_states() == 0) return;
-  for (const Type type : signature.state())
-    shared_.push_back(shared_array(type.line(lanes), teams.shared_states()));
-}
+Team::Team(const Signature& signature, const Teams& teams, int lanes)
+    : signature_(signature),
+      teams_(teams),
+      shared_(StateArray::shared(signature.state(), lanes, teams.shared_states())) {}
 
 Value Team::number() const {
   if (teams_.count() == 1) return constant(u32, 0);
@@ -71,10 +70,10 @@ State Team::shuffle_down(const State& state, int from, int to) const {
 State Team::merge_planes(const State& state) const {
   const int planes = teams_.cube / teams_.plane;
   const Value unit = unit_pos();
-  if_(unit % teams_.plane == 0, [&] { store(unit / teams_.plane, state); });
+  if_(unit % teams_.plane == 0, [&] { shared_.store(unit / teams_.plane, state); });
   cube_barrier();
   const StateVariable total(state);
-  if_(unit < teams_.plane, [&] { total.set(shuffle_down(load(unit % planes), planes / 2, 1)); });
+  if_(unit < teams_.plane, [&] { total.set(shuffle_down(shared_.load(unit % planes), planes / 2, 1)); });
   return total.get();
 }
 
@@ -85,24 +84,14 @@ State Team::merge_interleaved(const State& state) const {
   const Value unit = unit_pos();
   const StateVariable total(state);
   halving(teams_.cube / 2, last, [&](const Value& half) {
-    if_(unit >= half && unit < half * 2, [&] { store(unit - last, total.get()); });
+    if_(unit >= half && unit < half * 2, [&] { shared_.store(unit - last, total.get()); });
     cube_barrier();
-    if_(unit < half, [&] { total.set(signature_.combine(total.get(), load(unit + half - last))); });
+    if_(unit < half, [&] { total.set(signature_.combine(total.get(), shared_.load(unit + half - last))); });
   });
   if (teams_.count() < teams_.plane) {
     if_(unit < teams_.plane, [&] { total.set(shuffle_down(total.get(), teams_.plane / 2, teams_.count())); });
   }
   return total.get();
-}
-
-State Team::load(const Value& place) const {
-  State state;
-  for (const Buffer& field : shared_) state.push_back(field.load(place));
-  return state;
-}
-
-void Team::store(const Value& place, const State& state) const {
-  for (std::size_t i = 0; i < state.size(); ++i) shared_[i].store(place, state[i]);
 }
 
 Value is_last_cube(const Buffer& counters, const Value& counter, const Value& cubes) {

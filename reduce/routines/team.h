@@ -1,6 +1,7 @@
 // Brings together the states of lanes, of the units that share an output, and of cubes. Internal.
 #pragma once
 
+#include <cubefold/reduce/routines/state_array.h>
 #include <cubefold/reduce/signature.h>
 
 #include <compare>
@@ -43,12 +44,10 @@ class Team {
   State shuffle_down(const State& state, int from, int to) const;
   State merge_planes(const State& state) const;
   State merge_interleaved(const State& state) const;
-  State load(const Value& place) const;
-  void store(const Value& place, const State& state) const;
 
   const Signature& signature_;
   Teams teams_;
-  std::vector<Buffer> shared_;  // one for each value of the state
+  StateArray shared_;
 };
 
 /// Counts this cube as finished, and tells all its units whether it is the last of `cubes`. The last sees all

@@ -6,6 +6,25 @@ namespace {
 /// Whole tiles in the innermost loop, and blocks in each of the others. A partial tile may follow.
 constexpr int block = TileShape::max_steps - 1;
 
+/// The tile that starts at `first`. Its first line counts as valid, wherever it lies.
+TileLines tile_at(const Walk& route, const Value& first, bool is_whole) {
+  TileLines lines{first, {}, {}};
+  for (int i = 0; i < route.loads; ++i) {
+    const Value position = first + i * route.spacing;
+    const bool is_inside = is_whole || (i == 0 && route.depth > 0);
+    lines.valid.push_back(is_whole || i == 0 ? constant(boolean, true) : position < route.end);
+    // Reading a line again costs less than a branch, which would stand between the loads.
+    lines.positions.push_back(is_inside ? position : min(position, route.end - 1));
+  }
+  return lines;
+}
+
+State single_tile(const Signature& signature, const Walk& route, const Gatherer& gatherer) {
+  const State hook = gatherer.step(gatherer.begin(), tile_at(route, route.first, route.all_whole));
+  const State state = splat(gatherer.end(hook), gatherer.lanes);
+  return route.all_whole ? state : select(route.first < route.end, state, signature.identity(gatherer.lanes));
+}
+
 class Walker {
  public:
   Walker(const Signature& signature, const Walk& route, const Gatherer& gatherer)
@@ -27,17 +46,15 @@ class Walker {
   State innermost() const {
     const StateVariable state(gatherer_.begin());
     const auto take_tile = [&](bool whole) {
-      const TileLines lines = tile(whole);
+      const TileLines lines = tile_at(route_, position_.get(), whole);
       state.set(gatherer_.step(state.get(), lines));
       position_.set(lines.first + route_.stride);
     };
     const auto is_partial = [&] {
       return position_.get() + (route_.loads - 1) * route_.spacing >= route_.end;
     };
-    if (route_.depth > 0) repeat(1, is_partial, [&] { take_tile(true); });
-    if (route_.all_whole) {
-      if (route_.depth == 0) take_tile(true);
-    } else if (route_.depth == 0 || route_.loads > 1) {
+    repeat(1, is_partial, [&] { take_tile(true); });
+    if (!route_.all_whole && route_.loads > 1) {
       const Value begun = position_.get() < route_.end;
       if_(route_.depth > 1 ? begun && is_partial() : begun, [&] { take_tile(false); });
     }
@@ -54,18 +71,6 @@ class Walker {
     for_range(0, block, 1, [&](const Value& /*turns*/) { turn(); });
   }
 
-  TileLines tile(bool whole) const {
-    TileLines lines{position_.get(), {}, {}};
-    for (int i = 0; i < route_.loads; ++i) {
-      const Value position = lines.first + i * route_.spacing;
-      const bool is_sure = whole || i == 0;
-      lines.valid.push_back(is_sure ? constant(boolean, true) : position < route_.end);
-      // Reading a line again costs less than a branch, which would stand between the loads.
-      lines.positions.push_back(is_sure ? position : min(position, route_.end - 1));
-    }
-    return lines;
-  }
-
   const Signature& signature_;
   const Walk& route_;
   const Gatherer& gatherer_;
@@ -75,12 +80,13 @@ class Walker {
 }  // namespace
 
 int walk_depth(std::int64_t tiles) {
-  int depth = 0;
+  int depth = tiles == 0 ? 1 : 0;
   for (std::int64_t covered = 1; covered < tiles; covered *= block) ++depth;
   return depth;
 }
 
 State walk(const Signature& signature, const Walk& route, const Gatherer& gatherer) {
+  if (route.depth == 0) return single_tile(signature, route, gatherer);
   return Walker(signature, route, gatherer).level(route.depth);
 }
 

@@ -18,7 +18,7 @@ struct Walk {
 };
 
 /// How many loops must nest so that none adds more than 64 terms in a row, which is what keeps long float
-/// sums accurate. 0 is a single tile, with no loop.
+/// sums accurate. 0 is a single tile of a walk that has some line, with no branch at all.
 int walk_depth(std::int64_t tiles);
 
 /// The lines of one tile.

@@ -13,6 +13,7 @@ Block::Block(const Signature& signature, const Blueprint& blueprint, const Given
     : signature_(signature),
       b_(blueprint),
       given_(given),
+      states_(StateArray::global(given, b_.states)),
       exists_(b_.is_across() ? wanted_line(b_, number) < given[b_.dense.kept_lines]
                              : constant(boolean, true)),
       line_(min(wanted_line(b_, number), given[b_.dense.kept_lines] - 1)),
@@ -29,26 +30,26 @@ dense::Share Block::share(const Value& start, const Value& count, const Value& i
   return share;
 }
 
+Value Block::skew() const {
+  if (!b_.dense.peels) return constant(given_.address(), 0);
+  return (given_[b_.dense.skew] + outputs_.offsets[b_.dense.lead]) & (b_.dense.line - 1);
+}
+
 State Block::load(const Value& number) const {
-  State state;
-  for (const Slot field : b_.states)
-    state.push_back(given_.memory(field).load(number * given_[b_.dense.kept_lines] + line_));
-  return state;
+  return states_.load(number * given_[b_.dense.kept_lines] + line_);
 }
 
 void Block::store(const Value& number, const State& state) const {
-  if_(exists_, [&] {
-    for (std::size_t i = 0; i < state.size(); ++i)
-      given_.memory(b_.states[i]).store(number * given_[b_.dense.kept_lines] + line_, state[i]);
-  });
+  if_(exists_, [&] { states_.store(number * given_[b_.dense.kept_lines] + line_, state); });
 }
 
-void Block::finish(const Value& segment, const Value& length, const State& state) const {
+void Block::finish(const Value& segment, const Extent& extent, const State& state) const {
   if_(exists_, [&] {
     dense::Share share = outputs_;
     for (std::size_t i = b_.dense.reads; i < b_.segment_strides.size(); ++i)
       share.offsets[i] = share.offsets[i] + segment * given_[b_.segment_strides[i]];
-    share.count = length;
+    share.count = extent.length;
+    if (b_.counts_from_axis() && signature_.carries_index()) share.first_index = extent.begin;
     dense::write_results(signature_, b_.dense, given_, share, state);
   });
 }

@@ -3,7 +3,8 @@
 #pragma once
 
 #include <cubefold/reduce/dense/share.h>
-#include <cubefold/reduce/segmented/kernels.h>
+#include <cubefold/reduce/routines/state_array.h>
+#include <cubefold/reduce/segmented/path.h>
 
 namespace cubefold::segmented {
 
@@ -12,18 +13,21 @@ class Block {
   Block(const Signature& signature, const Blueprint& blueprint, const Given& given, const Value& number);
 
   int lanes() const { return b_.dense.outputs_per_team(); }
+  /// How many elements the axis starts past an aligned line.
+  Value skew() const;
   /// For reading `count` elements from `start` on, the first of which has that index in its segment.
   dense::Share share(const Value& start, const Value& count, const Value& index, const Value& member) const;
 
   /// A worker's states are numbered 2 * worker for the segment that it continues, and one more for its last.
   State load(const Value& number) const;
   void store(const Value& number, const State& state) const;
-  void finish(const Value& segment, const Value& length, const State& state) const;
+  void finish(const Value& segment, const Extent& extent, const State& state) const;
 
  private:
   const Signature& signature_;
   const Blueprint& b_;
   const Given& given_;
+  StateArray states_;
   Value exists_;
   Value line_;
   dense::Share outputs_;

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <bit>
 #include <cmath>
+#include <numeric>
 
 namespace cubefold::segmented {
 namespace {
@@ -35,18 +36,17 @@ Plan usual_plan(const Problem& problem, const Target& target, Lines lines) {
   return plan;
 }
 
-/// Odd numbers of lines, so that the units' runs start in different banks.
-std::vector<int> window_runs(const Problem& problem) {
-  const int size = problem.element_bytes();
-  if (problem.layout.kept[0].extent > 1 && problem.layout.kept[0].strides[problem.layout.lead] == 1)
-    return {4, 12, 20};
-  return size < 4 ? std::vector{20, 24, 28} : (size == 4 ? std::vector{12, 20, 28} : std::vector{6, 10, 14});
-}
-
-Plan with_windows(Plan plan, const Target& target, int run) {
+/// A cell is `lines` lines, and a unit's part of a window about `loads` of the widest loads.
+Plan with_windows(const Problem& problem, Plan plan, const Target& target, int lines, int loads) {
+  const int row =
+      problem.element_bytes() * (is_packed(plan.lines) ? static_cast<int>(problem.layout.kept[0].extent) : 1);
+  if (is_packed(plan.lines)) plan.line = target.line_bytes / std::gcd(row, target.line_bytes);
   plan.team = target.plane_dim;
-  plan.group = 8;
-  plan.run = run;
+  plan.group = std::max(2, plan.line * lines);
+  plan.run = std::clamp(
+      static_cast<int>(std::bit_ceil<unsigned>(loads * target.line_bytes / (plan.group * row))), 2, 16);
+  plan.loads = std::clamp(
+      static_cast<int>(std::bit_floor<unsigned>(loads * target.line_bytes / (plan.line * row))), 1, 8);
   return plan;
 }
 
@@ -67,16 +67,17 @@ std::vector<Estimate> estimates(const Problem& problem, const DeviceInfo& device
       device.multiprocessors * (target.is_gpu() ? device.units_per_multiprocessor / usual.cube : 8);
   const auto distance = [](double a, double b) { return std::abs(std::log2(a / b)); };
   // Every worker should be resident at once, and a larger state leaves registers for fewer.
-  const int usual_eighths = problem.signature->state_bytes() > 4 || problem.element_bytes() < 4 ? 3 : 4;
+  const int usual_sixteenths = problem.signature->state_bytes() > 4 || problem.element_bytes() < 4 ? 5 : 7;
   const bool has_teams = target.is_gpu() && is_parallel(usual.lines);
 
   std::vector<Estimate> found;
   const auto consider = [&](Plan plan, double steps) {
-    for (plan.loads = std::max(1, usual.loads / 2); plan.loads <= 2 * usual.loads; plan.loads *= 2) {
-      for (const int eighths : {3, 4, 5, 6, 8}) {
-        plan.cubes = std::max(1, resident * eighths / 8);
+    const int loads = plan.loads;
+    for (plan.loads = std::max(1, loads / 2); plan.loads <= (plan.run > 1 ? 1 : 2) * loads; plan.loads *= 2) {
+      for (const int sixteenths : {5, 6, 7, 8, 10, 12, 24}) {
+        plan.cubes = std::max(1, resident * sixteenths / 16);
         const double estimate =
-            1 + 0.05 * (steps + distance(plan.loads, usual.loads) + distance(eighths, usual_eighths));
+            1 + 0.05 * (steps + distance(plan.loads, loads) + distance(sixteenths, usual_sixteenths));
         if (Fit(problem, target, plan).objection == nullptr) found.push_back({estimate, plan});
       }
     }
@@ -88,11 +89,13 @@ std::vector<Estimate> estimates(const Problem& problem, const DeviceInfo& device
   for (const int team : {4, 8}) {
     Plan plan = usual;
     plan.team = team;
-    consider(plan, (problem.element_bytes() < 4 ? -1 : 3) + distance(team, usual.team));
+    consider(plan, 4 + distance(team, usual.team));
   }
   if (problem.signature->effort().element > 24) return found;
-  for (const int run : window_runs(problem))
-    consider(with_windows(usual, target, run), distance(run, usual.lines == Lines::PackedColumns ? 4 : 20));
+  for (const int lines : {1, 2}) {
+    for (const int loads : {4, 8})
+      consider(with_windows(problem, usual, target, lines, loads), distance(lines, 1) + distance(loads, 8));
+  }
   return found;
 }
 
@@ -106,7 +109,7 @@ std::vector<Plan> one_of_each_routine(const Problem& problem, const Target& targ
       plan.cubes = cubes;
       if (Fit(problem, target, plan).objection == nullptr) plans.push_back(plan);
     }
-    plan = with_windows(plan, target, window_runs(problem)[0]);
+    plan = with_windows(problem, plan, target, 1, 2);
     plan.cubes = 3;
     if (Fit(problem, target, plan).objection == nullptr) plans.push_back(plan);
   }

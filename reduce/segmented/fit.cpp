@@ -2,7 +2,7 @@
 #include <cubefold/reduce/segmented/kernels.h>
 
 #include <algorithm>
-#include <numeric>
+#include <bit>
 
 namespace cubefold::segmented {
 namespace {
@@ -14,7 +14,8 @@ Plan reading_of(const Plan& plan, const Target& target) {
           .team = is_parallel(plan.lines) ? target.plane_dim : 1,
           .cube = plan.cube,
           .line = plan.line,
-          .loads = plan.loads};
+          .loads = plan.loads,
+          .run = plan.run};
 }
 
 /// A worker's search is not worth making for less than a few thousand bytes. Segments that overlap may have
@@ -28,15 +29,18 @@ std::int64_t most_workers(const Problem& problem) {
   return std::clamp<std::int64_t>(bytes * overlap / 2048, 1, max_workers);
 }
 
-const char* window_objection(const Problem& problem, const Target& target, const Plan& plan, int width) {
+const char* window_objection(const Problem& problem, const Target& target, const Plan& plan, int cell,
+                             int width) {
+  const Signature& signature = *problem.signature;
   if (!target.is_gpu() || !is_parallel(plan.lines) || problem.segments->form == Segments::Form::Bounds ||
-      problem.signature->definition().takes_states()) {
+      signature.definition().takes_states()) {
     return "windows are for parallel lines on a GPU, over elements whose segments lie end to end";
   }
-  if (plan.run > 32 || std::int64_t{plan.run} * target.plane_dim > problem.layout.count())
-    return "its window is too long";
+  if (signature.uses_index() && !signature.carries_index())
+    return "windows cannot count indices from each segment's begin";
+  if (plan.run > 32 || 2 * cell > problem.layout.count()) return "its window is too long";
   const std::int64_t bytes =
-      std::int64_t{plan.cube} * (plan.run * width * problem.signature->state_bytes() + 4) + 1024;
+      std::int64_t{plan.cube} * (2 * plan.run * width * signature.state_bytes() + 4) + 1024;
   return std::cmp_greater(bytes, target.shared_bytes)
              ? "its windows need more shared memory than the device has"
              : nullptr;
@@ -74,15 +78,16 @@ Fit::Fit(const Problem& problem, const Target& target, const Plan& plan)
     : reading(reading_of(plan, target)), rows(problem, target, reading) {
   objection = rows.objection;
   if (plan.lines == Lines::PackedRows) objection = "segments have no fixed length to pack";
-  if (plan.lines == Lines::PackedColumns && plan.line > 1 && target.is_gpu())
-    objection = "segments of packed rows are read a row at a time";
+  if (plan.lines == Lines::PackedColumns && plan.line > 1 && target.is_gpu() && plan.run == 1)
+    objection = "without windows, segments of packed rows are read a row at a time";
   if (!is_parallel(plan.lines) && plan.line > 2 * problem.layout.kept[0].extent)
     objection = "its lines are far longer than the rows";
   if (plan.team > target.plane_dim || plan.group > 64)
     objection = "a team has at most a plane, and a unit at most 64 elements";
-  if (objection == nullptr && plan.run > 1) objection = window_objection(problem, target, plan, rows.width);
+  cell = std::max({2, plan.line, static_cast<int>(std::bit_floor<unsigned>(plan.group))});
+  if (objection == nullptr && plan.run > 1)
+    objection = window_objection(problem, target, plan, cell, rows.width);
   if (objection != nullptr) return;
-  window_line = std::gcd(plan.run, 16 / std::gcd(16, problem.element_bytes() * rows.width));
 
   blocks = is_parallel(plan.lines) ? rows.kept_lines : ceil_div(rows.kept_lines, target.plane_dim);
   const std::int64_t planes = std::int64_t{plan.cubes} * (plan.cube / target.plane_dim);

@@ -25,10 +25,8 @@ struct Blueprint {
   int tiny = 0, team = 1;
   int depth = 1;  ///< Of the walk over a segment's stored states.
   int merge_cube = 1;
-  /// Where segments lie end to end, those that fit go to a Window instead of teams, unless a whole batch is
-  /// tiny.
-  int window_run = 0;
-  std::vector<Patch> window_patches;  ///< For each input.
+  /// Above 0, a Window does the work instead of teams: the elements in a cell, and the cells for each unit.
+  int cell = 0, run = 0;
 
   Segments::Form form = Segments::Form::Offsets;
   Number segments, extent, size;
@@ -37,12 +35,16 @@ struct Blueprint {
   Number workers;
   Number stretch;  ///< Of the path, for each worker. For bounds it is known only on the device.
 
+  Number share;  ///< Of the axis, for each worker, if the lengths are even.
+
   Slot milestones = -1;
   /// For each worker: the last segment that it starts, and how many workers share it, or 0 if it starts none.
   Slot cuts = -1;
   std::vector<Slot> states;
 
   bool is_across() const { return !is_parallel(dense.lines); }
+  /// Whether states hold indices from the start of the axis, not of the segment.
+  bool counts_from_axis() const { return cell > 0; }
   /// How a cube of the second launch shares the states of one long segment.
   Teams merge_teams() const {
     return {is_across() ? merge_cube / plane : merge_cube, merge_cube, plane, !is_across()};

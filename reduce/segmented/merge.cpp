@@ -1,9 +1,9 @@
 // The second launch: a plane for each worker finishes the last segment that the worker started. A segment
 // that more workers share than the cube has planes must be the last to start in the cube, which all takes it
 // on.
+#include <cubefold/reduce/routines/scan.h>
 #include <cubefold/reduce/routines/walk.h>
 #include <cubefold/reduce/segmented/block.h>
-#include <cubefold/reduce/segmented/path.h>
 
 namespace cubefold::segmented {
 namespace {
@@ -33,7 +33,7 @@ class Merger {
     const Value long_ones = ballot(unit < planes_ && lane(cuts, 1) > planes_);
     const Team team(signature_, b_.merge_teams(), block_.lanes());
     if_(long_ones != 0, [&] {
-      const Value last = 63 - cast(u32, leading_zeros(long_ones));
+      const Value last = highest_bit(long_ones);
       const Value cut = shuffle(cuts, last);
       const State state = team.merge(
           states_of(first_ + number(last), cut, number(team.member()), b_.merge_teams().size, b_.depth));
@@ -53,7 +53,7 @@ class Merger {
   }
 
   void finish(const Value& cut, const State& state) const {
-    block_.finish(lane(cut, 0), Path(b_, given_).extent_of(lane(cut, 0)).length, state);
+    block_.finish(lane(cut, 0), Path(b_, given_).extent_of(lane(cut, 0)), state);
   }
 
   const Signature& signature_;

@@ -38,11 +38,22 @@ Value Path::stretch() const {
   return given_.memory(b_.milestones).load(milestone_count()) / cast(u64, given_[b_.workers]) + 1;
 }
 
-Value Path::bound(std::size_t which, const Value& position) const {
+std::pair<Buffer, Value> Path::place_of(std::size_t which, const Value& position) const {
   const std::size_t operand = b_.dense.inputs - (b_.form == Segments::Form::Bounds ? 2 : 1) + which;
   const dense::Blueprint::Operand& tensor = b_.dense.operands[operand];
-  const Value raw = given_.memory(tensor.memory)
-                        .load(given_[tensor.origin] + position * given_[b_.segment_strides[operand]]);
+  return {given_.memory(tensor.memory),
+          given_[tensor.origin] + position * given_[b_.segment_strides[operand]]};
+}
+
+void Path::prefetch(const Value& segment) const {
+  if (b_.form != Segments::Form::Offsets) return;
+  const auto [memory, place] = place_of(0, segment);
+  memory.prefetch(place);
+}
+
+Value Path::bound(std::size_t which, const Value& position) const {
+  const auto [memory, place] = place_of(which, position);
+  const Value raw = memory.load(place);
   const Type wide = std::max(unsigned_twin(raw.type()), given_.address());
   return cast(given_.address(), min(cast(wide, max(raw, 0)), cast(wide, given_[b_.extent])));
 }
@@ -52,7 +63,7 @@ Value Path::offset(const Value& position) const {
                                          : bound(0, position);
 }
 
-Path::Extent Path::extent_of(const Value& segment) const {
+Extent Path::extent_of(const Value& segment) const {
   const Value begin = offset(segment);
   const Value end = b_.form == Segments::Form::Bounds ? bound(1, segment) : offset(segment + 1);
   return {begin, max(end, begin) - begin};

@@ -8,6 +8,12 @@
 
 namespace cubefold::segmented {
 
+struct Extent {
+  Value begin, length;
+
+  Value end() const { return begin + length; }
+};
+
 class Path {
  public:
   Path(const Blueprint& blueprint, const Given& given) : b_(blueprint), given_(given) {}
@@ -16,10 +22,8 @@ class Path {
   Type type() const { return b_.form == Segments::Form::Bounds ? u64 : given_.address(); }
   Value stretch() const;
 
-  struct Extent {
-    Value begin, length;
-  };
   Extent extent_of(const Value& segment) const;
+  void prefetch(const Value& segment) const;
   /// Its length and overhead, or 0 past the last segment.
   Value weight_of(const Value& segment) const;
   Value milestone_count() const { return (given_[b_.segments] - 1) / milestone_gap + 1; }
@@ -32,6 +36,8 @@ class Path {
   std::array<Place, 2> find(const std::array<Value, 2>& distances) const;
 
  private:
+  /// The memory of the offsets, the begins or the ends, and where one of them lies in it.
+  std::pair<Buffer, Value> place_of(std::size_t which, const Value& position) const;
   Value bound(std::size_t which, const Value& position) const;
   Value offset(const Value& position) const;
   Place find_after_milestone(const Value& milestones, const Value& distance) const;

@@ -52,13 +52,10 @@ Schedule schedule(const Problem& problem, const Target& target, const Plan& plan
   } else {
     b.stretch = list.number("stretch", ceil_div(path_length(problem), fit.workers));
   }
-  if (plan.run > 1) b.window_run = plan.run;
-  for (std::size_t i = 0; i < problem.reads && plan.run > 1; ++i) {
-    const LineShape lines{problem.layout.reduced.data(), fit.window_line,
-                          is_packed(plan.lines) ? problem.layout.kept.data() : nullptr};
-    Patch& patch = b.window_patches.emplace_back(b.dense.operands[i].patch);
-    patch.items = fit.window_line;
-    patch.alignment = alignment_of(problem, skews, i, lines);
+  b.share = list.number("share", problem.layout.count() / fit.workers);
+  if (plan.run > 1) {
+    b.cell = fit.cell;
+    b.run = plan.run;
   }
   b.cuts = list.workspace("cuts", index.line(2), fit.workers);
   for (const Type type : problem.signature->state()) {

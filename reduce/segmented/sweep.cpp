@@ -1,15 +1,20 @@
 // The first launch: each worker goes through its segments, a plane's width of them at a time.
-#include <cubefold/reduce/segmented/path.h>
+#include <cubefold/reduce/routines/scan.h>
 #include <cubefold/reduce/segmented/window.h>
 
 namespace cubefold::segmented {
 namespace {
 
+int knob(const char* name) {
+  const char* v = getenv(name);
+  return v ? atoi(v) : 0;
+}
 /// The part of a segment that lies in a worker's stretch.
 struct Piece {
   Value start, count;
   Value index;  ///< Of its first element, in the segment.
 
+  Extent extent() const { return {start, count}; }
   Value as_line() const { return concat(std::array{start, count, index, index}); }
   static Piece from_line(const Value& line) { return {lane(line, 0), lane(line, 1), lane(line, 2)}; }
 };
@@ -27,30 +32,55 @@ class Worker {
         unit_(cast(given.address(), unit_pos() % b.plane)),
         stretch_(path_.stretch()),
         from_(cast(path_.type(), number) * stretch_),
-        ends_(path_.find({from_, from_ + stretch_})),
+        ends_(find_ends()),
         continued_(ends_[0].started - 1),
         last_(ends_[1].started - 1) {
     if_(block == 0 && unit_ == 0, [&] { note_cut(); });
   }
 
   void run() const {
-    for_range(max(ends_[0].started, 1) - 1, ends_[1].started, b_.plane, [&](const Value& first) {
-      const Value segment = first + unit_;
-      const Piece piece = piece_of(segment);
-      if (b_.is_across()) {
-        for_range(first, min(first + b_.plane, ends_[1].started), 1, [&](const Value& next) {
-          const Piece shared = Piece::from_line(shuffle(piece.as_line(), cast(u32, next - first)));
-          deliver(next, shared.count, gather(b_.dense, shared, zero()));
-        });
-      } else {
-        const State state = reduce_batch(piece);
-        if_(segment <= last_, [&] { deliver(segment, piece.count, state); });
-      }
+    if (b_.is_across())
+      return each_batch([&](const Value& segment, const Piece& piece) { run_across(segment, piece); });
+    std::optional<Window> window;
+    if (b_.cell > 0)
+      window.emplace(signature_, b_, given_, block_, piece_of(max(ends_[1].started, 1) - 1).extent().end());
+    each_batch([&](const Value& segment, const Piece& piece) {
+      const State state = window ? window->reduce(piece.extent()) : reduce_batch(piece);
+      if_(segment <= last_, [&] { deliver(segment, piece, state); });
     });
   }
 
  private:
   Value zero() const { return constant(given_.address(), 0); }
+
+  /// Each unit of the plane gets a segment.
+  void each_batch(const std::function<void(const Value& segment, const Piece& piece)>& work) const {
+    for_range(max(ends_[0].started, 1) - 1, ends_[1].started, b_.plane, [&](const Value& first) {
+      if (b_.plane > 1 && knob("NOPF") == 0) path_.prefetch(min(first + b_.plane + 2 * unit_, last_));
+      work(first + unit_, piece_of(first + unit_));
+    });
+  }
+
+  /// The whole plane takes each unit's piece in turn.
+  void run_across(const Value& segment, const Piece& piece) const {
+    const Value first = segment - unit_;
+    for_range(first, min(first + b_.plane, ends_[1].started), 1, [&](const Value& next) {
+      const Piece shared = Piece::from_line(shuffle(piece.as_line(), cast(u32, next - first)));
+      deliver(next, shared, gather(b_.dense, shared, zero()));
+    });
+  }
+
+  /// Memory would idle during the search, so it fetches where the stretch begins if the lengths are even.
+  std::array<Path::Place, 2> find_ends() const {
+    const int guess = knob("GUESS");
+    for (int i = 0; i < guess % 10 && b_.plane > 1 && !b_.is_across(); ++i) {
+      const dense::Blueprint::Operand& lead = b_.dense.operands[b_.dense.lead];
+      const int step = guess / 10 / (given_.memory(lead.memory).type().bytes() * b_.dense.width);
+      const Value at = min(number_ * given_[b_.share] + (unit_ + i * b_.plane) * step, given_[b_.extent] - 1);
+      given_.memory(lead.memory).prefetch(block_.share(at, {}, at, {}).offsets[b_.dense.lead]);
+    }
+    return path_.find({from_, from_ + stretch_});
+  }
 
   void note_cut() const {
     const Value beyond = max(ends_[1].start + path_.weight_of(last_), from_ + stretch_) - (from_ + stretch_);
@@ -61,7 +91,7 @@ class Worker {
 
   /// Nothing, past the worker's last segment.
   Piece piece_of(const Value& segment) const {
-    const Path::Extent whole = path_.extent_of(min(segment, last_));
+    const Extent whole = path_.extent_of(min(segment, last_));
     const auto elements_before = [&](const Value& distance, const Path::Place& place) {
       const Value elements = max(distance, place.start + overhead) - (place.start + overhead);
       return cast(given_.address(), min(elements, cast(path_.type(), whole.length)));
@@ -71,11 +101,11 @@ class Worker {
     return {whole.begin + skipped, select(segment <= last_, max(stop, skipped) - skipped, 0), skipped};
   }
 
-  void deliver(const Value& segment, const Value& length, const State& state) const {
+  void deliver(const Value& segment, const Piece& piece, const State& state) const {
     if_else(
         segment == continued_ || segment == last_,
         [&] { block_.store(number_ * 2 + select(segment == continued_, zero(), 1), state); },
-        [&] { block_.finish(segment, length, state); });
+        [&] { block_.finish(segment, piece.extent(), state); });
   }
 
   State gather(const dense::Blueprint& reading, const Piece& piece, const Value& member) const {
@@ -87,15 +117,11 @@ class Worker {
   State reduce_batch(const Piece& piece) const {
     if (b_.plane == 1) return gather(b_.dense, piece, zero());
 
-    if (b_.window_run > 0) {
-      const StateVariable own(signature_.identity(block_.lanes()));
-      if_else(
-          ballot(piece.count > b_.tiny) == 0, [&] { own.set(gather(for_one_unit(), piece, zero())); },
-          [&] { reduce_in_windows(piece, own); });
-      return own.get();
-    }
-    const StateVariable own(gather(
-        for_one_unit(), {piece.start, select(piece.count <= b_.tiny, piece.count, 0), piece.index}, zero()));
+    // A few elements are read one by one, with no ends to peel.
+    const dense::Blueprint alone =
+        b_.dense.alone_by_elements(std::min({b_.dense.loads * b_.dense.line, b_.tiny, 8}));
+    const StateVariable own(
+        gather(alone, {piece.start, select(piece.count <= b_.tiny, piece.count, 0), piece.index}, zero()));
     const Buffer queue = shared_array(given_.address().line(4), b_.cube);
     // A small team is worth its idle members for a few tiles. Past that, the plane's wide reads win.
     const int middling =
@@ -104,49 +130,6 @@ class Worker {
       reduce_in_teams(b_.team, piece.count > b_.tiny && piece.count <= middling, piece, queue, own);
     reduce_in_teams(b_.plane, piece.count > middling, piece, queue, own);
     return own.get();
-  }
-
-  /// A few elements are read one by one, with no ends to peel.
-  dense::Blueprint for_one_unit() const {
-    dense::Blueprint reading = b_.dense;
-    reading.teams.size = reading.line = reading.piece = reading.reduced.axes[0].step = reading.depth = 1;
-    reading.loads = std::min({b_.dense.loads * b_.dense.line, b_.tiny, 8});
-    reading.peels = reading.has_edges = false;
-    for (std::size_t i = 0; i < reading.reads && b_.dense.line > 1; ++i) reading.operands[i].patch = {};
-    return reading;
-  }
-
-  /// In order: a window from the first piece left, or the whole plane on that piece if no window can hold it.
-  void reduce_in_windows(const Piece& piece, const StateVariable& own) const {
-    const Window window(signature_, b_, given_, block_);
-    const Team team(signature_, b_.dense.teams, block_.lanes());
-    const Variable is_left(piece.count > 0);
-    loop([&] {
-      const Value votes = cast(b_.plane > 32 ? u64 : u32, ballot(is_left.get()));
-      break_if(votes == 0);
-      const Value first = cast(u32, count_ones(~votes & (votes - 1)));
-      const Piece next{shuffle(piece.start, first), shuffle(piece.count, first), shuffle(piece.index, first)};
-
-      const Value start = window.start_for(next.start);
-      const auto fits = [&](const Piece& one) {
-        return one.index == 0 && one.start >= start && one.start + one.count <= start + window.size();
-      };
-      const auto take = [&](const Value& is_done, const State& state) {
-        own.set(select(is_done, state, own.get()));
-        is_left.set(is_left.get() && !is_done);
-      };
-      if_else(
-          fits(next),
-          [&] {
-            const Value is_member = is_left.get() && fits(piece);
-            take(is_member, window.reduce(start, is_member, piece.start, piece.count));
-          },
-          [&] {
-            const State merged = team.merge(gather(b_.dense, next, unit_));
-            take(cast(u32, unit_) == first,
-                 each(merged, [](const Value& value) { return shuffle(value, 0); }));
-          });
-    });
   }
 
   /// The chosen pieces queue up, and the plane's teams take as many at a time as there are teams.
@@ -159,7 +142,7 @@ class Worker {
     const int teams = b_.plane / size;
     const Value unit = unit_pos() % b_.plane;
     const Value base = unit_pos() - unit;
-    const Value votes = cast(b_.plane > 32 ? u64 : u32, ballot(is_chosen));
+    const Value votes = plane_votes(is_chosen, b_.plane);
     if_(votes != 0, [&] {
       const Value queued = cast(u32, count_ones(votes));
       const Value turn = cast(u32, count_ones(votes & ((1 << cast(votes.type(), unit)) - 1)));

@@ -1,7 +1,8 @@
-// Reduces the short segments that lie end to end in a window of the input, at one cost whatever their
-// lengths. Each unit of a plane takes a run of neighbours, and keeps a running state that starts afresh where
-// a segment does. A segment's state is the one at its last element, with what earlier units hold of it.
-// Internal.
+// Reduces segments that lie end to end, at nearly one cost whatever their lengths. Internal.
+//
+// The axis is cut into aligned cells of a few elements. A plane reduces a window of cells at a time, each by
+// itself, with wide loads and no regard for segments. A segment is then the cells that lie wholly in it,
+// whose states wait in shared memory, and a fringe of elements at either end.
 #pragma once
 
 #include <cubefold/reduce/segmented/block.h>
@@ -10,28 +11,40 @@ namespace cubefold::segmented {
 
 class Window {
  public:
-  Window(const Signature& signature, const Blueprint& blueprint, const Given& given, const Block& block);
+  /// The plane will ask for no element from `limit` on.
+  Window(const Signature& signature, const Blueprint& blueprint, const Given& given, const Block& block,
+         const Value& limit);
 
-  int size() const { return b_.plane * b_.window_run; }
-  /// Where the window that serves a segment begins: aligned, and wholly inside the input.
-  Value start_for(const Value& begin) const;
-
-  /// The whole plane calls it. Each unit that is a member brings a segment that lies in the window and is not
-  /// empty, and gets its state.
-  State reduce(const Value& start, const Value& is_member, const Value& begin, const Value& length) const;
+  /// The whole plane calls it. Each unit brings some elements, later ones than those of the unit before, and
+  /// gets their state.
+  State reduce(const Extent& elements) const;
 
  private:
-  std::vector<Values> read_run(const Value& start) const;
-  Value mark_begins(const Value& is_member, const Value& begin) const;
-  State scan_run(const std::vector<Values>& elements, const Value& begins, const Value& first_index) const;
+  int size() const { return b_.plane * b_.run; }
+  Value start_of(const Value& cell) const { return cell * b_.cell - back_; }
+
+  State reduce_cells(const Value& first, const Value& end, const Value& is_wanted) const;
+  State reduce_long(const Value& first, const Value& end) const;
+  State reduce_fringe(const Value& begin, const Value& end) const;
+
+  void fill(const Value& start) const;
+  // The states of cells `from` to `to` of the window, for each unit.
+  State add_up(const Value& from, const Value& to) const;
+  State look_up(const Value& from, const Value& to) const;
+  Value mark_starts(const Value& is_member, const Value& from) const;
+  State scan_run(const Value& starts) const;
 
   const Signature& signature_;
   const Blueprint& b_;
   const Given& given_;
   const Block& block_;
   Value unit_;
-  Buffer begins_;                // for each unit, a bit for each element of its run
-  std::vector<Buffer> running_;  // for each element
+  Value base_;              // of the plane's cells in shared memory
+  Value back_;              // how far cell 0 starts before the axis, to be aligned
+  Value lowest_, highest_;  // the cells that may be read
+  Variable start_;          // the window's first cell
+  Buffer starts_;           // for each unit, a bit for each cell of its run
+  StateArray cells_, running_;
 };
 
 }  // namespace cubefold::segmented

@@ -115,14 +115,15 @@ const char* Fit::fit_select(const Problem& problem, const Target& target, const 
           ? 256
           : (wanted <= 1024 ? 1024
                             : static_cast<int>(std::bit_floor<std::uint64_t>(32768 / key_bytes(problem))));
-  list = std::min(capacity, static_cast<int>(10240 / index_bytes(problem)));
+  const std::int64_t entry_bytes = levels.empty() ? 2 : index_bytes(problem);
+  list = std::min(capacity, static_cast<int>(10240 / entry_bytes));
   if (k > capacity || (!levels.empty() && k > list - Blueprint::level_line))
     return "k is too large for one cube";
   const std::int64_t lines = size / (levels.empty() ? line : Blueprint::level_line);
   const std::int64_t full_planes = std::min<std::int64_t>(lines, plan.cube) / target.plane_dim;
   if (k <= 128 && 2 * k <= full_planes * target.plane_dim) guess_planes = static_cast<int>(full_planes);
   digit_bits = plan.cube >= 4 * target.plane_dim && target.is_gpu() ? 10 : 8;
-  shared_bytes = capacity * key_bytes(problem) + list * index_bytes(problem) + (4 << digit_bits);
+  shared_bytes = capacity * key_bytes(problem) + list * entry_bytes + (4 << digit_bits);
   return nullptr;
 }
 

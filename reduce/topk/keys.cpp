@@ -28,6 +28,15 @@ Value Scoring::is_ambiguous(const Value& score) const {
   return element_.is_float() ? score == top_bit() || score == nan_score() : constant(boolean, false);
 }
 
+Scoring::Gap Scoring::gap_around_zero(const Value& bottom, const Value& top) const {
+  if (!element_.is_float()) return {top, constant(type(), 0)};
+  const std::uint64_t exponent = highest_bits(element_) << spare_bits();
+  const std::uint64_t usual = 10 * (exponent & -exponent);  // ten powers of two
+  const Value above = max(top, top_bit() + usual) - usual;
+  const Value below = min(bottom, top_bit() - usual) + usual;
+  return {above, select(bottom <= top_bit() && top >= top_bit(), above - below, 0)};
+}
+
 namespace {
 
 bool fits_one_word(Type score, Type rank) { return score == u32 && rank == u32; }

@@ -21,6 +21,13 @@ class Scoring {
   Value element(const Value& score) const;
   Value is_ambiguous(const Value& score) const;
 
+  /// Most scores between a negative float's and a positive one's are of magnitudes far below both, which data
+  /// seldom has. There is no such gap among integers, or floats of one sign.
+  struct Gap {
+    Value top, size;
+  };
+  Gap gap_around_zero(const Value& bottom, const Value& top) const;
+
  private:
   std::uint64_t top_bit() const { return std::uint64_t{1} << (type().element_bits() - 1); }
   std::uint64_t all_bits() const { return bit_mask(type()) >> spare_bits() << spare_bits(); }

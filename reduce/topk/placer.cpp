@@ -76,8 +76,11 @@ Placer::Buckets Placer::span_of_scores(const Value& count) const {
     bounds_.atomic_max(1, extremes[1], in_cube);
   });
   cube_barrier();
-  const Value bits = type.element_bits() - leading_zeros(bounds_.load(1) - bounds_.load(0));
-  return {bounds_.load(1), max(bits, frame_.blueprint.digit_bits) - frame_.blueprint.digit_bits};
+  const Value bottom = bounds_.load(0);
+  const Value top = bounds_.load(1);
+  const Scoring::Gap gap = frame_.scoring.gap_around_zero(bottom, top);
+  const Value bits = type.element_bits() - leading_zeros(top - bottom - gap.size);
+  return {top, max(bits, frame_.blueprint.digit_bits) - frame_.blueprint.digit_bits, gap.top, gap.size};
 }
 
 /// Leaves each bin with the place where its bucket starts, and gives the comparisons that all buckets will

@@ -22,10 +22,13 @@ class Placer {
   void place(const Value& count, const Visit& visit) const;
 
  private:
-  /// Maps scores to buckets of equal width, the best first.
+  /// Maps scores to buckets of equal width, the best first, but for a gap that they all leave out.
   struct Buckets {
     Value top, shift;
-    Value of(const Key& key) const { return cast(u32, (top - key.score) >> shift); }
+    Value gap_top, gap;
+    Value of(const Key& key) const {
+      return cast(u32, (top - key.score - min(gap_top - min(key.score, gap_top), gap)) >> shift);
+    }
   };
   Buckets span_of_scores(const Value& count) const;
   Value fill_buckets(const Value& count, const Buckets& buckets) const;

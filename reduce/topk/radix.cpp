@@ -49,9 +49,7 @@ class RadixStep {
       if_(is_open(progress), [&] { count(pass, progress.cut); });
     });
     if_(pass == passes_, [&] {
-      const auto deal = [&](const Value& places) {
-        return given_.memory(radix_.counts).atomic_add(number_, places);
-      };
+      const auto deal = [&](const Value& places) { return take_places(places); };
       const Value room = given_[radix_.room];
       sieve_.collect(items(), progress.cut, {key_array(frame_, radix_.from), number_ * room, room, deal});
     });
@@ -65,6 +63,16 @@ class RadixStep {
   }
   Value histogram_at(const Value& pass, const Value& bin) const {
     return cast(u64, number_ * passes_ + pass) * sieve_.bins() + cast(u64, bin);
+  }
+
+  /// One atomic for the whole plane, since those of all rows queue for a few cache lines.
+  Value take_places(const Value& places) const {
+    const int plane = frame_.blueprint.plane;
+    const Value running = plane_scan(places, plane);
+    const Variable first(frame_.number(0));
+    if_(unit_pos() % plane == plane - 1 && running > 0,
+        [&] { first.set(given_.memory(radix_.counts).atomic_add(number_, running)); });
+    return shuffle(first.get(), plane - 1) + running - places;
   }
 
   Items items() const {

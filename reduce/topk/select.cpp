@@ -15,7 +15,7 @@ class Selection {
         keys_(KeyArray::shared(frame.scoring.type(), given_.address(), b_.capacity)),
         counter_(shared_array(given_.address(), 1)),
         floor_(shared_array(frame.scoring.type(), 1)),
-        groups_(shared_array(given_.address(), b_.list)),
+        groups_(shared_array(b_.levels.empty() ? u16 : given_.address(), b_.list)),
         placer_(frame, keys_, groups_, b_.list, sieve_.histogram()) {}
 
   void run(const Value& number) const {
@@ -134,7 +134,9 @@ class Selection {
     if_(unit_pos() == 0, [&] { counter_.store(0, 0); });
     cube_barrier();
     const auto deal = [&](const Value& places) {
-      return counter_.atomic_add(0, places, {Order::Relaxed, Scope::Cube});
+      const Variable first(frame_.number(0));
+      if_(places > 0, [&] { first.set(counter_.atomic_add(0, places, {Order::Relaxed, Scope::Cube})); });
+      return first.get();
     };
     sieve_.collect(items, cut, {keys_, frame_.number(0), room, deal});
     cube_barrier();
@@ -149,7 +151,7 @@ class Selection {
   KeyArray keys_;
   Buffer counter_;
   Buffer floor_;
-  Buffer groups_;
+  Buffer groups_;  // and later the placer's order, which is all that it holds where there are no levels
   Placer placer_;
 };
 

@@ -69,18 +69,21 @@ Progress Sieve::start(const Value& count) const {
 void Sieve::each_tile(const Items& items,
                       const std::function<void(const std::vector<Candidate>&)>& visit) const {
   const Blueprint& b = frame_.blueprint;
-  for_range(items.first + frame_.number(unit_pos()), items.end, b.cube * b.loads, [&](const Value& first) {
-    std::vector<Candidate> tile;
-    for (int load = 0; load < b.loads; ++load) {
-      const Value number = first + load * b.cube;
-      const Value position = items.position(min(number, items.end - 1));
-      const Value scores = items.scores(min(position, items.size - items.line));
-      const Value valid = number < items.end && position < items.size;
-      const Value rank = items.size - 1 - position;
-      for (int i = 0; i < items.line; ++i) tile.push_back({{lane(scores, i), rank - i}, valid});
-    }
-    visit(tile);
-  });
+  // A plane's units leave the loop together, so that `visit` may use collectives.
+  const Value unit = frame_.number(unit_pos() % b.plane);
+  for_range(items.first + frame_.number(unit_pos()) - unit, items.end, b.cube * b.loads,
+            [&](const Value& first) {
+              std::vector<Candidate> tile;
+              for (int load = 0; load < b.loads; ++load) {
+                const Value number = first + unit + load * b.cube;
+                const Value position = items.position(min(number, items.end - 1));
+                const Value scores = items.scores(min(position, items.size - items.line));
+                const Value valid = number < items.end && position < items.size;
+                const Value rank = items.size - 1 - position;
+                for (int i = 0; i < items.line; ++i) tile.push_back({{lane(scores, i), rank - i}, valid});
+              }
+              visit(tile);
+            });
 }
 
 Value Sieve::guess_floor(const Items& items) const {
@@ -152,13 +155,11 @@ void Sieve::collect(const Items& items, const Key& cut, const Destination& to) c
       survives.push_back(one.valid && !(cut > one.key));
       earlier.push_back(earlier.back() + frame_.number(survives.back()));
     }
-    if_(earlier.back() > 0, [&] {
-      const Value first = to.counter(earlier.back());
-      if_(first + earlier.back() <= to.room, [&] {
-        for (std::size_t i = 0; i < tile.size(); ++i) {
-          if_(survives[i], [&] { to.keys.store(to.base + first + earlier[i], tile[i].key); });
-        }
-      });
+    const Value first = to.counter(earlier.back());
+    if_(earlier.back() > 0 && first + earlier.back() <= to.room, [&] {
+      for (std::size_t i = 0; i < tile.size(); ++i) {
+        if_(survives[i], [&] { to.keys.store(to.base + first + earlier[i], tile[i].key); });
+      }
     });
   });
 }

@@ -49,7 +49,7 @@ class Sieve {
                   const std::function<Value(const Value& bin)>& histogram) const;
 
   /// Stores the keys that are not below the cut, in any order, at `base` plus places that `counter` deals out
-  /// below `room`. The counter goes on counting past it.
+  /// below `room`. The counter goes on counting past it. A whole plane calls it together.
   struct Destination {
     KeyArray keys;
     Value base, room;

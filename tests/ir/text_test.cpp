@@ -24,6 +24,7 @@ Kernel every_operation() {
     keep(concat(std::array{slice(x, 1, 2, 2), splat(lane(x, 0), 3)}));
     keep(ballot(shuffle(n, 1) < shuffle_xor(plane_sum(plane_min(plane_max(n))), 2)));
     out.atomic_add(0, common.atomic_min(1, n, {Order::Acquire, Scope::Cube}));
+    out.prefetch(n);
     out.atomic_max(0, out.atomic_exchange(1, n, {Order::Release}));
     out.atomic_compare_exchange(0, n, 2, {Order::AcquireRelease});
     for_range(0, n, 1,

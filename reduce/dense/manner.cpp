@@ -1,0 +1,86 @@
+#include <cubefold/reduce/dense/manner.h>
+
+#include <algorithm>
+#include <bit>
+
+namespace cubefold::dense {
+namespace {
+
+/// In a shorter row of narrow elements, a head costs more than covering every line does.
+constexpr int least_peeled_bytes = 1024;
+
+}  // namespace
+
+Manner::Manner(const Problem& problem, const Target& target, const Plan& plan, const Fit& fit,
+               const Skews& skews)
+    : lines{&line_dim(problem.layout, plan.lines), plan.line,
+            is_packed(plan.lines) ? &other_dim(problem.layout, plan.lines) : nullptr},
+      problem_(problem),
+      target_(target),
+      plan_(plan),
+      fit_(fit),
+      skews_(skews) {
+  const Layout& layout = problem.layout;
+  const Dim& along = *lines.along;
+  const bool divides = along.extent % plan.line == 0;
+  if (!is_parallel(plan.lines) || layout.reduced.size() > 1) {
+    ragged = !divides;
+    return;
+  }
+  const std::size_t lead = layout.lead;
+  const bool is_short = along.extent * problem.element_bytes() < least_peeled_bytes;
+  peels = target.is_gpu() && problem.entry_strides[lead] == 0 && lines.whole == nullptr &&
+          along.strides[lead] == 1 && line_bytes(lead) <= line_alignment &&
+          unpeeled_alignment(lead) < line_bytes(lead) && !(is_short && cover(lead).chunk > 0);
+  // Small inputs would take long to repay a kernel for each case, so they share the most general.
+  has_edges = peels || (problem.segments || problem.is_small() ? plan.line > 1 : !divides);
+}
+
+int Manner::line_bytes(std::size_t operand) const {
+  return plan_.line * fit_.width * problem_.operands[operand].type.bytes();
+}
+
+/// A segment may start at any element, though windows bring only whole lines of it here.
+int Manner::unpeeled_alignment(std::size_t operand) const {
+  const bool starts_anywhere = problem_.segments && is_parallel(plan_.lines) && plan_.run == 1;
+  return alignment_of(problem_, skews_, operand,
+                      {lines.along, starts_anywhere ? 1 : lines.line, lines.whole});
+}
+
+int Manner::alignment(std::size_t operand) const {
+  if (!target_.is_gpu()) return 0;  // the CPU takes any
+  if (!peels) return unpeeled_alignment(operand);
+  return is_peeled_too(operand) ? std::min(line_bytes(operand), line_alignment) : 0;
+}
+
+/// Whether an input's lines are aligned wherever the lead's are, as those of equal slices of two tensors are.
+bool Manner::is_peeled_too(std::size_t operand) const {
+  const Layout& layout = problem_.layout;
+  const auto start = [&](std::size_t i) {
+    return skews_[i] / problem_.operands[i].type.bytes() + layout.origins[i];
+  };
+  const auto in_step = [&](const Dim& dim) {
+    return (dim.strides[operand] - dim.strides[layout.lead]) % plan_.line == 0;
+  };
+  return operand < problem_.reads && (start(operand) - start(layout.lead)) % plan_.line == 0 &&
+         std::ranges::all_of(layout.kept, in_step);
+}
+
+/// Lines that are aligned to a word do as well in several loads, unless they are ragged.
+CoverShape Manner::cover(std::size_t operand) const {
+  const TensorSpec& spec = problem_.operands[operand];
+  const int bytes = line_bytes(operand);
+  const bool is_dense = lines.along->strides[operand] == fit_.width &&
+                        (lines.whole == nullptr || lines.whole->strides[operand] == 1);
+  if (!target_.is_gpu() || !is_dense || spec.type.bytes() >= 4 || bytes < 4 || problem_.segments) return {};
+  const int aligned = std::max(alignment(operand), spec.type.bytes());
+  if (aligned >= 4 && !ragged) return {};
+  // A smaller chunk takes more loads, and a larger one more selects and registers.
+  const int usual = static_cast<int>(std::bit_floor<unsigned>(bytes)) / 2;
+  const int chunk = std::clamp(std::max(usual, aligned), 4, line_alignment);
+  const CoverShape shape{chunk, std::min(aligned, chunk), bytes};
+  const bool has_room = span_of(spec).size() * spec.type.bytes() >= shape.bytes() + chunk;
+  return has_room && shape.bytes() <= max_lanes ? shape : CoverShape{};
+}
+
+}  // namespace cubefold::dense

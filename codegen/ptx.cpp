@@ -32,7 +32,7 @@ class Ptx final : public Dialect {
   std::vector<llvm::Value*> open(Builder& b, llvm::Module& module, const Kernel& kernel) override {
     std::vector<llvm::Value*> values = open_gpu_entry(b, module, kernel, llvm::CallingConv::PTX_Kernel);
     // Left to aim for full occupancy, the assembler saves registers by waiting for one load before the next.
-    set_ptx_bounds(*b.GetInsertBlock()->getParent(), kernel.cube_dim, 1);
+    set_ptx_bounds(*b.GetInsertBlock()->getParent(), kernel.cube_dim, kernel.resident_cubes);
     cube_dim_ = kernel.cube_dim;
     return values;
   }

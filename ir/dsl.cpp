@@ -51,7 +51,7 @@ Value plane_fold(Op op, Value (*combine)(const Operand&, const Operand&), const 
 }  // namespace
 
 Kernel trace(std::string name, CubeDim cube, const std::function<void()>& body, Where where) {
-  Tracer tracer(std::move(name), cube.units);
+  Tracer tracer(std::move(name), cube.units, cube.resident);
   body();
   return tracer.finish(where);
 }

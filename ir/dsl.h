@@ -20,6 +20,7 @@ namespace cubefold {
 
 struct CubeDim {
   int units;
+  int resident = 1;  ///< As Kernel::resident_cubes.
 };
 
 /// Runs `body` and gives the kernel that it describes, which every unit of every cube executes.

@@ -67,7 +67,7 @@ std::size_t array_bytes(const Kernel& kernel, Op kind) {
 }
 
 Kernel canonicalize(const Kernel& kernel) {
-  Kernel result{kernel.name, kernel.cube_dim, kernel.parameters, {}};
+  Kernel result{kernel.name, kernel.cube_dim, kernel.parameters, {}, kernel.resident_cubes};
   std::vector<NodeId> renamed(kernel.nodes.size());
   std::vector<bool> placed(kernel.nodes.size());
   std::map<std::pair<Type, std::uint64_t>, NodeId> constants;

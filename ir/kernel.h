@@ -76,6 +76,8 @@ struct Kernel {
   /// The parameters' names in launch order, any text. Node i declares parameter i.
   std::vector<std::string> parameters;
   std::vector<Node> nodes;
+  /// A hint: a GPU's compiler should leave registers for this many cubes on one multiprocessor.
+  int resident_cubes = 1;
 
   friend bool operator==(const Kernel&, const Kernel&) = default;
 };

@@ -19,7 +19,7 @@ struct Format {
         bias(wide ? 1023 : 127) {}
 
   Value power_of_two(const Value& exponent) const {
-    return bitcast(type, (exponent + bias) << fraction_bits);
+    return bitcast(type, cast(whole, cast(u32, exponent + bias)) << fraction_bits);
   }
 
   Type type;
@@ -46,8 +46,11 @@ Value exp(const Value& x, Where where) {
   const Format format(wide.type());
   // x = n ln 2 + r with |r| <= ln 2 / 2. Past the bound, the result is 0 or infinite anyway.
   const double bound = (format.bias + format.fraction_bits + 2) * std::numbers::ln2;
-  const Value clamped = min(max(wide, -bound), bound);
-  const Value n = floor(fma(clamped, std::numbers::log2e, 0.5));
+  const Value clamped = select(wide > bound, bound, select(wide < -bound, -bound, wide));
+  // Adding this rounds to an integer, which then stands in the low bits.
+  const double rounder = std::ldexp(1.5, format.fraction_bits);
+  const Value shifted = fma(clamped, std::numbers::log2e, rounder);
+  const Value n = shifted - rounder;
   const Value r = fma(n, -ln2_low, fma(n, -ln2_high, clamped));
 
   const int degree = format.wide ? 13 : 7;
@@ -59,7 +62,7 @@ Value exp(const Value& x, Where where) {
     series = fma(series, r, 1 / factorial);
   }
   // 2^n goes in as two factors, since it may itself be out of range.
-  const Value exponent = cast(format.whole, n);
+  const Value exponent = cast(i32, bitcast(format.whole, shifted) - encode(format.type, rounder));
   const Value half = exponent >> 1;
   return cast(x.type(), series * format.power_of_two(half) * format.power_of_two(exponent - half));
 }

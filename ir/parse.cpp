@@ -165,6 +165,7 @@ class KernelParser {
     words_.expect("kernel");
     kernel_.name = words_.quoted();
     kernel_.cube_dim = words_.number_after<int>("cube_dim");
+    if (words_.peek() == "resident") kernel_.resident_cubes = words_.number_after<int>("resident");
     verifier_.finish(kernel_);  // so that a fault of this line is reported on it
   }
 

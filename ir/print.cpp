@@ -55,8 +55,9 @@ std::string immediate_text(const Kernel& kernel, const Node& node) {
 }  // namespace
 
 std::string to_text(const Kernel& kernel) {
-  std::string text = fmt::format("cubefold ir {}\nkernel {} cube_dim {}\n", text_version, quoted(kernel.name),
-                                 kernel.cube_dim);
+  std::string text = fmt::format(
+      "cubefold ir {}\nkernel {} cube_dim {}{}\n", text_version, quoted(kernel.name), kernel.cube_dim,
+      kernel.resident_cubes > 1 ? fmt::format(" resident {}", kernel.resident_cubes) : "");
   std::size_t depth = 1;
   for (std::size_t id = 0; id < kernel.nodes.size(); ++id) {
     const Node& node = kernel.nodes[id];

@@ -45,8 +45,10 @@ Value& Value::operator=(const Value& other) {
   return *this;
 }
 
-Tracer::Tracer(std::string name, int cube_dim)
-    : kernel_{std::move(name), cube_dim, {}, {}}, id_(next_trace_id()), outer_(std::exchange(active, this)) {}
+Tracer::Tracer(std::string name, int cube_dim, int resident_cubes)
+    : kernel_{std::move(name), cube_dim, {}, {}, resident_cubes},
+      id_(next_trace_id()),
+      outer_(std::exchange(active, this)) {}
 
 Tracer::~Tracer() { active = outer_; }
 

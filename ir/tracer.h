@@ -13,7 +13,7 @@ namespace cubefold {
 class Tracer {
  public:
   /// Makes this the thread's tracer until it is destroyed. Traces may nest.
-  Tracer(std::string name, int cube_dim);
+  Tracer(std::string name, int cube_dim, int resident_cubes = 1);
   Tracer(const Tracer&) = delete;
   Tracer& operator=(const Tracer&) = delete;
   ~Tracer();

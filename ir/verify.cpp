@@ -184,6 +184,10 @@ void Verifier::finish(const Kernel& kernel) const {
   if (kernel.cube_dim < 1 || kernel.cube_dim > max_cube_dim) {
     invalid("a cube has 1 to {} units, not {}", max_cube_dim, kernel.cube_dim);
   }
+  if (kernel.resident_cubes < 1 || kernel.resident_cubes > max_cube_dim / kernel.cube_dim) {
+    invalid("the resident cubes have {} units at most, so there are 1 to {}, not {}", max_cube_dim,
+            max_cube_dim / kernel.cube_dim, kernel.resident_cubes);
+  }
   const std::size_t parameters = kernel.parameters.size();
   if (parameters > max_parameters) invalid("a kernel has at most {} parameters", max_parameters);
   const auto too_long = [](const std::string& name) { return name.size() > max_name_bytes; };

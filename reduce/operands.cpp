@@ -58,7 +58,8 @@ Grid declare_grid(ParameterList& list, const Problem& problem, const std::vector
         fmt::format("{}{}", &dims == &problem.layout.kept ? "kept" : "reduced", grid.axes.size());
     Grid::Axis& axis = grid.axes.emplace_back();
     if (&dim == lines.along) axis.step = lines.line;
-    if (&dim != &dims.back()) axis.extent = list.divisor(name + "_steps", ceil_div(dim.extent, axis.step));
+    const std::int64_t steps = lines.stops_short ? dim.extent / axis.step : ceil_div(dim.extent, axis.step);
+    if (&dim != &dims.back()) axis.extent = list.divisor(name + "_steps", steps);
     for (std::size_t i = 0; i < dim.strides.size(); ++i)
       axis.strides.push_back(declare_stride(list, problem, dim, i, name, lines));
   }

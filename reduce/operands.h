@@ -27,6 +27,7 @@ struct LineShape {
   const Dim* along = nullptr;
   int line = 1;
   const Dim* whole = nullptr;
+  bool stops_short = false;  ///< There is no line for what is left over.
 };
 
 /// An operand's stride in a dimension. It is comptime where it is 0, or makes lines dense.

@@ -17,6 +17,9 @@ constexpr std::array<std::string_view, 5> routine_names{"", "tournament", "selec
 constexpr std::array<std::string_view, routine_names.size()> routine_sizes{"tcvu", "cv", "cvug", "cvus",
                                                                            "tcvugrs"};
 
+/// Those that a name gives only if they are above 1.
+std::string_view optional_sizes(Routine routine) { return routine == Routine::Dense ? "gr" : ""; }
+
 bool names_lines(Routine routine) { return routine == Routine::Dense || routine == Routine::Segments; }
 
 template <class AnyPlan>
@@ -86,7 +89,9 @@ std::string plan_name(const Plan& plan, const Target& target) {
   if (names_lines(plan.routine)) name += fmt::format("-{}", word_for(lines_names, plan.lines));
   for (const char letter : word_for(routine_sizes, plan.routine))
     name += fmt::format("-{}{}", letter, size_of(plan, letter));
-  if (plan.routine == Routine::Dense && plan.run > 1) name += fmt::format("-r{}", plan.run);
+  for (const char letter : optional_sizes(plan.routine)) {
+    if (size_of(plan, letter) > 1) name += fmt::format("-{}{}", letter, size_of(plan, letter));
+  }
   if (plan.merge != Merge::None)
     name += fmt::format("-s{}-{}", plan.cubes, word_for(merge_names, plan.merge));
   return plan.wide ? name + "-wide" : name;
@@ -104,7 +109,9 @@ Plan parse_plan(std::string_view name) {
   if (names_lines(plan.routine)) plan.lines = static_cast<Lines>(words.one_of(lines_names));
   for (const char letter : word_for(routine_sizes, plan.routine))
     size_of(plan, letter) = words.number_after(letter);
-  if (plan.routine == Routine::Dense && words.peek().starts_with('r')) plan.run = words.number_after('r');
+  for (const char letter : optional_sizes(plan.routine)) {
+    if (words.peek().starts_with(letter)) size_of(plan, letter) = words.number_after(letter);
+  }
   if (plan.routine == Routine::Dense && words.peek().starts_with('s')) {
     plan.cubes = words.number_after('s');
     plan.merge = static_cast<Merge>(words.one_of(merge_names));

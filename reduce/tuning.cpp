@@ -39,6 +39,7 @@ Plan plainest(Plan plan) {
   plan.line = 1;
   plan.loads = 1;
   plan.run = 1;
+  if (plan.routine == Routine::Dense) plan.group = 1;
   if (plan.merge == Merge::LastCube) plan.merge = Merge::Chained;
   return plan;
 }

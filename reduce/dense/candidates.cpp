@@ -60,6 +60,16 @@ std::set<int> line_sizes(const Problem& problem, const Target& target, const Ske
   return sizes;
 }
 
+/// Bands matter where the outputs are transposed, and not much less than the input.
+std::vector<int> band_heights(const Problem& problem, const Target& target) {
+  if (!target.is_gpu() || problem.is_small() || outputs_innermost(problem) == 0 ||
+      problem.layout.count() * problem.element_bytes() > 512) {
+    return {1};
+  }
+  const int sector = 32 / problem.outputs()[0].type.bytes();
+  return {1, sector / 2, sector};
+}
+
 /// Calls `visit` with each way of making teams and cubes.
 template <class Visit>
 void each_team(Plan plan, const Target& target, Visit visit) {
@@ -72,7 +82,7 @@ void each_team(Plan plan, const Target& target, Visit visit) {
 class Search {
  public:
   Search(const Problem& problem, const DeviceInfo& device, const Skews& skews)
-      : problem_(problem), device_(device), skews_(skews) {
+      : problem_(problem), device_(device), skews_(skews), bands_(band_heights(problem, device.target)) {
     for (const Lines lines : all_lines) {
       if (!follows_memory(problem.layout, lines)) continue;
       for (const int line : line_sizes(problem, device.target, skews, lines)) {
@@ -109,10 +119,14 @@ class Search {
 
   /// A unit with little to load for one line of outputs takes several.
   void try_whole(Plan plan, std::int64_t each, int line_bytes) {
-    add(plan);
-    if (!device_.target.is_gpu() || plan.loads < each || problem_.is_small()) return;
-    for (plan.run = 2; plan.run <= 8 && plan.run * plan.loads * std::max(line_bytes, 4) <= 96; plan.run *= 2)
-      add(plan);
+    const bool is_worth_it = device_.target.is_gpu() && !problem_.is_small();
+    const int most = is_worth_it && plan.loads >= each ? 96 / (plan.loads * std::max(line_bytes, 4)) : 1;
+    for (plan.run = 1; plan.run <= std::clamp(most, 1, 8); plan.run *= 2) {
+      for (const int band : bands_) {
+        plan.group = band;
+        if (band == 1 || plan.team <= 8) add(plan);
+      }
+    }
   }
 
   /// Launches that fill the device from a quarter to several times over.
@@ -145,6 +159,7 @@ class Search {
   const Problem& problem_;
   const DeviceInfo& device_;
   const Skews& skews_;
+  std::vector<int> bands_;
   std::vector<Estimate> found_;
 };
 
@@ -174,6 +189,7 @@ std::vector<Plan> one_of_each_routine(const Problem& problem, const Target& targ
       plans.push_back(plan);
       if (Plan several = plan; target.is_gpu() && team <= 4 && problem.signature->state().size() <= 16) {
         several.run = 3;
+        if (outputs_innermost(problem) > 0) several.group = 2;
         if (Fit(problem, target, several).objection == nullptr) plans.push_back(several);
       }
       plan.cubes = static_cast<int>(std::min<std::int64_t>(5 * fit.blocks, 1 << 30));

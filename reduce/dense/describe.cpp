@@ -28,6 +28,7 @@ class Describer {
     b_.width = fit_.width;
     b_.piece = fit_.piece;
     b_.teams = fit_.teams;
+    b_.resident = fit_.resident;
     b_.run = problem_.segments ? 1 : plan_.run;
     b_.loads = plan_.loads;
     // A head may leave no whole line.
@@ -50,6 +51,11 @@ class Describer {
     b_.kept_lines = list_.number("kept_lines", fit_.kept_lines);
     b_.reduced_lines = list_.number("reduced_lines", fit_.reduced_lines);
     b_.count = list_.number("count", layout_.count());
+    if (fit_.band > 1) {
+      const Divisor height = list_.divisor("band_height", fit_.band);
+      const Divisor row_lines = list_.divisor("row_lines", fit_.row_lines);
+      b_.bands = {height, row_lines, list_.number("rows", fit_.kept_lines / fit_.row_lines)};
+    }
     describe_ends();
     describe_patches();
     return std::move(b_);
@@ -72,9 +78,14 @@ class Describer {
     b_.has_edges = manner_.has_edges;
     if (b_.peels) b_.skew = list_.number("skew", memory_skew(problem_, skews_, layout_.lead));
     if (b_.ragged) b_.ragged_extent = list_.number("ragged_extent", lines_.along->extent);
+    if (fit_.stops_short) {
+      const std::int64_t runs = layout_.count() / lines_.along->extent;
+      b_.runs = list_.number("runs", runs);
+      b_.runs_depth = walk_depth(ceil_div(runs, plan_.team * fit_.parts));
+    }
     // A hook's lines are valid as a whole, and their indices evenly spaced.
-    b_.uses_hook =
-        b_.ordered && !(parallel_ && b_.ragged && (fit_.piece > 1 || problem_.signature->uses_index()));
+    b_.uses_hook = b_.ordered && !(parallel_ && b_.ragged &&
+                                   ((fit_.sticks_out && fit_.piece > 1) || problem_.signature->uses_index()));
     b_.all_whole = !problem_.is_small() && !b_.peels && !problem_.segments && fit_.reduced_lines > 0 &&
                    fit_.reduced_lines % (std::int64_t{plan_.team} * plan_.loads) == 0;
   }

@@ -11,6 +11,8 @@ constexpr std::int64_t max_parts = 4096;
 /// registers.
 constexpr int max_tile_lanes = 4096;
 constexpr int max_state_lanes = 1024;
+/// From this length on, a GPU loses less by coming back for the end of each run than by masking every line.
+constexpr int long_run = 512;
 
 /// Each array of states starts on 16 bytes.
 std::int64_t workspace_padding(const Problem& problem) { return 16 * std::ssize(problem.signature->state()); }
@@ -41,12 +43,10 @@ const char* atomic_objection(const Problem& problem, const Target& target) {
 /// A GPU keeps one register's worth of narrow elements side by side, so that packed instructions apply, and
 /// the CPU the whole line. A large state is kept just once, and ragged lines are told apart element by
 /// element.
-int piece_size(const Problem& problem, const Target& target, const Plan& plan, int width) {
+int piece_size(const Problem& problem, const Target& target, const Plan& plan, int width, bool sticks_out) {
   if (!is_parallel(plan.lines)) return 1;
   if (!target.is_gpu()) return plan.line;
-  const Layout& layout = problem.layout;
-  const bool is_ragged = layout.reduced.size() > 1 && layout.reduced[0].extent % plan.line != 0;
-  if (problem.signature->state().size() > 4 || width > 4 || is_ragged) return 1;
+  if (problem.signature->state().size() > 4 || width > 4 || sticks_out) return 1;
   return std::clamp(4 / problem.element_bytes(), 1, plan.line);
 }
 
@@ -57,6 +57,18 @@ const Dim& line_dim(const Layout& layout, Lines lines) {
 }
 const Dim& other_dim(const Layout& layout, Lines lines) {
   return is_parallel(lines) ? layout.kept[0] : layout.reduced[0];
+}
+
+std::size_t outputs_innermost(const Problem& problem) {
+  const std::vector<Dim>& kept = problem.layout.kept;
+  return std::ranges::min_element(kept, {},
+                                  [&](const Dim& dim) { return std::abs(dim.strides[problem.inputs]); }) -
+         kept.begin();
+}
+
+int resident_cubes(const Target& target, int cube, std::int64_t bytes) {
+  if (!target.is_gpu() || bytes > 216) return 1;
+  return std::max(1, (bytes <= 152 ? 1024 : 768) / cube);  // 64 or 80 registers
 }
 
 bool suits(const Problem& problem) { return problem.signature->has_state() && !problem.segments; }
@@ -85,15 +97,27 @@ Fit::Fit(const Problem& problem, const Target& target, const Plan& plan)
 
   teams = {plan.team, plan.cube, target.plane_dim, parallel};
   if (is_packed(plan.lines)) width = static_cast<int>(other_dim(layout, plan.lines).extent);
-  piece = piece_size(problem, target, plan, width);
+  const std::int64_t inner_reduced = layout.reduced[0].extent;
+  if (parallel && layout.reduced.size() > 1 && inner_reduced % plan.line != 0)
+    (target.is_gpu() && inner_reduced >= long_run ? stops_short : sticks_out) = true;
+  piece = piece_size(problem, target, plan, width, sticks_out);
   outputs_per_team = parallel ? width : plan.line;
   const std::int64_t inner_kept = layout.kept[0].extent;
   kept_lines = layout.outputs() / inner_kept * ceil_div(inner_kept, outputs_per_team);
   reduced_lines = layout.count() / (parallel ? plan.line : width);
-  if (const std::int64_t run = layout.reduced[0].extent; parallel && layout.reduced.size() > 1)
-    reduced_lines = layout.count() / run * ceil_div(run, plan.line);
+  if (sticks_out || stops_short)
+    reduced_lines = layout.count() / inner_reduced * (inner_reduced / plan.line + (sticks_out ? 1 : 0));
+
+  std::int64_t places = kept_lines;
+  if (const std::size_t across = outputs_innermost(problem); plan.group > 1 && across > 0) {
+    std::int64_t rows = 1;
+    for (const Dim& dim : std::span(layout.kept).subspan(across)) rows *= dim.extent;
+    row_lines = kept_lines / rows;
+    band = rows < 2 * std::int64_t{plan.group} ? rows : plan.group;
+    places = row_lines * band * ceil_div(rows, band);
+  }
   const int run = problem.segments ? 1 : plan.run;
-  blocks = ceil_div(kept_lines, std::int64_t{teams.count()} * run);
+  blocks = ceil_div(places, std::int64_t{teams.count()} * run);
 
   const std::int64_t team_tiles = ceil_div(reduced_lines, std::int64_t{plan.team} * plan.loads);
   const int state_bytes = signature.state_bytes() * outputs_per_team;
@@ -108,9 +132,19 @@ Fit::Fit(const Problem& problem, const Target& target, const Plan& plan)
 
   const int patch_lanes = plan.line * width;
   const int lanes = parallel ? piece * width : plan.line;
+  // A hook that goes over its tile twice keeps it widened.
+  const int held = signature.state().size() > 1
+                       ? std::max(problem.element_bytes(), signature.types().accumulation.bytes())
+                       : problem.element_bytes();
+  const auto in_flight =
+      static_cast<std::int64_t>(problem.reads) * plan.loads * std::max(4, patch_lanes * held);
+  if (parts > 1)
+    resident = resident_cubes(target, plan.cube, in_flight + std::int64_t{lanes} * signature.state_bytes());
   if (run > 1 && (plan.merge != Merge::None || teams.shared_states() > 0)) {
     objection =
         "a team that takes several lines of outputs is one unit or neighbours in a plane, and shares none";
+  } else if (band > 1 && places > INT32_MAX / 2 && !problem.is_wide()) {
+    objection = "its bands need 64-bit addressing";
   } else if (patch_lanes > max_lanes || run > 16 || patch_lanes * plan.loads * run > max_tile_lanes ||
              patch_lanes / lanes * plan.loads > TileShape::max_lines) {
     objection = "its tiles are too large";

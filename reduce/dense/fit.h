@@ -16,9 +16,14 @@ struct Fit {
   const char* objection = nullptr;
 
   Teams teams;
-  int width = 1;  ///< The extent of the short rows that packed lines take whole, or 1.
-  int piece = 1;  ///< Items of a parallel line that become one line of a tile.
+  int resident = 1;  ///< As Kernel::resident_cubes.
+  int width = 1;     ///< The extent of the short rows that packed lines take whole, or 1.
+  int piece = 1;     ///< Items of a parallel line that become one line of a tile.
   int outputs_per_team = 1;
+  /// Parallel lines do not divide the innermost of several reduced dimensions, and either stick out or stop
+  /// short.
+  bool sticks_out = false, stops_short = false;
+  std::int64_t band = 1, row_lines = 1;  ///< As in Blueprint::Bands.
   std::int64_t kept_lines = 1;
   std::int64_t reduced_lines = 1;
   std::int64_t blocks = 1;  ///< Cubes that it takes to cover the outputs once.
@@ -26,6 +31,11 @@ struct Fit {
   std::int64_t tiles = 1;   ///< The most that one unit takes.
 };
 
+/// The cubes to leave registers for, if a unit has so many bytes of loads and states at once. A launch that
+/// is sized to be resident all at once takes twice as long if the compiler takes a register too many.
+int resident_cubes(const Target& target, int cube, std::int64_t bytes);
+/// The position among the kept dimensions of the one in which the first output's stride is least.
+std::size_t outputs_innermost(const Problem& problem);
 /// The dimension that lines run along, and the one that packed lines take whole.
 const Dim& line_dim(const Layout& layout, Lines lines);
 const Dim& other_dim(const Layout& layout, Lines lines);

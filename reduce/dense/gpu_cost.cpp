@@ -1,8 +1,8 @@
-// A kernel takes as long as the scarcest of four things allows: bandwidth, issue slots, the first-level
-// cache's ports, and waves of cubes that each wait for their loads. Times are microseconds. The device gives
-// its own sizes and bandwidth; the weights were fitted to sweeps of every candidate, for the least regret.
+// A kernel takes as long as the scarcest of five things allows: bandwidth, issue slots, the first-level
+// cache's ports, the second's writes, and waves of cubes that each wait for their loads. Times are
+// microseconds. The device gives its own sizes and bandwidth.
 #include <cubefold/reduce/dense/cost.h>
-#include <cubefold/reduce/dense/manner.h>
+#include <cubefold/reduce/dense/footprint.h>
 
 #include <algorithm>
 #include <cmath>
@@ -10,15 +10,65 @@
 namespace cubefold::dense {
 namespace {
 
-constexpr double load_latency = 0.57;
-constexpr double instructions_per_us = 177'000;  // of single units, on one multiprocessor
-constexpr double instruction_latency = 0.0009;
-constexpr double instructions_per_node = 0.38;  // of a tile hook: many fuse, or go to other pipes
-constexpr double cache_line_bytes = 128;
-constexpr double cache_lines_per_us = 7300;
-/// Registers for each unit of a full multiprocessor, and the most that one unit may have.
-constexpr double registers_per_unit = 32;
-constexpr double most_registers = 255;
+// These weights were fitted, for the least regret, to the timings of the candidates for random requests.
+
+// A unit's registers: always, and for each word in flight and of its state.
+constexpr double base_registers = 25;
+constexpr double load_registers = 1.3;
+constexpr double state_registers = 2;
+
+// Its instructions.
+constexpr double unit_start = 7.7;
+constexpr double per_kept_dim = 4.4;
+constexpr double per_reduced_dim = 17;
+constexpr double per_access = 5.7;
+constexpr double per_node = 0.15;  // of a tile hook: many fuse, or go to other pipes
+constexpr double per_narrow_node = 0.15;
+constexpr double per_wide_node = 0.84;
+constexpr double per_finish_node = 1.6;
+constexpr double per_merge_node = 0.45;
+constexpr double per_covered_word = 0.91;
+constexpr double per_masked_lane = 4.8;
+constexpr double per_store = 3.2;
+constexpr double per_spill = 25;
+constexpr double per_edges = 140;
+constexpr double instructions_per_us = 180'000;  // of single units, on one multiprocessor
+
+// Its waits.
+constexpr double load_latency = 0.49;
+constexpr double instruction_latency = 0.003;
+constexpr double start_latency = 0.14;
+constexpr double level_latency = 0.032;
+constexpr double edges_latency = 0.3;
+
+// The memory system.
+constexpr double access_port_time = 0.00012;
+constexpr double line_port_time = 0.00026;
+constexpr double written_sectors_per_us = 540;  // for each multiprocessor
+constexpr double bytes_lost_per_run = 18;
+constexpr double shortest_run = 14;
+constexpr double longest_run = 1000;
+constexpr double stored_state_weight = 7.1;
+constexpr double busy_share = 0.48;  // of the device, that can draw all the bandwidth
+
+// What adds to the bound.
+constexpr double issuing_share = 0.044;
+constexpr double ports_share = 0.47;
+constexpr double last_wave_slack = 0.053;
+constexpr double lone_cube_slack = 0.071;
+constexpr double uneven_slack = 0.053;
+constexpr double per_load_slack = 0.0009;
+constexpr double cube_start = 0.0099;
+constexpr double merge_latency = 0.0083;
+constexpr double split_latency = 2.5;
+constexpr double part_latency = 0.056;
+constexpr double launch_latency = 0.3;
+
+// Facts, not weights.
+constexpr int cache_line_bytes = 128;
+constexpr int sector_bytes = 32;
+constexpr int registers_per_unit = 32;  // in a full multiprocessor
+constexpr int most_registers = 255;
 
 double real(std::int64_t n) { return static_cast<double>(n); }
 
@@ -30,70 +80,70 @@ class Model {
         device_(device),
         plan_(plan),
         fit_(fit),
+        manner_(problem, device.target, plan, fit, skews),
+        cover_(manner_.cover(problem.layout.lead)),
         effort_(problem.signature->effort()),
         layout_(problem.layout),
-        along_(line_dim(layout_, plan.lines)),
         parallel_(is_parallel(plan.lines)),
+        plane_(device.target.plane_dim),
         size_(problem.element_bytes()),
-        stride_(std::abs(real(along_.strides[layout_.lead])) / fit.width),
+
         line_bytes_(size_ * plan.line * fit.width),
+        access_bytes_(access_bytes()),
+        accesses_((cover_.chunk > 0 ? cover_.bytes() : line_bytes_) / access_bytes_),
         lanes_(parallel_ ? fit.piece * fit.width : plan.line),
         cubes_(real(fit.blocks * fit.parts)),
         per_processor_(std::ceil(cubes_ / device.multiprocessors)) {
-    const Manner manner(problem, device.target, plan, fit, skews);
-    has_edges_ = manner.has_edges;
-    access_bytes_ = std::clamp<double>(manner.alignment(layout_.lead), size_, std::min(line_bytes_, 16.0));
-    loaded_bytes_ = line_bytes_;
-    if (const CoverShape cover = manner.cover(layout_.lead); cover.chunk > 0) {
-      access_bytes_ = cover.chunk;
-      loaded_bytes_ = cover.bytes();
-      extra_instructions_ = line_bytes_ / 4 * std::log2(cover.chunk / std::max(cover.alignment, 2));
-    } else if (manner.ragged) {
-      extra_instructions_ = 3 * plan.line * fit.width;
-    }
-    if (manner.ragged && parallel_) extra_instructions_ += 2 * plan.line;
     for (const Type type : problem.signature->state()) state_words_ += std::max(type.bytes(), 2) / 4.0;
   }
 
   double microseconds() const {
-    const double available =
-        std::min(registers_per_unit * device_.units_per_multiprocessor / plan_.cube, most_registers);
+    const double available = std::min(
+        registers_per_unit * device_.units_per_multiprocessor / (plan_.cube * fit_.resident), most_registers);
+    const double in_flight = reads() * plan_.run * plan_.loads * accesses_ * std::max(access_bytes_ / 4, 1.0);
     const double wanted =
-        28 + real(std::ssize(reads())) * plan_.run * plan_.loads * std::max(loaded_bytes_ / 4, accesses()) +
-        2 * lanes_ * state_words_;
+        base_registers + load_registers * in_flight + state_registers * lanes_ * state_words_;
     const double resident = resident_cubes(std::min(wanted, available));
-    const double tile = tile_instructions() + 23 * std::max(wanted - available, 0.0);
+    const double tile = tile_instructions() + per_spill * std::max(wanted - available, 0.0);
     const double levels = std::log2(plan_.team);
     const double merge_step = fit_.outputs_per_team * (effort_.combine + 2 * state_words_);
 
     const double issuing =
         per_processor_ * plan_.cube * unit_instructions(tile, merge_step) / instructions_per_us;
-    const double life = real(fit_.tiles) * (load_latency + plan_.run * tile * instruction_latency) + 0.16 +
-                        plan_.run * (0.044 * levels + (has_edges_ ? 0.3 : 0));
+    const double life = real(fit_.tiles) * (load_latency + plan_.run * tile * instruction_latency) +
+                        start_latency +
+                        plan_.run * (level_latency * levels + (manner_.has_edges ? edges_latency : 0));
     const double waiting = std::max(1.0, per_processor_ / resident) * life;
     const double ports = cache_time();
-    const auto fourth = [](double x) { return x * x * x * x; };
-    const double bound =
-        std::sqrt(std::sqrt(fourth(waiting) + fourth(memory_time()) + fourth(issuing) + fourth(ports))) +
-        0.05 * issuing + 0.08 * ports;
+    double fourths = 0;
+    for (const double time : {waiting, memory_time(), issuing, ports, writing_time()})
+      fourths += time * time * time * time;
+    const double bound = std::sqrt(std::sqrt(fourths)) + issuing_share * issuing + ports_share * ports;
 
     // The last cubes leave the device part empty, and a cube's room stays taken until its last plane ends.
-    const double slack = per_processor_ > resident
-                             ? 0.055 * std::min(1.0, 2 * resident / per_processor_) + 0.045 / resident
-                             : 0.11 * (per_processor_ * device_.multiprocessors / cubes_ - 1);
-    const double merging =
-        4.8 * merge_step * levels * instruction_latency +
-        (fit_.parts > 1 ? 2.66 + 0.053 * real(fit_.parts) / plan_.team * fit_.outputs_per_team * state_words_
-                        : 0);
+    const double slack =
+        per_processor_ > resident
+            ? last_wave_slack * std::min(1.0, 2 * resident / per_processor_) + lone_cube_slack / resident
+            : uneven_slack * (per_processor_ * device_.multiprocessors / cubes_ - 1);
+    const double splitting =
+        split_latency + part_latency * real(fit_.parts) / plan_.team * fit_.outputs_per_team * state_words_;
     // Among plans that are about as fast, the one with the shorter tile compiles sooner.
-    const double length = 0.00008 * plan_.loads * plan_.line * fit_.width * effort_.element;
-    return 0.6 + bound * (1 + std::min(slack, 1.0) + 0.002 * plan_.loads + std::min(length, 0.03)) +
-           0.004 * per_processor_ + merging;
+    const double length = 0.00004 * plan_.run * plan_.loads * plan_.line * fit_.width * effort_.element;
+    return launch_latency +
+           bound * (1 + std::min(slack, 1.0) + per_load_slack * plan_.loads + std::min(length, 0.02)) +
+           cube_start * per_processor_ + merge_latency * merge_step * levels +
+           (fit_.parts > 1 ? splitting : 0);
   }
 
  private:
-  std::span<const TensorSpec> reads() const { return std::span(problem_.operands).first(problem_.reads); }
-  double accesses() const { return loaded_bytes_ / access_bytes_; }
+  double reads() const { return static_cast<double>(problem_.reads); }
+  double output_size() const { return problem_.outputs()[0].type.bytes(); }
+
+  double access_bytes() const {
+    if (cover_.chunk > 0) return cover_.chunk;
+    const bool is_dense = manner_.lines.along->strides[layout_.lead] == fit_.width;
+    return is_dense ? std::clamp<double>(manner_.alignment(layout_.lead), size_, line_bytes_) : size_;
+  }
 
   double resident_cubes(double registers) const {
     const double units = device_.units_per_multiprocessor * std::min(1.0, registers_per_unit / registers);
@@ -105,66 +155,95 @@ class Model {
   }
 
   double tile_instructions() const {
-    const double addressing =
-        6.2 * (accesses() + real(std::ssize(layout_.reduced)) - 1) + extra_instructions_;
-    // A tile hook's long chains of selects gain nothing from packing or fusing.
-    const double per_node =
-        problem_.signature->traits().ranks ? 1 : instructions_per_node * (size_ < 4 ? 0.6 : 1);
-    return plan_.loads * (addressing + plan_.line * fit_.width * effort_.element * per_node) +
-           lanes_ * effort_.tile;
+    const double elements = plan_.line * fit_.width;
+    double each = per_access * accesses_ + per_reduced_dim * real(std::ssize(layout_.reduced) - 1);
+    if (cover_.chunk > 0)
+      each += per_covered_word * line_bytes_ / 4 * std::log2(cover_.chunk / std::max(cover_.alignment, 2));
+    if (fit_.sticks_out) each += per_masked_lane * elements;
+    if (manner_.ragged && !manner_.has_edges && cover_.chunk == 0) each += per_masked_lane * elements;
+    // Top-k's long chains of selects gain nothing from packing or fusing.
+    const bool is_packed = size_ < 4 && lanes_ > 1;
+    const double node = problem_.signature->traits().ranks
+                            ? 1
+                            : (is_packed ? per_narrow_node : (size_ > 4 ? per_wide_node : per_node));
+    return plan_.loads * (each + elements * effort_.element * node) + lanes_ * effort_.tile;
   }
 
   double unit_instructions(double tile, double merge_step) const {
-    const double plane = device_.target.plane_dim;
-    const double shuffles = std::log2(parallel_ ? plane : std::max(1.0, plane / fit_.teams.count()));
+    const double shuffles = std::log2(parallel_ ? plane_ : std::max(1.0, plane_ / fit_.teams.count()));
     const double merge_steps = std::min(std::log2(plan_.team), parallel_ ? shuffles : 1 + 2 * shuffles);
-    const double each =
-        6 * real(std::ssize(layout_.kept)) + real(fit_.tiles) * tile + merge_step * merge_steps +
-        fit_.outputs_per_team * effort_.finish * std::min(1.0, plane / plan_.team) + (has_edges_ ? 40 : 0);
-    return 12 + plan_.run * each;
+    const double finishing =
+        fit_.outputs_per_team * (per_finish_node * effort_.finish + per_store / stored_together());
+    const double each = per_kept_dim * real(std::ssize(layout_.kept) + (fit_.band > 1 ? 2 : 0)) +
+                        real(fit_.tiles) * tile + per_merge_node * merge_step * merge_steps +
+                        finishing * std::min(1.0, plane_ / plan_.team) + (manner_.has_edges ? per_edges : 0);
+    return unit_start + plan_.run * each;
   }
 
-  /// The bytes in a row that neighbouring units read together.
-  double run_bytes() const {
-    if (stride_ > 2) return stride_ * size_ <= 64 ? 32 : size_;
-    const double neighbours = std::min(real(parallel_ ? plan_.team : fit_.teams.count()),
-                                       real(ceil_div(std::max<std::int64_t>(along_.extent, 1), plan_.line)));
-    return std::min(neighbours * line_bytes_ * std::max(stride_, 1.0), 1024.0);
+  Crowd plane() const {
+    const double teams =
+        parallel_ ? std::max(1.0, plane_ / plan_.team) : std::min<double>(plane_, fit_.teams.count());
+    return {teams, plane_ / teams};
+  }
+  Footprint touched(std::size_t operand, Crowd crowd, double bytes, double block) const {
+    return footprint(problem_, fit_, manner_.lines, operand, crowd, bytes, block);
   }
 
+  /// Memory is slower for short runs. What one leaves of a row, the next tile takes.
   double memory_time() const {
-    double bytes = real(problem_.input_bytes()) * (stride_ == 2 ? 2 : 1) * real(std::ssize(reads()));
-    bytes += real(layout_.outputs()) * 4 * (1 + 5.9 * real(fit_.parts - 1));
-    const double idle =
-        std::max(1.0, 0.55 * device_.multiprocessors / cubes_);  // half the device can draw it all
-    return bytes / device_.bytes_per_ns / 1000 * (1 + 8.1 / std::max(run_bytes(), parallel_ ? 18.0 : 1.0)) *
-           idle;
+    const Crowd tile{real(fit_.teams.count()) * plan_.run,
+                     real(plan_.team) * plan_.loads * (parallel_ && fit_.parts == 1 ? real(fit_.tiles) : 1)};
+    const double run = std::min(touched(layout_.lead, tile, line_bytes_, sector_bytes).bytes, longest_run);
+    const double stored = output_size() + 4 * state_words_ * stored_state_weight * real(fit_.parts - 1);
+    const double bytes = sector_traffic() * reads() + real(layout_.outputs()) * stored;
+    return bytes / device_.bytes_per_ns / 1000 * (1 + bytes_lost_per_run / (run + shortest_run)) *
+           std::max(1.0, busy_share * device_.multiprocessors / cubes_);
+  }
+
+  /// The lead's bytes, with the gaps between its elements that move too.
+  double sector_traffic() const {
+    double spacing = sector_bytes;
+    for (const Dim* dim : {layout_.kept.data(), layout_.reduced.data()}) {
+      if (dim->strides[layout_.lead] != 0)
+        spacing = std::min(spacing, size_ * real(dim->strides[layout_.lead]));
+    }
+    return real(problem_.input_bytes()) / size_ * spacing;
   }
 
   double cache_time() const {
-    const double plane = device_.target.plane_dim;
-    const double together =
-        fit_.width > 1 ? plane * access_bytes_ * std::max(1 / accesses(), 0.25) : run_bytes();
-    const double lines = std::clamp(plane * access_bytes_ / std::min(together, cache_line_bytes), 1.0, plane);
-    return per_processor_ * plan_.cube / plane * real(fit_.tiles) * plan_.run * plan_.loads * accesses() *
-           lines / cache_lines_per_us;
+    const Footprint one = touched(layout_.lead, plane(), access_bytes_, cache_line_bytes);
+    const double each = access_port_time + std::min(one.blocks(cache_line_bytes), plane_) * line_port_time;
+    return per_processor_ * plan_.cube / plane_ * real(fit_.tiles) * plan_.run * plan_.loads * accesses_ *
+           each;
+  }
+
+  /// The outputs that one instruction of a unit stores.
+  double stored_together() const {
+    if (layout_.kept[0].strides[problem_.inputs] != 1) return 1;
+    return std::clamp<double>(manner_.alignment(problem_.inputs) / output_size(), 1, fit_.outputs_per_team);
+  }
+
+  /// Each instruction of a plane is a write to every sector that it touches.
+  double writing_time() const {
+    const double together = stored_together();
+    const Footprint one = touched(problem_.inputs, {plane().kept, 1}, together * output_size(), sector_bytes);
+    const double sectors = std::min(one.blocks(sector_bytes), plane().kept) / (plane().kept * together);
+    return real(layout_.outputs()) * sectors / written_sectors_per_us / device_.multiprocessors;
   }
 
   const Problem& problem_;
   const DeviceInfo& device_;
   const Plan& plan_;
   const Fit& fit_;
+  Manner manner_;
+  CoverShape cover_;
   const Effort& effort_;
   const Layout& layout_;
-  const Dim& along_;
   bool parallel_;
-  double size_;
-  double stride_;  // between the items of a line, where 1 is dense
-  double line_bytes_, lanes_, cubes_, per_processor_;
-  double access_bytes_ = 0, loaded_bytes_ = 0;
-  double extra_instructions_ = 0;  // for each line that is misaligned or ragged
+  double plane_, size_;
+  double line_bytes_, access_bytes_, accesses_;
+  double lanes_, cubes_, per_processor_;
   double state_words_ = 0;
-  bool has_edges_ = false;
 };
 
 }  // namespace

@@ -13,7 +13,7 @@ class InputWalk {
         parallel_(is_parallel(b_.lines)),
         count_(share.count.empty() ? given[b_.count] : share.count),
         head_(head_length()),
-        body_(b_.peels ? advanced(head_) : share.offsets),
+        body_(b_.peels ? advanced(share.offsets, head_) : share.offsets),
         lines_(b_.peels || !share.count.empty() ? (count_ - head_) / along() : given[b_.reduced_lines]),
         form_{.lanes = parallel_ ? b_.piece * b_.width : b_.line,
               .size = b_.loads * along() / along_piece(),
@@ -49,9 +49,9 @@ class InputWalk {
     return min(-(given_[b_.skew] + share_.offsets[b_.lead]) & (b_.line - 1), count_);
   }
 
-  /// The offsets `elements` into the one reduced dimension.
-  std::vector<Value> advanced(const Value& elements) const {
-    return locate(given_, Grid{{{{}, 1, b_.reduced.axes[0].strides}}}, elements, share_.offsets);
+  /// The offsets `elements` further along the innermost reduced dimension.
+  Values advanced(const Values& offsets, const Value& elements) const {
+    return locate(given_, Grid{{{{}, 1, b_.reduced.axes[0].strides}}}, elements, offsets);
   }
 
   Walk route() const {
@@ -84,7 +84,7 @@ class InputWalk {
     Value before = head_ + (lines.first + number * b_.teams.size) * along();
     if (parallel_ && b_.ragged) {
       const Given::Division place = given_.divide(position, b_.reduced.axes[0].extent);
-      items_inside = given_[b_.ragged_extent] - place.remainder * b_.line;
+      if (!b_.has_edges) items_inside = given_[b_.ragged_extent] - place.remainder * b_.line;
       before = place.quotient * given_[b_.ragged_extent] + place.remainder * b_.line;
     }
     return {offsets, items_inside, b_.ordered ? share_.offsets.back() + before : offsets.back()};
@@ -143,7 +143,7 @@ class InputWalk {
                            : slice(patch, item, b_.line, b_.width);
         }));
         tile.indices.push_back(indices(loads[load].first_index, item));
-        const bool may_stick_out = parallel_ && b_.ragged && item + b_.piece > 1;
+        const bool may_stick_out = parallel_ && b_.ragged && !b_.has_edges && item + b_.piece > 1;
         tile.valid.push_back(may_stick_out ? lines.valid[load] && lanes_inside(loads[load].items_inside, item)
                                            : lines.valid[load]);
       }
@@ -151,23 +151,46 @@ class InputWalk {
     return tile;
   }
 
-  /// Adds the elements before and after the whole lines, a piece for each member. The first part takes them.
+  /// A stretch of the innermost reduced dimension, whose whole lines lie from `head` to `tail`.
+  struct Run {
+    Values offsets;
+    Value head, tail, end;
+  };
+
+  /// The members of the first part share the edges of a single run. Of several, each has some runs of its
+  /// own.
   State with_edges(const State& body) const {
-    const Value tail = head_ + lines_ * b_.line;
-    const Value head_pieces = (head_ + (b_.piece - 1)) / b_.piece;
-    Value pieces = head_pieces + (count_ - tail + (b_.piece - 1)) / b_.piece;
-    if (!share_.part.empty()) pieces = select(share_.part == 0, pieces, 0);
+    const Value zero = constant(given_.address(), 0);
+    const int team = b_.teams.size;
+    const Value first = share_.part.empty() ? share_.member : share_.part * team + share_.member;
+    if (!b_.ragged) {
+      return add_edges(body, {share_.offsets, head_, head_ + lines_ * b_.line, count_},
+                       select(first < team, first, 2 * b_.line), team);
+    }
+    const Value members = (share_.part.empty() ? zero + 1 : given_[b_.split.parts]) * team;
+    const Value extent = given_[b_.ragged_extent];
+    const Value lines = given_[b_.reduced.axes[0].extent.value];
+    const Walk route{first, given_[b_.runs], members, 1, 1, b_.runs_depth};
+    return signature_.combine(body, walk_states(signature_, route, form_.lanes, [&](const Value& run) {
+                                Values offsets = locate(given_, b_.reduced, run * lines, share_.offsets);
+                                if (b_.ordered) offsets.back() = offsets.back() + run * extent;
+                                return add_edges(signature_.identity(form_.lanes),
+                                                 {offsets, zero, lines * b_.line, extent}, zero, 1);
+                              }));
+  }
 
-    const StateVariable total(body);
-    for_range(share_.member, pieces, b_.teams.size, [&](const Value& piece) {
+  /// Adds every `step`-th piece of the elements before and after a run's whole lines.
+  State add_edges(const State& state, const Run& run, const Value& first, int step) const {
+    const Value head_pieces = (run.head + (b_.piece - 1)) / b_.piece;
+    const Value pieces = head_pieces + (run.end - run.tail + (b_.piece - 1)) / b_.piece;
+    const StateVariable total(state);
+    for_range(first, pieces, step, [&](const Value& piece) {
       const Value in_head = piece < head_pieces;
-      const Value start = select(in_head, piece * b_.piece, tail + (piece - head_pieces) * b_.piece);
-      const Value inside = min(select(in_head, head_, count_) - start, b_.piece);
-      const std::vector<Value> offsets = advanced(start);
-      const State lifted =
-          signature_.lift(read({{offsets, inside, {}}}, b_.piece)[0],
-                          indices(offsets.back() + (b_.ordered ? start : constant(given_.address(), 0)), 0));
-
+      const Value start = select(in_head, piece * b_.piece, run.tail + (piece - head_pieces) * b_.piece);
+      const Value inside = min(select(in_head, run.head, run.end) - start, b_.piece);
+      const Values offsets = advanced(run.offsets, start);
+      const State lifted = signature_.lift(read({{offsets, inside, {}}}, b_.piece)[0],
+                                           indices(b_.ordered ? offsets.back() + start : offsets.back(), 0));
       total.set(signature_.combine(
           total.get(), select(lanes_inside(inside, 0), lifted, signature_.identity(form_.lanes))));
     });

@@ -32,15 +32,20 @@ class DenseKernel {
           in(Phase::Clear), [&] { finish(job, signature_.identity(lanes_)); },
           [&] { add_to_output(job, team_.merge(gather(job))); });
     }
+    // One cube alone merges, and would wait for each instruction that no other had fetched. So it goes round
+    // the same code again.
     const Variable merges(in(Phase::Merge));
-    if_(!in(Phase::Merge), [&] {
-      const State state = team_.merge(gather(job));
-      if_(job.is_writer, [&] { parts_.store(place_of(job, job.share.part), state); });
-      if_(in(Phase::ReduceAndMerge), [&] {
-        merges.set(is_last_cube(given_.memory(b_.split.counters), block_, given_[b_.split.parts]));
-      });
+    const StateVariable own(signature_.identity(lanes_));
+    loop([&] {
+      if_else(merges.get(), [&] { own.set(gather_parts(job)); }, [&] { own.set(gather(job)); });
+      own.set(team_.merge(own.get()));
+      break_if(merges.get());
+      if_(job.is_writer, [&] { parts_.store(place_of(job, job.share.part), own.get()); });
+      break_if(!in(Phase::ReduceAndMerge));
+      merges.set(is_last_cube(given_.memory(b_.split.counters), block_, given_[b_.split.parts]));
+      break_if(!merges.get());
     });
-    if_(merges.get(), [&] { finish(job, team_.merge(gather_parts(job))); });
+    if_(merges.get(), [&] { finish(job, own.get()); });
   }
 
  private:
@@ -54,11 +59,20 @@ class DenseKernel {
   Value as_address(const Value& value) const { return cast(given_.address(), value); }
   Value in(Phase phase) const { return given_[b_.split.phase] == static_cast<int>(phase); }
 
+  Value line_of_team(const Value& team) const {
+    if (!b_.bands) return team;
+    const Given::Division in_band = given_.divide(team, b_.bands->height);
+    const Given::Division in_row = given_.divide(in_band.quotient, b_.bands->row_lines);
+    const Value row = in_row.quotient * given_[b_.bands->height.value] + in_band.remainder;
+    return min(row, given_[b_.bands->rows]) * given_[b_.bands->row_lines.value] + in_row.remainder;
+  }
+
   /// A team past the last output repeats that one's work, since collectives need every unit, and stores
   /// nothing.
-  Job job(const Value& row, const Value& part) const {
-    const Value wanted = row * b_.teams.count() + as_address(team_.number());
-    const Value line = b_.teams.count() * b_.run == 1 ? wanted : min(wanted, given_[b_.kept_lines] - 1);
+  Job job(const Value& turn, const Value& part) const {
+    const Value wanted = line_of_team(turn * b_.teams.count() + as_address(team_.number()));
+    const Value line =
+        b_.teams.count() * b_.run == 1 && !b_.bands ? wanted : min(wanted, given_[b_.kept_lines] - 1);
     Share share = locate_outputs(b_, given_, line);
     share.member = as_address(team_.member());
     share.part = part;
@@ -112,7 +126,7 @@ class DenseKernel {
 }  // namespace
 
 Kernel dense_kernel(const Signature& signature, const Blueprint& blueprint) {
-  return trace(signature.kernel_name(), CubeDim{blueprint.teams.cube},
+  return trace(signature.kernel_name(), CubeDim{blueprint.teams.cube, blueprint.resident},
                [&] { DenseKernel(signature, blueprint).run(); });
 }
 

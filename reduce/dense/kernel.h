@@ -49,13 +49,24 @@ struct Blueprint {
     friend auto operator<=>(const Split&, const Split&) = default;
   };
 
+  /// Where the outputs lie in another order than the input, neighbouring teams go down a band of a few rows
+  /// before they go along it, so that both reads and writes are of neighbours. A row is the lines of all the
+  /// kept dimensions inside the outputs' innermost.
+  struct Bands {
+    Divisor height, row_lines;
+    Number rows;
+
+    friend auto operator<=>(const Bands&, const Bands&) = default;
+  };
+
   std::vector<Parameter> parameters;
   Lines lines = Lines::Parallel;
   int line = 1;
   int width = 1;  ///< The extent of the short rows that packed lines take whole, or 1.
   int piece = 1;  ///< A parallel line is cut into pieces of this many items, which are the lines of a tile.
   Teams teams;
-  int run = 1;  ///< The lines of outputs that a team has, whose loads are all in flight together.
+  int resident = 1;  ///< As Kernel::resident_cubes.
+  int run = 1;       ///< The lines of outputs that a team has, whose loads are all in flight together.
   int loads = 1, depth = 0;
   bool all_whole = false;  ///< As in Walk.
   Reuse reuse = Reuse::Normal;
@@ -71,17 +82,20 @@ struct Blueprint {
   bool uses_hook = true;
   Number index_origin, index_lane_stride;
 
-  /// Lines stick out of their dimension, whose extent this is. Parallel ones do so only where several are
-  /// reduced.
+  /// Lines do not divide their dimension, of this extent, and stick out of it. Parallel lines are ragged only
+  /// where several dimensions are reduced, and stop short instead if there are edges.
   bool ragged = false;
   Number ragged_extent;
-  /// Parallel lines leave elements over at the end of the one reduced dimension.
+  /// Parallel lines leave elements over at the end of each run of the innermost reduced dimension.
   bool has_edges = false;
+  Number runs;
+  int runs_depth = 0;  ///< Of the walk over those ends.
   /// They start at an aligned address, and leave elements before it too. `skew` is how far past one the
   /// lead's memory begins.
   bool peels = false;
   Number skew;
 
+  std::optional<Bands> bands;
   Split split;
 
   /// The lanes of a team's state: one for each of its outputs.

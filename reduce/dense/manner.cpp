@@ -14,7 +14,7 @@ constexpr int least_peeled_bytes = 1024;
 Manner::Manner(const Problem& problem, const Target& target, const Plan& plan, const Fit& fit,
                const Skews& skews)
     : lines{&line_dim(problem.layout, plan.lines), plan.line,
-            is_packed(plan.lines) ? &other_dim(problem.layout, plan.lines) : nullptr},
+            is_packed(plan.lines) ? &other_dim(problem.layout, plan.lines) : nullptr, fit.stops_short},
       problem_(problem),
       target_(target),
       plan_(plan),
@@ -25,6 +25,7 @@ Manner::Manner(const Problem& problem, const Target& target, const Plan& plan, c
   const bool divides = along.extent % plan.line == 0;
   if (!is_parallel(plan.lines) || layout.reduced.size() > 1) {
     ragged = !divides;
+    has_edges = fit.stops_short;
     return;
   }
   const std::size_t lead = layout.lead;
@@ -74,7 +75,7 @@ CoverShape Manner::cover(std::size_t operand) const {
                         (lines.whole == nullptr || lines.whole->strides[operand] == 1);
   if (!target_.is_gpu() || !is_dense || spec.type.bytes() >= 4 || bytes < 4 || problem_.segments) return {};
   const int aligned = std::max(alignment(operand), spec.type.bytes());
-  if (aligned >= 4 && !ragged) return {};
+  if (aligned >= 4 && (!ragged || has_edges)) return {};
   // A smaller chunk takes more loads, and a larger one more selects and registers.
   const int usual = static_cast<int>(std::bit_floor<unsigned>(bytes)) / 2;
   const int chunk = std::clamp(std::max(usual, aligned), 4, line_alignment);

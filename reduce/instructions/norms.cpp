@@ -71,7 +71,11 @@ struct LogSumExp final : Instruction {
     if (!tile.types.input.is_float()) return Instruction::step(s, tile);  // no integer is neutral
     const Type type = tile.types.accumulation;
     const Values lines = tile.padded(lowest(tile.types.input));
-    const Value top = max(s[0], cast(type, tree(lines, larger)));
+    // No GPU has an f64 maximum that minds NaN, and a NaN shows in the sum anyway.
+    const auto higher = [](const Value& a, const Value& b) {
+      return a.type().scalar() == f64 ? select(a > b, a, b) : max(a, b);
+    };
+    const Value top = higher(s[0], cast(type, tree(lines, higher)));
     const Value shift = finite(top);
     const Values terms = each(lines, [&](const Value& x) { return power(cast(type, x) - shift); });
     return {top, fma(s[1], power(s[0] - shift), tree(terms, std::plus()))};

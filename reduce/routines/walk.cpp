@@ -95,8 +95,10 @@ State walk_states(const Signature& signature, const Walk& route, int lanes,
   const auto combine = [&](const State& a, const State& b) { return signature.combine(a, b); };
   const auto step = [&](const State& total, const TileLines& lines) {
     std::vector<State> states;
-    for (std::size_t i = 0; i < lines.positions.size(); ++i)
-      states.push_back(select(lines.valid[i], load(lines.positions[i]), signature.identity(lanes)));
+    for (std::size_t i = 0; i < lines.positions.size(); ++i) {
+      const State loaded = load(lines.positions[i]);
+      states.push_back(select(lines.valid[i], loaded, signature.identity(lanes)));
+    }
     return route.depth == 0 ? tree(states, combine) : combine(total, tree(states, combine));
   };
   return walk(signature, route, {[&] { return signature.identity(lanes); }, step, std::identity(), lanes});

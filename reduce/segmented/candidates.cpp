@@ -44,7 +44,8 @@ Plan with_windows(const Problem& problem, Plan plan, const Target& target, int l
   plan.team = target.plane_dim;
   plan.group = std::max(2, plan.line * lines);
   plan.run = std::clamp(
-      static_cast<int>(std::bit_ceil<unsigned>(loads * target.line_bytes / (plan.group * row))), 2, 16);
+      static_cast<int>(std::bit_ceil<std::uint64_t>(ceil_div(loads * target.line_bytes, plan.group * row))),
+      2, 16);
   plan.loads = std::clamp(
       static_cast<int>(std::bit_floor<unsigned>(loads * target.line_bytes / (plan.line * row))), 1, 8);
   return plan;
@@ -63,22 +64,20 @@ std::vector<Estimate> estimates(const Problem& problem, const DeviceInfo& device
   const Target& target = device.target;
   Plan usual = usual_plan(problem, target, best_lines(problem.layout));
   if (Fit(problem, target, usual).objection != nullptr) usual = usual_plan(problem, target, Lines::Parallel);
-  const int resident =
-      device.multiprocessors * (target.is_gpu() ? device.units_per_multiprocessor / usual.cube : 8);
   const auto distance = [](double a, double b) { return std::abs(std::log2(a / b)); };
-  // Every worker should be resident at once, and a larger state leaves registers for fewer.
-  const int usual_sixteenths = problem.signature->state_bytes() > 4 || problem.element_bytes() < 4 ? 5 : 7;
   const bool has_teams = target.is_gpu() && is_parallel(usual.lines);
 
   std::vector<Estimate> found;
   const auto consider = [&](Plan plan, double steps) {
     const int loads = plan.loads;
     for (plan.loads = std::max(1, loads / 2); plan.loads <= (plan.run > 1 ? 1 : 2) * loads; plan.loads *= 2) {
-      for (const int sixteenths : {5, 6, 7, 8, 10, 12, 24}) {
-        plan.cubes = std::max(1, resident * sixteenths / 16);
-        const double estimate =
-            1 + 0.05 * (steps + distance(plan.loads, loads) + distance(sixteenths, usual_sixteenths));
-        if (Fit(problem, target, plan).objection == nullptr) found.push_back({estimate, plan});
+      const Fit fit(problem, target, plan);
+      if (fit.objection != nullptr) continue;
+      // At best every worker is resident from the start.
+      const int usual_cubes = device.multiprocessors * (target.is_gpu() ? std::max(fit.resident, 4) : 8);
+      for (const int quarters : {3, 4, 5, 8}) {
+        plan.cubes = std::max(1, usual_cubes * quarters / 4);
+        found.push_back({1 + 0.05 * (steps + distance(plan.loads, loads) + distance(quarters, 4)), plan});
       }
     }
   };

@@ -18,7 +18,7 @@ struct Fit {
   std::int64_t blocks = 1;
   std::int64_t workers = 1;
   int merge_cube = 1;
-  int cell = 1;  ///< As in Blueprint.
+  int cell = 1, resident = 1;  ///< As in Blueprint.
 };
 
 /// The length of the path if the segments cover the axis once.

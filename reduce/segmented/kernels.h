@@ -11,6 +11,10 @@
 
 namespace cubefold::segmented {
 
+inline int knob(const char* name) {
+  const char* v = getenv(name);
+  return v ? atoi(v) : 0;
+}
 /// A segment costs as much as this many elements, even if it is empty.
 inline constexpr int overhead = 8;
 /// Begins and ends say nothing of the path, so it is measured first, and noted for every so many segments.
@@ -20,7 +24,7 @@ struct Blueprint {
   /// How to read and write, as if a plane's units were one team and a segment its row. Perpendicular lines
   /// instead give each unit outputs of its own, in teams of one.
   dense::Blueprint dense;
-  int cube = 1, plane = 1;
+  int cube = 1, resident = 1, plane = 1;
   /// With parallel lines, a segment of at most `tiny` elements gets a unit, and a middling one a small team.
   int tiny = 0, team = 1;
   int depth = 1;  ///< Of the walk over a segment's stored states.
@@ -34,8 +38,6 @@ struct Blueprint {
   Divisor blocks;                       ///< A block is the outputs that a plane has for each segment.
   Number workers;
   Number stretch;  ///< Of the path, for each worker. For bounds it is known only on the device.
-
-  Number share;  ///< Of the axis, for each worker, if the lengths are even.
 
   Slot milestones = -1;
   /// For each worker: the last segment that it starts, and how many workers share it, or 0 if it starts none.

@@ -53,7 +53,18 @@ void Path::prefetch(const Value& segment) const {
 
 Value Path::bound(std::size_t which, const Value& position) const {
   const auto [memory, place] = place_of(which, position);
-  const Value raw = memory.load(place);
+  return clamped(memory.load(place));
+}
+
+Values Path::raw_bounds(const Value& segment) const {
+  const auto [memory, place] = place_of(0, segment);
+  return {memory.load(place), memory.load(place_of(0, segment + 1).second)};
+}
+Extent Path::extent_from(const Values& raw) const {
+  return {clamped(raw[0]), max(clamped(raw[1]), clamped(raw[0])) - clamped(raw[0])};
+}
+
+Value Path::clamped(const Value& raw) const {
   const Type wide = std::max(unsigned_twin(raw.type()), given_.address());
   return cast(given_.address(), min(cast(wide, max(raw, 0)), cast(wide, given_[b_.extent])));
 }

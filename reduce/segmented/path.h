@@ -23,6 +23,9 @@ class Path {
   Value stretch() const;
 
   Extent extent_of(const Value& segment) const;
+  Values raw_bounds(const Value& segment) const;
+  Extent extent_from(const Values& raw) const;
+  Value clamped(const Value& raw) const;
   void prefetch(const Value& segment) const;
   /// Its length and overhead, or 0 past the last segment.
   Value weight_of(const Value& segment) const;

@@ -30,6 +30,7 @@ Schedule schedule(const Problem& problem, const Target& target, const Plan& plan
   Blueprint b;
   b.dense = describe_reading(list, problem, target, fit, skews);
   b.cube = plan.cube;
+  b.resident = fit.resident;
   b.plane = target.plane_dim;
   b.tiny = plan.group;
   b.team = plan.team;
@@ -52,7 +53,7 @@ Schedule schedule(const Problem& problem, const Target& target, const Plan& plan
   } else {
     b.stretch = list.number("stretch", ceil_div(path_length(problem), fit.workers));
   }
-  b.share = list.number("share", problem.layout.count() / fit.workers);
+
   if (plan.run > 1) {
     b.cell = fit.cell;
     b.run = plan.run;

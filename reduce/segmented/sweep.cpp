@@ -5,10 +5,6 @@
 namespace cubefold::segmented {
 namespace {
 
-int knob(const char* name) {
-  const char* v = getenv(name);
-  return v ? atoi(v) : 0;
-}
 /// The part of a segment that lies in a worker's stretch.
 struct Piece {
   Value start, count;
@@ -32,7 +28,7 @@ class Worker {
         unit_(cast(given.address(), unit_pos() % b.plane)),
         stretch_(path_.stretch()),
         from_(cast(path_.type(), number) * stretch_),
-        ends_(find_ends()),
+        ends_(path_.find({from_, from_ + stretch_})),
         continued_(ends_[0].started - 1),
         last_(ends_[1].started - 1) {
     if_(block == 0 && unit_ == 0, [&] { note_cut(); });
@@ -55,7 +51,19 @@ class Worker {
 
   /// Each unit of the plane gets a segment.
   void each_batch(const std::function<void(const Value& segment, const Piece& piece)>& work) const {
-    for_range(max(ends_[0].started, 1) - 1, ends_[1].started, b_.plane, [&](const Value& first) {
+    const Value begin = max(ends_[0].started, 1) - 1;
+    if (knob("OFF") != 0) {
+      const Value top = max(ends_[1].started, 1) - 1;
+      const auto fetch = [&](const Value& segment) { return path_.raw_bounds(min(segment, top)); };
+      const StateVariable ahead(fetch(begin + unit_));
+      for_range(begin, ends_[1].started, b_.plane, [&](const Value& first) {
+        const Piece piece = piece_of(first + unit_, path_.extent_from(ahead.get()));
+        ahead.set(fetch(first + unit_ + b_.plane));
+        work(first + unit_, piece);
+      });
+      return;
+    }
+    for_range(begin, ends_[1].started, b_.plane, [&](const Value& first) {
       if (b_.plane > 1 && knob("NOPF") == 0) path_.prefetch(min(first + b_.plane + 2 * unit_, last_));
       work(first + unit_, piece_of(first + unit_));
     });
@@ -70,18 +78,6 @@ class Worker {
     });
   }
 
-  /// Memory would idle during the search, so it fetches where the stretch begins if the lengths are even.
-  std::array<Path::Place, 2> find_ends() const {
-    const int guess = knob("GUESS");
-    for (int i = 0; i < guess % 10 && b_.plane > 1 && !b_.is_across(); ++i) {
-      const dense::Blueprint::Operand& lead = b_.dense.operands[b_.dense.lead];
-      const int step = guess / 10 / (given_.memory(lead.memory).type().bytes() * b_.dense.width);
-      const Value at = min(number_ * given_[b_.share] + (unit_ + i * b_.plane) * step, given_[b_.extent] - 1);
-      given_.memory(lead.memory).prefetch(block_.share(at, {}, at, {}).offsets[b_.dense.lead]);
-    }
-    return path_.find({from_, from_ + stretch_});
-  }
-
   void note_cut() const {
     const Value beyond = max(ends_[1].start + path_.weight_of(last_), from_ + stretch_) - (from_ + stretch_);
     const Value sharers =
@@ -91,7 +87,9 @@ class Worker {
 
   /// Nothing, past the worker's last segment.
   Piece piece_of(const Value& segment) const {
-    const Extent whole = path_.extent_of(min(segment, last_));
+    return piece_of(segment, path_.extent_of(min(segment, last_)));
+  }
+  Piece piece_of(const Value& segment, const Extent& whole) const {
     const auto elements_before = [&](const Value& distance, const Path::Place& place) {
       const Value elements = max(distance, place.start + overhead) - (place.start + overhead);
       return cast(given_.address(), min(elements, cast(path_.type(), whole.length)));
@@ -179,7 +177,7 @@ class Worker {
 }  // namespace
 
 Kernel sweep_kernel(const Signature& signature, const Blueprint& b) {
-  return trace(signature.kernel_name() + "_segments", CubeDim{b.cube}, [&] {
+  return trace(signature.kernel_name() + "_segments", CubeDim{b.cube, b.resident}, [&] {
     const Given given(b.dense.parameters, signature.types().index);
     // The compiler cannot tell that a plane's units agree on their worker unless it comes from one of them.
     const Value plane = (given[b.dense.first_cube] + cast(given.address(), cube_pos())) * (b.cube / b.plane) +

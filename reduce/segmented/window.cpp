@@ -111,6 +111,15 @@ void Window::fill(const Value& start) const {
     states.push_back(dense::gather_tile(signature_, b_.dense.alone(loads), given_,
                                         block_.share(element, {}, element, {}), lines));
   }
+  if (const int step = knob("NEXT"); step > 0) {
+    const dense::Blueprint::Operand& lead = b_.dense.operands[b_.dense.lead];
+    const int cell_bytes = b_.cell * b_.dense.width * given_.memory(lead.memory).type().bytes();
+    const int cells = std::max(1, step / cell_bytes);
+    for (int i = 0; i < b_.run; i += cells) {
+      const Value at = start_of(min(start + size() + unit_ * cells + i * b_.plane, highest_));
+      given_.memory(lead.memory).prefetch(block_.share(at, {}, at, {}).offsets[b_.dense.lead]);
+    }
+  }
   plane_barrier();
   for (int i = 0; i < b_.run; ++i) cells_.store(base_ + unit_ + i * b_.plane, states[i]);
   plane_barrier();

@@ -81,8 +81,14 @@ llvm::Value* Arithmetic::on_floats(Op op, llvm::ArrayRef<llvm::Value*> x) {
     case Op::Div: return b_.CreateFDiv(x[0], x[1]);
     case Op::Neg: return b_.CreateFNeg(x[0]);
     case Op::Abs: return b_.CreateUnaryIntrinsic(Intrinsic::fabs, x[0]);
-    case Op::Min: return b_.CreateMinimum(x[0], x[1]);
-    case Op::Max: return b_.CreateMaximum(x[0], x[1]);
+    case Op::Min:
+    case Op::Max: {
+      llvm::Value* picked = op == Op::Min ? b_.CreateMinimum(x[0], x[1]) : b_.CreateMaximum(x[0], x[1]);
+      if (dialect_.target().is_gpu() || picked->getType()->isVectorTy()) return picked;
+      // With AVX-512, LLVM loses a signalling NaN that meets a scalar which it knows to be a number.
+      return b_.CreateSelect(b_.CreateFCmpUNO(x[0], x[1]), llvm::ConstantFP::getNaN(picked->getType()),
+                             picked);
+    }
     case Op::Fma: return b_.CreateIntrinsic(Intrinsic::fma, {x[0]->getType()}, x);
     case Op::Sqrt: return b_.CreateUnaryIntrinsic(Intrinsic::sqrt, x[0]);
     case Op::Floor: return b_.CreateUnaryIntrinsic(Intrinsic::floor, x[0]);

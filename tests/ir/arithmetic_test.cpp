@@ -174,6 +174,22 @@ Word converted(Type to, Type from, Word bits) {
 }  // namespace
 
 TEST_SUITE("device") {
+  TEST_CASE("min and max keep a signalling NaN that meets a value known to be a number") {
+    for (const Type type : {f16, bf16, f32, f64}) {
+      const std::uint64_t signalling = highest_bits(type) + 1;
+      const Memory nans = upload(type, {signalling, signalling});
+      Results results(2);
+      const Kernel kernel = trace("extremes", CubeDim{2}, [&] {
+        const Value nan = input("nans", type).load(unit_pos());
+        const Value number = cast(type, cast(i32, unit_pos()) - 1);
+        const auto expected = [&](std::size_t, std::size_t) { return signalling; };
+        results.expect("min", min(nan, number), expected, Nans::Any);
+        results.expect("max", max(number, nan), expected, Nans::Any);
+      });
+      results.check(kernel, {nans.argument()});
+    }
+  }
+
   TEST_CASE("every lanewise operation and cast has its stated meaning on every type") {
     for (const Type element : element_types) {
       for (const int lanes : lane_counts) {

@@ -42,7 +42,8 @@ class TopK final : public Instruction {
   State finish(State s, Value /*count*/) const override {
     State results;
     for (const Result result : results_) {
-      for (std::int64_t i = 0; i < k_; ++i) results.push_back(entry(s, i)[result == Result::Value ? 0 : 1]);
+      for (std::int64_t i = 0; i < k_; ++i)
+        results.push_back(result == Result::Value ? value_of(entry(s, i)) : entry(s, i)[1]);
     }
     return results;
   }
@@ -85,12 +86,19 @@ class TopK final : public Instruction {
     return s;
   }
 
+  bool nan_is_last(Type value) const { return direction_ == Direction::Smallest && value.is_float(); }
+
   /// An entry that every element precedes.
   State nothing(Type value, Type index) const {
-    const bool nan_is_last = direction_ == Direction::Smallest && value.is_float();
-    return {
-        nan_is_last ? constant(value, std::numeric_limits<double>::quiet_NaN()) : worst(direction_, value),
-        highest(index)};
+    return {nan_is_last(value) ? constant(value, std::numeric_limits<double>::quiet_NaN())
+                               : worst(direction_, value),
+            highest(index)};
+  }
+
+  /// The places that a short segment leaves hold an infinity, and not the NaN that stood for nothing.
+  Value value_of(const State& one) const {
+    if (!nan_is_last(one[0].type())) return one[0];
+    return select(one[1] == highest(one[1].type()), highest(one[0].type()), one[0]);
   }
 
   Value is_ahead(const Value& a, const Value& b) const {

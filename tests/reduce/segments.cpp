@@ -148,6 +148,14 @@ TEST_CASE("top-k pads a short segment with index -1") {
   CHECK(trial.output(1).values() == Numbers{0, 1, -1, -1, -1, -1, 2, 1, 3, 0, -1, -1});
 }
 
+TEST_CASE("the smallest of a short segment are padded with infinity, after any NaN of its own") {
+  Case c{{"topk", {.k = 3, .smallest = true}}, {f32, {3}}};
+  c.data = [](std::int64_t i) { return std::array{4.0, std::nan(""), 1.0}.at(i); };
+  Trial trial(cut_at(c, {0, 2, 2, 3}));
+  trial.check("inferred");
+  CHECK(trial.output().values().at(2) == HUGE_VAL);
+}
+
 TEST_CASE("segments are right however their lengths are spread") {
   for (Extents shape : shapes) {
     Extents giant(150, 2);

@@ -116,6 +116,7 @@ class Words {
     if (end == std::string_view::npos) invalid("a name has no closing quote");
     std::string name;
     for (std::size_t i = 1; i < end; ++i) {
+      if (name.size() == max_name_bytes) invalid("a name has at most {} bytes", max_name_bytes);
       name += line_[i];
       if (line_[i] != '\\') continue;
       const bool whole = i + 3 < end && matches(line_.substr(i + 1, 1), "x");

@@ -148,6 +148,8 @@ class TypeRules {
 void Verifier::check(std::span<const Node> earlier, const Node& node) {
   const OpInfo& op = info(node.op);
   if (earlier.size() >= max_nodes) invalid("a kernel has at most {} nodes: use a device loop", max_nodes);
+  if (op.immediate == Immediate::Parameter && node.immediate >= max_parameters)
+    invalid("a kernel has at most {} parameters", max_parameters);
   if (std::ssize(node.operands) < op.min_operands || std::ssize(node.operands) > op.max_operands) {
     invalid("{} does not take {} operands", op.name, node.operands.size());
   }
@@ -189,7 +191,6 @@ void Verifier::finish(const Kernel& kernel) const {
             max_cube_dim / kernel.cube_dim, kernel.resident_cubes);
   }
   const std::size_t parameters = kernel.parameters.size();
-  if (parameters > max_parameters) invalid("a kernel has at most {} parameters", max_parameters);
   const auto too_long = [](const std::string& name) { return name.size() > max_name_bytes; };
   if (too_long(kernel.name) || std::ranges::any_of(kernel.parameters, too_long)) {
     invalid("a name has at most {} bytes", max_name_bytes);

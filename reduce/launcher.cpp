@@ -1,3 +1,4 @@
+#include <cubefold/ir/reused.h>
 #include <cubefold/reduce/launcher.h>
 #include <cubefold/runtime/scratch.h>
 
@@ -17,12 +18,22 @@ void launch_all(std::span<const std::shared_ptr<const Program>> programs, std::s
     }
     return Argument::scalar(binding.value);
   };
-  thread_local std::vector<Argument> reused;
-  std::vector<Argument>& arguments = reused;
+  const Reused<std::vector<Argument>> reused;
+  std::vector<Argument>& arguments = *reused;
   for (const Launch& launch : launches) {
     arguments.clear();
     for (const Binding& binding : launch.bindings) arguments.push_back(argument(binding));
     programs[launch.kernel]->launch(launch.cubes, arguments, stream);
+  }
+}
+
+/// A loan only saves time, so a call does without one that there is no room for.
+ScratchPool::Loan borrow(Device& device, Stream stream) {
+  try {
+    return {device, stream};
+  } catch (const Error& error) {
+    if (error.code() != ErrorCode::OutOfMemory) throw;
+    return {};
   }
 }
 
@@ -36,7 +47,7 @@ void run_schedule(Device& device, const Schedule& schedule,
   if (!wants_counters && !wants_workspace)
     return launch_all(programs, schedule.launches, operands, stream, workspace.data, nullptr);
 
-  const ScratchPool::Loan loan(device, stream);
+  const ScratchPool::Loan loan = borrow(device, stream);
   const auto release = [&](void* data) { device.release_on(stream, data); };
   std::unique_ptr<void, decltype(release)> allocated(nullptr, release);
   if (wants_workspace && loan && schedule.workspace_bytes <= ScratchPool::workspace_bytes) {

@@ -1,5 +1,6 @@
 // The one-call form: a look-up of the prepared reduction, then its run.
 #include <cubefold/ir/fail.h>
+#include <cubefold/ir/reused.h>
 #include <cubefold/reduce/problem.h>
 #include <cubefold/runtime/lru.h>
 
@@ -62,39 +63,48 @@ std::vector<TensorSpec> specs_of(std::span<const Tensor> tensors) {
 /// The operation is kept too, so that no other can take its address while it is in a key.
 using Prepared = std::pair<Reduction, Operation>;
 
-/// The thread's own copy of what the process has prepared, found with no lock and no shared count to change.
-/// It lasts until the thread's next call.
-template <class Make>
-const Prepared& find_prepared(const std::vector<std::int64_t>& key, const Make& make) {
-  static auto& shared = *new Lru<std::vector<std::int64_t>, Prepared>(4096);
-  struct Recent {
+/// A thread's own copies of what the process has prepared, found with no lock and no shared count to change.
+class Recent {
+ public:
+  /// It lasts until the next look-up.
+  const Reduction& find(Device& device, const Operation& operation, std::span<const Tensor> inputs,
+                        std::span<const Tensor> outputs, const Options& options) {
+    static auto& shared = *new Lru<std::vector<std::int64_t>, Prepared>(4096);
+    const auto prepare = [&] {
+      return Prepared(Reduction(device, {operation, specs_of(inputs), options, specs_of(outputs)}),
+                      operation);
+    };
+    const std::vector<std::int64_t>& key = key_.of(device, operation, inputs, outputs, options);
+    std::uint64_t mixed = 0;
+    for (const std::int64_t word : key) mixed = std::rotl(mixed, 7) + static_cast<std::uint64_t>(word);
+    Slot& slot = slots_[mixed % slot_count];
+    if (slot.key != key) slot = {key, shared.get(key, prepare)};
+    return slot.prepared->first;
+  }
+
+ private:
+  struct Slot {
     std::vector<std::int64_t> key;
     std::optional<Prepared> prepared;
   };
-  constexpr std::size_t slots = 251;  // a prime, so that every bit of a key counts
-  thread_local std::vector<Recent> recent(slots);
-  std::uint64_t mixed = 0;
-  for (const std::int64_t word : key) mixed = std::rotl(mixed, 7) + static_cast<std::uint64_t>(word);
-  Recent& slot = recent[mixed % slots];
-  if (slot.key != key) slot = {key, shared.get(key, make)};
-  return *slot.prepared;
-}
+  static constexpr std::size_t slot_count = 251;  // a prime, so that every bit of a key counts
+  CallKey key_;
+  std::vector<Slot> slots_ = std::vector<Slot>(slot_count);
+};
 
 }  // namespace
 
 void reduce(Device& device, const Operation& operation, std::span<const Tensor> inputs,
             std::span<const Tensor> outputs, const Options& options, Stream stream) {
-  thread_local CallKey key;
   if (inputs.size() + outputs.size() > max_operands)
     invalid("{}: a reduction has at most {} tensors", operation.name(), max_operands);
-  const Prepared& found = find_prepared(key.of(device, operation, inputs, outputs, options), [&] {
-    return std::pair(Reduction(device, {operation, specs_of(inputs), options, specs_of(outputs)}), operation);
-  });
+  const Reused<Recent> recent;
+  const Reduction& found = recent->find(device, operation, inputs, outputs, options);
   std::array<const void*, max_operands> from{};
   std::array<void*, max_operands> to{};
   for (std::size_t i = 0; i < inputs.size(); ++i) from[i] = inputs[i].data;
   for (std::size_t i = 0; i < outputs.size(); ++i) to[i] = const_cast<void*>(outputs[i].data);
-  found.first.run({from.data(), inputs.size()}, {to.data(), outputs.size()}, stream);
+  found.run({from.data(), inputs.size()}, {to.data(), outputs.size()}, stream);
 }
 
 }  // namespace cubefold

@@ -150,6 +150,8 @@ class Reduction::Prepared {
       tune_problem(device_, request_, problem_, skews, stream);
     } catch (const Error& error) {
       log_line("{} is not tuned: {}", name(), error.what());
+    } catch (const std::bad_alloc&) {
+      log_line("{} is not tuned: the host is out of memory", name());
     }
   }
 

@@ -5,6 +5,7 @@
 #include <cubefold/ir/interpreter/flow.h>
 #include <cubefold/ir/interpreter/interpreter.h>
 #include <cubefold/ir/interpreter/memory.h>
+#include <cubefold/ir/reused.h>
 
 #include <fmt/format.h>
 
@@ -16,18 +17,11 @@ namespace cubefold {
 namespace interpreter {
 namespace {
 
-/// Kept by the thread, since clearing or even mapping it would cost more than a small launch.
-std::byte* state_storage(std::size_t bytes) {
-  thread_local std::vector<std::byte> storage(array_alignment);
-  if (storage.size() < bytes) storage.resize(bytes);
-  return storage.data();
-}
-
 class Launch {
  public:
-  Launch(const Script& script, std::uint32_t cubes, std::span<const Binding> bindings)
+  Launch(const Script& script, std::uint32_t cubes, std::span<const Binding> bindings, std::byte* storage)
       : script_(script),
-        state_{script, state_storage(script.state_bytes)},
+        state_{script, storage},
         cubes_(cubes),
         flow_(script.units),
         history_(script.units, script.plane_dim),
@@ -292,7 +286,10 @@ void Interpreter::run(std::uint32_t cubes, std::span<const Binding> bindings) co
   std::vector<std::uint32_t> order(cubes);
   std::iota(order.begin(), order.end(), 0);
   std::ranges::shuffle(order, std::minstd_rand(cubes));
-  interpreter::Launch launch(*script_, cubes, bindings);
+  // Clearing or even mapping it afresh would cost more than a small launch.
+  const Reused<std::vector<std::byte>> storage;
+  storage->resize(std::max({storage->size(), script_->state_bytes, array_alignment}));
+  interpreter::Launch launch(*script_, cubes, bindings, storage->data());
   for (const std::uint32_t cube : order) launch.run_cube(cube);
 }
 

@@ -14,7 +14,8 @@ function(cubefold_device_test folder suite device)
 endfunction()
 
 # Builds test_<folder> from the folder's sources. Cases in the doctest suite "device" run once on each device
-# (ON_DEVICES), those in "huge" on GPUs alone (HUGE), those in "cuda" there alone, and the rest once.
+# (ON_DEVICES), those in "huge" on GPUs alone (HUGE), those in "cuda", "alone" and "soak" where they are added
+# below, and the rest once.
 function(cubefold_tests folder)
   cmake_parse_arguments(PARSE_ARGV 1 tests "ON_DEVICES;HUGE" "" "")
   file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cpp)
@@ -22,7 +23,7 @@ function(cubefold_tests folder)
   # Test bodies spend their time in the library, and compile several times faster unoptimised.
   target_compile_options(test_${folder} PRIVATE -O0)
   target_link_libraries(test_${folder} PRIVATE cubefold_test_support)
-  add_test(NAME ${folder} COMMAND test_${folder} --test-suite-exclude=device,huge,cuda)
+  add_test(NAME ${folder} COMMAND test_${folder} --test-suite-exclude=device,huge,cuda,alone,soak)
   if(tests_ON_DEVICES)
     foreach(device cpu sim sim:64 cuda hip)
       cubefold_device_test(${folder} device ${device})
@@ -57,6 +58,14 @@ find_package(LLVM REQUIRED CONFIG)
 cubefold_tests(amdgpu)
 target_compile_definitions(test_amdgpu PRIVATE CUBEFOLD_OBJDUMP="${LLVM_TOOLS_BINARY_DIR}/llvm-objdump")
 
+cubefold_tests(stress ON_DEVICES)
+cubefold_device_test(stress soak cpu)
+# These take all of a GPU's memory for a moment, so nothing runs beside them.
+foreach(device cuda hip)
+  cubefold_device_test(stress alone ${device})
+  set_tests_properties(stress.alone.${device} PROPERTIES RUN_SERIAL ON)
+endforeach()
+
 add_subdirectory(vendors)
 add_subdirectory(fuzz)
 
@@ -69,4 +78,18 @@ if(CUBEFOLD_BUILD_PYTHON)
   add_test(NAME python COMMAND ${Python_EXECUTABLE} -m pytest WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
   set_tests_properties(python PROPERTIES
     ENVIRONMENT "PYTHONPATH=${PROJECT_BINARY_DIR}/python;CUBEFOLD_TEST_PLUGIN=$<TARGET_FILE:test_plugin>")
+endif()
+
+if(CMAKE_CXX_FLAGS MATCHES "-fsanitize=thread")
+  # ThreadSanitizer cannot follow a fork of several threads.
+  add_custom_target(threaded_tests)
+  foreach(folder ir runtime autotune reduce embedding stress)
+    add_dependencies(threaded_tests test_${folder})
+    foreach(device cpu sim)
+      add_test(NAME threads.${folder}.${device} COMMAND test_${folder}
+        --test-case=*thread* --test-case-exclude=*fork* --test-suite-exclude=huge,cuda)
+      set_tests_properties(threads.${folder}.${device} PROPERTIES ENVIRONMENT
+        "CUBEFOLD_TEST_DEVICE=${device};CUBEFOLD_TEST_COUNT=8000;TSAN_OPTIONS=suppressions=${CMAKE_CURRENT_SOURCE_DIR}/stress/tsan.supp")
+    endforeach()
+  endforeach()
 endif()

@@ -1,19 +1,27 @@
-// Seeded random requests under random plans. CUBEFOLD_TEST_ROUNDS=N runs N times as many.
+// Seeded random requests under random plans. docs/testing.md says how to run many.
 #include <cubefold/reduce/explain.h>
 
+#include "io/text.h"
 #include "reduce/plans.h"
+#include "reduce/segment_cases.h"
 #include "support/devices.h"
+#include "support/seeds.h"
 #include "support/trial.h"
 
 #include <doctest/doctest.h>
+#include <fmt/format.h>
 
-#include <cstdlib>
+#include <algorithm>
 #include <numeric>
 
 namespace cubefold::test {
 namespace {
 
 TEST_SUITE_BEGIN("device");
+
+/// Compiling costs more than all the rest, so this many seeds in a row are siblings: they have one form and
+/// one plan, and so mostly share their kernels, and differ in their data, their segments and one extent.
+constexpr std::uint64_t siblings = 5;
 
 std::vector<int> shuffled_axes(Random& random, int rank) {
   std::vector<int> axes(rank);
@@ -52,64 +60,121 @@ Extents random_strides(Random& random, const Extents& shape) {
   return strides;
 }
 
-Case random_case(Random& random) {
-  Case c{random.pick(core_operations()), {random.pick(element_types), {}}, {.axes = Axes{}}};
-  const int rank = random.pick(std::array{1, 2, 2, 2, 3, 3, 4, 5, 8});
-  c.input.shape.resize(rank);
+/// Gives the case a shape and its axes.
+void add_shape(Random& form, Random& detail, Case& c) {
+  const bool one_axis = c.operation.is_topk() || c.options.segments;
+  const int rank = c.options.segments ? 1 + form.below(2) : form.pick(std::array{1, 2, 2, 2, 3, 3, 4, 5, 8});
+  Extents& shape = c.input.shape = Extents(rank);
+  Axes& axes = c.options.axes.emplace();
   // Few outputs, since a plan may give each of them a whole cube.
-  std::int64_t outputs = 200;
-  std::int64_t elements = 20'000;
-  for (const int axis : shuffled_axes(random, rank)) {
-    const bool reduced = c.options.axes->empty() || (!c.operation.is_topk() && random.one_in(2));
-    if (reduced) c.options.axes->push_back(random.one_in(3) ? axis - rank : axis);
+  std::int64_t outputs = c.options.segments ? 130 : 200;
+  std::int64_t elements = form.one_in(20) ? scaled(500'000, 100'000, 20'000) : 20'000;
+  for (const int axis : c.options.segments&& rank == 2 ? Axes{1, 0} : shuffled_axes(form, rank)) {
+    const bool reduced = c.options.segments ? axis == 0 : axes.empty() || (!one_axis && form.one_in(2));
+    if (reduced) axes.push_back(form.one_in(3) ? axis - rank : axis);
     const std::int64_t budget = std::min({elements, reduced ? elements : outputs, rank > 4 ? 7 : elements});
-    const std::int64_t extent = c.input.shape[axis] = random_extent(random, budget);
-    elements /= extent;
-    if (!reduced) outputs /= extent;
+    shape[axis] = random_extent(form, budget);
+    elements /= shape[axis];
+    if (!reduced) outputs /= shape[axis];
   }
-  if (!random.one_in(3)) c.input.strides = random_strides(random, c.input.shape);
+  // Steps of 16 keep the alignment of every row.
+  std::int64_t& longest = *std::ranges::max_element(shape);
+  longest -= 16 * detail.below(longest / 32 + 1);
+  if (!form.one_in(3)) c.input.strides = random_strides(form, shape);
+}
 
-  if (c.operation.is_topk()) {
-    c.operation.parameters.k = 1 + random.below(std::min<std::int64_t>(reduced_count(c), 9));
-    c.operation.parameters.smallest = random.one_in(2);
+void add_bounds(Random& form, Random& detail, Case& c) {
+  const std::int64_t extent = c.input.shape[0];
+  const Form kind = c.options.segments->form;
+  const Type type = form.pick(std::array{i32, i64, u32, u64});
+  c.bounds_stride = form.pick(std::array{1, 1, 1, 3, -1});
+  if (kind == Form::Size) {
+    c.options.segments->size = std::max(random_extent(detail, extent + 5), extent / 200);
+    return;
   }
-  if (c.operation.name.starts_with("arg") || c.operation.parameters.with_indices)
-    c.options.index_type = random.pick(std::array{i32, u32, i64, u64});
-  if (c.operation.name == "sum" && random.one_in(2))
-    c.options.output_type = c.input.type.is_float() ? f32 : i32;
-  if (random.one_in(3)) c.misalignment = static_cast<int>(random.below(16));
-  if (random.one_in(4)) c.output_misalignment = static_cast<int>(random.below(4));
-  c.output_layout = random.pick(output_layouts);
-  c.pattern = random.pick(patterns);
-  c.seed = random.below(1'000'000);
+  Extents offsets(1 + random_extent(detail, 200));
+  for (std::int64_t& offset : offsets) offset = detail.below(extent + 1);
+  if (kind == Form::Offsets || offsets.size() > 20) std::ranges::sort(offsets);
+  c = cut_at(c, detail.one_in(3) ? offsets_of(mixed_lengths(extent, detail.bits())) : offsets, kind, type);
+}
+
+void add_types(Random& form, Case& c) {
+  const std::string& name = c.operation.name;
+  if (name.starts_with("arg") || c.operation.parameters.with_indices)
+    c.options.index_type = form.pick(std::array{i32, u32, i64, u64});
+  if (c.operation.parameters.reproducible) return;
+  if (name == "sum" && form.one_in(2)) c.options.output_type = c.input.type.is_float() ? f32 : i32;
+  if ((name == "sum" || name == "mean" || name == "var") && c.input.type.is_float() && form.one_in(4))
+    c.options.accumulation_type = f64;
+}
+
+Case random_case(std::uint64_t seed) {
+  Random form(seed / siblings), detail(~seed);
+  const Named operation = form.pick(form.one_in(2) ? core_operations() : further_operations());
+  Case c{operation, {form.pick(element_types), {}}};
+  if (operation.parameters.reproducible) c.input.type = form.pick(std::array{f16, bf16, f32, f64});
+  if (form.one_in(4))
+    c.options.segments = Segments{form.pick(std::array{Form::Size, Form::Offsets, Form::Bounds})};
+  add_types(form, c);
+  if (form.one_in(3)) c.misalignment = static_cast<int>(form.below(16));
+  if (form.one_in(4)) c.output_misalignment = static_cast<int>(form.below(4));
+  c.output_layout = form.pick(output_layouts);
+  add_shape(form, detail, c);
+  if (c.options.segments) add_bounds(form, detail, c);
+  if (operation.is_topk()) {
+    const std::int64_t k = 1 + form.below(c.options.segments || form.one_in(2) ? 9
+                                          : form.one_in(3)                     ? 3000
+                                                                               : 70);
+    c.operation.parameters.k = c.options.segments ? k : std::min(k, reduced_count(c));
+    c.operation.parameters.smallest = form.one_in(2);
+  }
+  c.pattern = detail.pick(patterns);
+  c.seed = detail.below(1'000'000);
   return c;
 }
 
-std::string random_strategy(Random& random, const Case& c) {
-  const std::vector<std::string> plans =
-      random.one_in(2) ? plans_of(c) : candidate_plans(device().info(), request_of(c));
-  REQUIRE_MESSAGE(!plans.empty(), describe(c));
-  const std::string& plan = random.pick(plans);
-  if (!random.one_in(6)) return plan;
-  // Wider indices make a larger state, for which a plan that only just fitted has no room.
+/// The plan with one of its sizes changed, as a user might, to one that the planner may never have thought
+/// of.
+std::string altered(Random& random, const std::string& plan) {
+  const std::vector<std::string_view> parts = io::split(plan, "-");
+  std::vector<std::string> words(parts.begin(), parts.end());
+  std::string& word = words[random.below(std::ssize(words))];
+  if (word.find_first_of("123456789") != 1) return widened(plan);
+  const std::int64_t size = std::stoll(word.substr(1));
+  const Extents sizes{1, 3, size + 1, 2 * size, 4 * size, (size + 1) / 2, (size + 3) / 4, 1 << 30, INT32_MAX};
+  word = fmt::format("{}{}", word[0], std::min<std::int64_t>(random.pick(sizes), INT32_MAX));
+  return fmt::format("{}", fmt::join(words, "-"));
+}
+
+bool can_serve(const Case& c, const std::string& plan) {
   try {
-    return Reduction(device(), request_of(c, widened(plan))).plan();
+    const Reduction taken(device(), request_of(c, plan));
+    return true;
   } catch (const Error& error) {
-    REQUIRE_MESSAGE(error.code() == ErrorCode::Unsupported, error.what());
-    return plan;
+    REQUIRE_MESSAGE(error.code() == ErrorCode::Unsupported, describe(c), ": ", std::string(error.what()));
+    return false;
   }
 }
 
-TEST_CASE("random requests are right under random plans") {
-  const char* rounds = std::getenv("CUBEFOLD_TEST_ROUNDS");
-  const int requests = 120 * (rounds != nullptr ? std::stoi(rounds) : 1);
-  REQUIRE(requests > 0);
-  for (int seed = 0; seed < requests; ++seed) {
-    INFO("random request ", seed);
-    Random random(seed);
-    const Case c = random_case(random);
-    Trial(c).check(random_strategy(random, c));
+std::string random_plan(std::uint64_t seed) {
+  Random random(seed << 32);
+  const Case c = random_case(seed);
+  const std::vector<std::string> plans =
+      random.one_in(2) ? plans_of(c) : candidate_plans(device().info(), request_of(c));
+  REQUIRE_MESSAGE(!plans.empty(), describe(c));
+  std::string plan = random.pick(plans);
+  for (std::int64_t changes = random.below(4); changes > 0; --changes) {
+    if (const std::string other = altered(random, plan); can_serve(c, other)) plan = other;
   }
+  return plan;
+}
+
+TEST_CASE("random requests are right under random plans") {
+  for_seeds("requests", 500, [](std::uint64_t seed) {
+    const Case c = random_case(seed);
+    const std::string shared = random_plan(seed - seed % siblings);
+    Trial(c).check(can_serve(c, shared) ? shared : random_plan(seed));
+  });
 }
 
 TEST_SUITE_END();

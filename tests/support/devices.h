@@ -7,9 +7,10 @@
 namespace cubefold::test {
 
 /// The device that cases in the "device" and "huge" suites run on. CTest runs them once for each kind.
-inline Device& device() {
+inline std::string_view device_name() {
   const char* name = std::getenv("CUBEFOLD_TEST_DEVICE");
-  return open_device(name != nullptr ? name : "sim");
+  return name != nullptr ? name : "sim";
 }
+inline Device& device() { return open_device(device_name()); }
 
 }  // namespace cubefold::test

@@ -1,0 +1,216 @@
+// When memory, the disk or a user's function fails, a call gives a clear error or falls back, and the next
+// works.
+#include <cubefold/autotune/cache.h>
+#include <cubefold/reduce/explain.h>
+
+#include "io/files.h"
+#include "stress/ballast.h"
+#include "support/environment.h"
+#include "support/errors.h"
+#include "support/trial.h"
+
+#include <sys/resource.h>
+
+#include <atomic>
+#include <csignal>
+
+namespace cubefold::test {
+namespace {
+
+/// The test device, and a way to take all its memory away and to give it back.
+struct Shortage {
+  Device& device;
+  std::function<void(bool)> set;
+};
+
+/// Each has a device of its own, which has borrowed nothing yet.
+Shortage of_hosts_allocator() {
+  static bool full = false;
+  const Host host{
+      .allocate = [](std::size_t bytes, Stream) { return full ? nullptr : device().allocate(bytes); },
+      .release = [](void* data, Stream) { device().release(data); }};
+  return {open_device(device().info().name, host), [](bool on) { full = on; }};
+}
+
+Shortage of_gpu() {
+  const auto ballast = std::make_shared<std::optional<Ballast>>();
+  return {open_device(device().info().name, {}),
+          [=](bool on) { on ? void(ballast->emplace()) : ballast->reset(); }};
+}
+
+/// Large enough for the CPU to tune.
+const Case long_sum{{"sum"}, {f32, {1 << 22}}};
+
+void check_tuning_without_memory(const Shortage& shortage) {
+  const CacheFolder cold;
+  Trial trial(long_sum);
+  const Reduction inferred(shortage.device, request_of(long_sum, "inferred"));
+  trial.check(inferred);
+
+  shortage.set(true);
+  check_error(ErrorCode::OutOfMemory, {"sum: "}, [&] { tune(shortage.device, request_of(long_sum)); });
+  const Reduction untuned(shortage.device, request_of(long_sum, "autotune"));
+  trial.check(untuned);
+  CHECK(untuned.plan() == inferred.plan());
+  CHECK(list_cache().records.empty());
+
+  shortage.set(false);
+  trial.check(Reduction(shortage.device, request_of(long_sum, "autotune")));
+  CHECK(!list_cache().records.at(0).winner.empty());
+}
+
+void check_running_without_memory(const Shortage& shortage) {
+  const Case c{{"sum"}, {f32, {1 << 16}}};
+  Trial trial(c);
+  const auto result = [&] {
+    std::uint32_t bits = 0;
+    device().download(&bits, trial.output().data(), sizeof bits);
+    return bits;
+  };
+  std::vector<Reduction> splits;
+  for (const std::string& plan : routine_plans(shortage.device.info(), request_of(c))) {
+    if (plan.ends_with("-chained") || plan.ends_with("-last"))
+      splits.emplace_back(shortage.device, request_of(c, plan)).tune();
+  }
+  REQUIRE(!splits.empty());
+  const Memory workspace(device(), splits[0].workspace_bytes());
+
+  shortage.set(true);
+  for (const Reduction& split : splits) trial.check(split, {}, {workspace.data(), workspace.bytes()});
+  trial.perform = [&](const std::function<void()>& call) {
+    const std::uint32_t before = result();
+    check_error(ErrorCode::OutOfMemory, {"sum: "}, call);
+    CHECK(result() == before);
+    shortage.set(false);
+    call();
+  };
+  trial.check(splits[0]);
+}
+
+/// The simulator takes no allocator. This is asked before main, which may yet find that there is no such
+/// device.
+bool is_simulated() { return device_name().starts_with("sim"); }
+
+/// Doubles each element, and throws when it is traced for the nth time.
+template <class Exception>
+Operation failing_once(int nth, const Exception& exception) {
+  const auto left = std::make_shared<std::atomic<int>>(nth);
+  return fuse_read(ops::sum(), 1, [=](const Values& x) {
+    if (--*left == 0) throw exception;  // NOLINT(bugprone-exception-copy-constructor-throws)
+    return x[0] * 2;
+  });
+}
+
+/// Makes it fail at each of its first tracings in turn, and gives how many calls threw.
+template <class Exception>
+int check_failing(const Exception& exception,
+                  const std::function<void(const std::function<void()>&)>& check_throws) {
+  const std::vector<float> ones(5000, 1);
+  const Memory x(device(), std::span(ones)), y(device(), sizeof(float));
+  for (int nth = 1;; ++nth) {
+    const Operation operation = failing_once(nth, exception);
+    const auto call = [&] { reduce(device(), operation, {x.data(), {f32, {5000}}}, {y.data(), {f32, {}}}); };
+    device().fill(y.data(), 0, y.bytes());
+    try {
+      call();
+      return nth - 1;
+    } catch (...) {
+      check_throws([thrown = std::current_exception()] { std::rethrow_exception(thrown); });
+    }
+    CHECK(y.read<float>()[0] == 0);
+    call();
+    CHECK(y.read<float>()[0] == 10'000);
+  }
+}
+
+TEST_SUITE("device") {
+  TEST_CASE("with no memory from the host, tuning gives way, and is done once there is some" *
+            doctest::skip(is_simulated())) {
+    check_tuning_without_memory(of_hosts_allocator());
+  }
+
+  TEST_CASE("with no memory from the host, a run needs the caller's workspace" *
+            doctest::skip(is_simulated())) {
+    check_running_without_memory(of_hosts_allocator());
+  }
+
+  TEST_CASE("a user's function that throws, whenever it does, fails that call alone") {
+    CHECK(check_failing(std::runtime_error("out of luck"), [](const auto& rethrow) {
+            CHECK_THROWS_WITH(rethrow(), doctest::Contains("out of luck"));
+          }) > 1);
+    CHECK(check_failing(7, [](const auto& rethrow) { CHECK_THROWS_AS(rethrow(), int); }) > 1);
+  }
+}
+
+TEST_SUITE("alone") {
+  TEST_CASE("on a full GPU, tuning gives way, and is done once there is room") {
+    REQUIRE(is_real_gpu());
+    check_tuning_without_memory(of_gpu());
+  }
+
+  TEST_CASE("on a full GPU, a run needs the caller's workspace") {
+    REQUIRE(is_real_gpu());
+    check_running_without_memory(of_gpu());
+  }
+}
+
+TEST_CASE("an error stays on one line, whatever the names in it hold") {
+  check_error(ErrorCode::Invalid, {R"(a\x0ab: )", R"('c\x0dd')"},
+              [] { Reduction(device(), {renamed(ops::sum(), "a\nb"), {{f32, {1}}}, {.strategy = "c\rd"}}); });
+}
+
+/// While it lasts, no file can grow.
+class FullDisk {
+ public:
+  FullDisk() {
+    getrlimit(RLIMIT_FSIZE, &before_);
+    const rlimit none{0, before_.rlim_max};
+    setrlimit(RLIMIT_FSIZE, &none);
+  }
+  FullDisk(const FullDisk&) = delete;
+  FullDisk& operator=(const FullDisk&) = delete;
+  ~FullDisk() {
+    setrlimit(RLIMIT_FSIZE, &before_);
+    std::signal(SIGXFSZ, handler_);
+  }
+
+ private:
+  rlimit before_{};
+  void (*handler_)(int) = std::signal(SIGXFSZ, SIG_IGN);
+};
+
+TEST_CASE("on a full disk, compiling and tuning work, and leave nothing in the cache") {
+  const CacheFolder cache;
+  Device& cpu = open_device("cpu", {});
+  const auto winner = [&](const Operation& operation) {
+    return tune(cpu, {operation, {{i8, {7, 3}}}}).record->winner;
+  };
+  CHECK(!(FullDisk(), winner(ops::max())).empty());
+  CHECK(std::filesystem::is_empty(cache.path()));
+  const std::string kept = winner(ops::min());
+  CHECK(kept == list_cache().records.at(0).winner);
+
+  const Bundle bundle = export_cache();
+  const CacheFolder other;
+  check_error(ErrorCode::Device, {"cannot write to the cache folder"},
+              [&] { FullDisk(), import_cache(bundle.bytes); });
+  CHECK(std::filesystem::is_empty(other.path()));
+  CHECK(import_cache(bundle.bytes).records == 1);
+}
+
+TEST_CASE("on a full disk, an output file keeps what it held") {
+  const io::TemporaryFolder folder;
+  const std::string path = folder.path() / "y.npy";
+  const auto write = [&](std::string_view bytes) {
+    io::write_files(std::array{io::OutputFile{path, {bytes}}});
+  };
+  write("old");
+  CHECK_THROWS_WITH((FullDisk(), write("new")), doctest::Contains(("cannot write " + path).c_str()));
+  CHECK(io::read_text(path) == "old");
+  CHECK(std::distance(std::filesystem::directory_iterator(folder.path()), {}) == 1);
+  write("new");
+  CHECK(io::read_text(path) == "new");
+}
+
+}  // namespace
+}  // namespace cubefold::test

@@ -39,19 +39,19 @@ Value widened(const Value& x, std::string_view function, Where where) {
   return x.type().element_bytes() < 4 ? cast(f32, x) : x;
 }
 
-}  // namespace
+/// e^x = 2^exponent * series.
+struct Exponential {
+  Value exponent, series;
+};
 
-Value exp(const Value& x, Where where) {
-  const Value wide = widened(x, "exp", where);
-  const Format format(wide.type());
-  // x = n ln 2 + r with |r| <= ln 2 / 2. Past the bound, the result is 0 or infinite anyway.
-  const double bound = (format.bias + format.fraction_bits + 2) * std::numbers::ln2;
-  const Value clamped = select(wide > bound, bound, select(wide < -bound, -bound, wide));
+/// x = n ln 2 + r with |r| <= ln 2 / 2.
+Exponential exponential(const Value& x) {
+  const Format format(x.type());
   // Adding this rounds to an integer, which then stands in the low bits.
   const double rounder = std::ldexp(1.5, format.fraction_bits);
-  const Value shifted = fma(clamped, std::numbers::log2e, rounder);
+  const Value shifted = fma(x, std::numbers::log2e, rounder);
   const Value n = shifted - rounder;
-  const Value r = fma(n, -ln2_low, fma(n, -ln2_high, clamped));
+  const Value r = fma(n, -ln2_low, fma(n, -ln2_high, x));
 
   const int degree = format.wide ? 13 : 7;
   double factorial = 1;
@@ -61,10 +61,26 @@ Value exp(const Value& x, Where where) {
     factorial /= k;
     series = fma(series, r, 1 / factorial);
   }
+  return {cast(i32, bitcast(format.whole, shifted) - encode(format.type, rounder)), series};
+}
+
+}  // namespace
+
+Value exp(const Value& x, Where where) {
+  const Value wide = widened(x, "exp", where);
+  const Format format(wide.type());
+  // Past the bound, the result is 0 or infinite anyway.
+  const double bound = (format.bias + format.fraction_bits + 2) * std::numbers::ln2;
+  const auto [exponent, series] =
+      exponential(select(wide > bound, bound, select(wide < -bound, -bound, wide)));
   // 2^n goes in as two factors, since it may itself be out of range.
-  const Value exponent = cast(i32, bitcast(format.whole, shifted) - encode(format.type, rounder));
   const Value half = exponent >> 1;
   return cast(x.type(), series * format.power_of_two(half) * format.power_of_two(exponent - half));
+}
+
+Value exp_in_range(const Value& x, Where where) {
+  const auto [exponent, series] = exponential(widened(x, "exp_in_range", where));
+  return cast(x.type(), series * Format(series.type()).power_of_two(exponent));
 }
 
 Value log(const Value& x, Where where) {

@@ -8,6 +8,8 @@
 namespace cubefold {
 
 Value exp(const Value& x, Where where = Where::current());
+/// The same at less cost, for NaN and for |x| up to 87, or 708 in f64. Other x give anything.
+Value exp_in_range(const Value& x, Where where = Where::current());
 Value log(const Value& x, Where where = Where::current());
 
 }  // namespace cubefold

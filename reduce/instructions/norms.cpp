@@ -64,7 +64,8 @@ struct LogSumExp final : Instruction {
     const Value shift = finite(top);
     return {top, fma(a[1], power(a[0] - shift), b[1] * power(b[0] - shift))};
   }
-  State finish(State s, Value /*count*/) const override { return {s[0] + log(s[1])}; }
+  /// The sum is at least the maximum's own 1, unless that is infinite.
+  State finish(State s, Value /*count*/) const override { return {s[0] + log(max(s[1], 1))}; }
 
   /// One rescaling for a whole tile, and one exponential for each element.
   State step(State s, const Tile& tile) const override {
@@ -86,7 +87,9 @@ struct LogSumExp final : Instruction {
     const Value largest = from_bits(x.type(), highest_bits(x.type()) - 1);
     return min(max(x, -largest), largest);
   }
+  /// A term too small to show beside the maximum's 1 may be any such, and so may that of an infinite maximum.
   static Value power(const Value& x) {
+    if (x.type().scalar() == f64) return exp_in_range(select(abs(x) > 700, -700, x));
     return x.type().scalar() == f32 ? fast_exp2(x * std::numbers::log2e) : exp(x);
   }
 };

@@ -37,6 +37,7 @@ Window::Window(const Signature& signature, const Blueprint& blueprint, const Giv
 State Window::reduce(const Extent& elements) const {
   const Value first = (elements.begin + back_ + (b_.cell - 1)) / b_.cell;
   const Value end = max((elements.end() + back_) / b_.cell, first);
+  if (knob("INLOOP")) return reduce_in_loop(elements);
   const State cells = reduce_cells(first, end, elements.length > 0);
   const State head = reduce_fringe(elements.begin, min(start_of(first), elements.end()));
   const State tail = reduce_fringe(min(start_of(end), elements.end()), elements.end());
@@ -77,6 +78,52 @@ State Window::reduce_cells(const Value& first, const Value& end, const Value& is
   return own.get();
 }
 
+State Window::reduce_in_loop(const Extent& elements) const {
+  const StateVariable own(signature_.identity(block_.lanes()));
+  const Variable next(elements.begin);
+  const Value stop = elements.end();
+  const Value end = (stop + back_) / b_.cell;
+  loop([&] {
+    const Value begin = next.get();
+    const Value is_left = begin < stop;
+    break_if(ballot(is_left) == 0);
+    const Value cell = (begin + back_) / b_.cell;
+    const Value from = plane_min(select(is_left, cell, highest(end.type())));
+    const Value is_leader = is_left && cell == from;
+    const Value is_new = from - start_.get() >= size();
+    if_else(
+        is_new && ballot(is_leader && (end - from < long_windows * size() || begin != start_of(cell))) == 0,
+        [&] {
+          const State state = reduce_long(from, plane_max(select(is_leader, end, from)));
+          own.set(select(is_leader, signature_.combine(own.get(), state), own.get()));
+          next.set(select(is_leader, start_of(end), begin));
+        },
+        [&] {
+          if_(is_new, [&] { fill(from / aligned_cells * aligned_cells); });
+          const Value start = start_.get();
+          const Value is_member = is_left && cell - start < size();
+          const Value reached = select(is_member, min(stop, start_of(start + size())), begin);
+          const Value first = (begin + back_ + (b_.cell - 1)) / b_.cell;
+          const Value last = max((reached + back_) / b_.cell, first);
+          const Value idle = min(start_of(max(start, lowest_)), given_[b_.extent]);
+          const auto fringe = [&](const Value& a, const Value& b) {
+            return reduce_fringe(select(is_member, a, idle), select(is_member, b, idle));
+          };
+          const State head = fringe(begin, min(start_of(first), reached));
+          const State tail = fringe(min(start_of(last), reached), reached);
+          own.set(signature_.combine(own.get(), signature_.combine(head, tail)));
+          next.set(reached);
+          const Value low = select(is_member, cast(u32, first - start), 0);
+          const Value high = select(is_member, cast(u32, last - start), 0);
+          const auto take = [&](const State& state) { own.set(signature_.combine(own.get(), state)); };
+          if_else(
+              ballot(high - low > few_cells) == 0, [&] { take(add_up(low, high)); },
+              [&] { take(look_up(low, high)); });
+        });
+  });
+  return own.get();
+}
+
 State Window::reduce_long(const Value& first, const Value& end) const {
   dense::Blueprint reading = b_.dense;
   reading.peels = reading.has_edges = false;
@@ -110,15 +157,6 @@ void Window::fill(const Value& start) const {
     const Value element = start_of(i == 0 && b_.dense.peels ? max(cell, lowest_) : cell);
     states.push_back(dense::gather_tile(signature_, b_.dense.alone(loads), given_,
                                         block_.share(element, {}, element, {}), lines));
-  }
-  if (const int step = knob("NEXT"); step > 0) {
-    const dense::Blueprint::Operand& lead = b_.dense.operands[b_.dense.lead];
-    const int cell_bytes = b_.cell * b_.dense.width * given_.memory(lead.memory).type().bytes();
-    const int cells = std::max(1, step / cell_bytes);
-    for (int i = 0; i < b_.run; i += cells) {
-      const Value at = start_of(min(start + size() + unit_ * cells + i * b_.plane, highest_));
-      given_.memory(lead.memory).prefetch(block_.share(at, {}, at, {}).offsets[b_.dense.lead]);
-    }
   }
   plane_barrier();
   for (int i = 0; i < b_.run; ++i) cells_.store(base_ + unit_ + i * b_.plane, states[i]);

@@ -24,6 +24,7 @@ class Window {
   Value start_of(const Value& cell) const { return cell * b_.cell - back_; }
 
   State reduce_cells(const Value& first, const Value& end, const Value& is_wanted) const;
+  State reduce_in_loop(const Extent& elements) const;
   State reduce_long(const Value& first, const Value& end) const;
   State reduce_fringe(const Value& begin, const Value& end) const;
 

@@ -3,20 +3,26 @@ execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
   OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
 find_package(nanobind CONFIG REQUIRED)
 
-nanobind_add_module(_core STABLE_ABI NOMINSIZE NB_SUPPRESS_WARNINGS arrays.cpp call.cpp module.cpp)
+# Gathers an extension module and the files that match the patterns in build/python/<name>, to be imported there.
+function(cubefold_python_package module name)
+  set(package ${PROJECT_BINARY_DIR}/python/${name})
+  set_target_properties(${module} PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${package})
+  file(MAKE_DIRECTORY ${package})
+  file(GLOB sources CONFIGURE_DEPENDS ${ARGN})
+  foreach(source IN LISTS sources)
+    cmake_path(GET source FILENAME file)
+    file(CREATE_LINK ${source} ${package}/${file} SYMBOLIC)
+  endforeach()
+endfunction()
+
+nanobind_add_module(_core STABLE_ABI NOMINSIZE NB_SUPPRESS_WARNINGS NB_DOMAIN cubefold
+  arrays.cpp call.cpp kernel.cpp module.cpp)
 target_link_libraries(_core PRIVATE cubefold fmt::fmt)
 target_compile_definitions(_core PRIVATE CUBEFOLD_VERSION="${PROJECT_VERSION}")
 
-# With build/python on PYTHONPATH, the package is imported from the build tree.
-set(package ${PROJECT_BINARY_DIR}/python/cubefold)
-set_target_properties(_core PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${package} INSTALL_RPATH $ORIGIN/lib)
-file(MAKE_DIRECTORY ${package})
-file(GLOB sources CONFIGURE_DEPENDS cubefold/*.py cubefold/*.pyi cubefold/py.typed)
-foreach(source IN LISTS sources)
-  cmake_path(GET source FILENAME name)
-  file(CREATE_LINK ${source} ${package}/${name} SYMBOLIC)
-endforeach()
-file(CREATE_LINK ${CMAKE_RUNTIME_OUTPUT_DIRECTORY} ${package}/bin SYMBOLIC)
+cubefold_python_package(_core cubefold cubefold/*.py cubefold/*.pyi cubefold/py.typed)
+set_target_properties(_core PROPERTIES INSTALL_RPATH $ORIGIN/lib)
+file(CREATE_LINK ${CMAKE_RUNTIME_OUTPUT_DIRECTORY} ${PROJECT_BINARY_DIR}/python/cubefold/bin SYMBOLIC)
 
 if(SKBUILD)
   # In a wheel the package is the install prefix, and it carries the libraries that not every Linux has.

@@ -3,15 +3,14 @@
 #include <cubefold/ir/fail.h>
 
 #include "numpy.h"
+#include "threads.h"
 
 #include <nanobind/stl/pair.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
-#include <pthread.h>
 
 #include <bit>
 #include <map>
-#include <unordered_map>
 
 namespace cubefold::python {
 namespace {
@@ -34,45 +33,22 @@ const dlpack::Exchange* exchange_of(nb::handle type) {
   return table;
 }
 
-bool is_forked = false;
-[[maybe_unused]] const int registered = pthread_atfork(nullptr, nullptr, [] { is_forked = true; });
-
-/// `address` is that of a function like torch_parallel_for.
-Host host_with_threads(std::uintptr_t address, int threads) {
-  using Task = std::function<void(std::size_t)>;
-  using Range = void (*)(std::int64_t begin, std::int64_t end, void* task);
-  const auto theirs =
-      reinterpret_cast<int (*)(std::int64_t begin, std::int64_t end, std::int64_t grain, Range, void*)>(
-          address);
-  const auto parallel_for = [theirs](std::size_t count, const Task& task) {
-    const Range range = [](std::int64_t begin, std::int64_t end, void* each) {
-      for (std::int64_t i = begin; i < end; ++i) (*static_cast<Task*>(each))(i);
-    };
-    void* each = const_cast<Task*>(&task);
-    const auto end = static_cast<std::int64_t>(count);
-    if (is_forked) return range(0, end, each);  // OpenMP would wait for the parent's threads
-    if (theirs(0, end, 1, range, each) != 0)
-      fail(ErrorCode::Device, "the array's library could not run its threads");
-  };
-  return {.parallel_for = parallel_for, .threads = threads};
-}
-
 /// A PyTorch tensor may be more than its memory shows, and the exchange table does not say so.
-bool may_hide_something(nb::handle tensor) {
+bool may_hide_something(nb::handle tensor, const Library& library) {
   static PyObject* const requires_grad = PyUnicode_InternFromString("requires_grad");
-  static PyObject* const is_neg = PyUnicode_InternFromString("is_neg");
-  return nb::getattr(tensor, requires_grad).is(Py_True) || tensor.attr(nb::handle(is_neg))().is(Py_True);
+  return nb::getattr(tensor, requires_grad).is(Py_True) || library.is_negated(tensor).is(Py_True);
 }
 
 }  // namespace
 
 const Library& Library::of(nb::handle array) {
-  static auto& known = *new std::unordered_map<PyObject*, Library>;
+  static auto& known = *new std::map<PyObject*, Library>;  // of so few types, quicker than hashing
   const nb::handle type = array.type();
   if (const auto found = known.find(type.ptr()); found != known.end()) return found->second;
   const nb::object adapter = helper("library_of")(array);
-  const Library library{adapter, exchange_of(type), nb::cast<bool>(adapter.attr("is_numpy")),
-                        nb::cast<bool>(adapter.attr("has_hidden_state"))};
+  const Library library{
+      adapter, exchange_of(type), nb::cast<bool>(adapter.attr("is_numpy")),
+      nb::cast<bool>(adapter.attr("has_hidden_state")) ? nb::object(type.attr("is_neg")) : nb::object()};
   return known.emplace(type.inc_ref().ptr(), library).first->second;
 }
 
@@ -82,11 +58,10 @@ Device& Library::device(dlpack::Place place) const {
     const nb::gil_scoped_release others_run;
     return open_device(dlpack::device_name(place));
   }
-  using Pool = std::pair<std::uintptr_t, int>;
-  static auto& devices = *new std::map<Pool, Device*>;
-  const auto key = nb::cast<Pool>(pool);
+  static auto& devices = *new std::map<ThreadPool, Device*>;
+  const auto key = nb::cast<ThreadPool>(pool);
   Device*& device = devices[key];
-  if (device == nullptr) device = &open_device("cpu", host_with_threads(key.first, key.second));
+  if (device == nullptr) device = &open_device("cpu", host_with_threads(key));
   return *device;
 }
 
@@ -101,8 +76,7 @@ std::optional<Stream> Library::current_stream(dlpack::Place place) const {
   return Stream{reinterpret_cast<void*>(nb::cast<std::uintptr_t>(handle))};
 }
 
-std::optional<Type> parse_dtype(nb::handle dtype) {
-  if (dtype.is_none()) return {};
+Type parse_dtype(nb::handle dtype) {
   static PyObject* parse = nullptr;  // an initialiser that lets go of the GIL could deadlock
   if (parse == nullptr) parse = helper("type_name").ptr();
   return parse_type(nb::str(nb::handle(parse)(dtype)).c_str());
@@ -112,7 +86,7 @@ void View::open(nb::handle array, const Library& library, Access access) {
   library_ = &library;
   if (library.is_numpy) return open_numpy(array, access);
   if (access == Access::Write ||
-      (access == Access::Read && library.has_hidden_state && may_hide_something(array)))
+      (access == Access::Read && library.is_negated.is_valid() && may_hide_something(array, library)))
     library.adapter.attr("check")(array, access == Access::Write);
   if (library.exchange == nullptr || library.exchange->view_object == nullptr)
     return open_capsule(array, access);
@@ -186,7 +160,7 @@ nb::object ArrayMaker::start(void*& data) const {
     data = reinterpret_cast<const numpy::Array*>(array.ptr())->data;
   } else {
     View view;
-    view.open(array, Library::of(array), Access::Fresh);
+    view.open(array, Library::of(array), Access::Unchecked);
     data = view.data();
   }
   return array;

@@ -28,16 +28,16 @@ struct Library {
   nb::object adapter;  ///< A Library of _libraries.py.
   const dlpack::Exchange* exchange = nullptr;
   bool is_numpy = false;
-  bool has_hidden_state = false;
+  nb::object is_negated;  ///< The type's method, if its arrays have hidden state.
 };
 
-/// The element type that a library's dtype, or a name, stands for. None for None.
-std::optional<Type> parse_dtype(nb::handle dtype);
+/// The element type that a library's dtype, or a name, stands for.
+Type parse_dtype(nb::handle dtype);
 
 enum class Access : std::uint8_t {
   Read,
   Write,
-  Fresh,  ///< Made for this call, so there is nothing to check.
+  Unchecked,  ///< The caller knows that the memory may be used.
 };
 
 /// A view of an array, which keeps its memory in place.

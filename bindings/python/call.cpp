@@ -5,7 +5,6 @@
 
 #include <algorithm>
 #include <bit>
-#include <unordered_map>
 
 namespace cubefold::python {
 namespace {
@@ -25,8 +24,8 @@ Options options_of(const Call& call) {
   } else if (!call.axis.is_none()) {
     options.axes = Axes{parse_axis(call.axis)};
   }
-  options.output_type = parse_dtype(call.dtype);
-  options.index_type = parse_dtype(call.index_dtype);
+  if (!call.dtype.is_none()) options.output_type = parse_dtype(call.dtype);
+  if (!call.index_dtype.is_none()) options.index_type = parse_dtype(call.index_dtype);
   if (!call.strategy.is_none()) options.strategy = nb::str(call.strategy).c_str();
   options.first_index = call.first_index;
   options.segments = call.segments;
@@ -78,20 +77,20 @@ class Operands {
 
 /// A call with its arguments parsed.
 struct Parsed {
-  explicit Parsed(const Call& call)
-      : call(call), options(options_of(call)), elements(parse_dtype(call.elements)), operands(call) {}
+  explicit Parsed(const Call& call) : call(call), options(options_of(call)), operands(call) {
+    if (!call.elements.is_none()) elements = parse_dtype(call.elements);
+  }
 
   /// Everything but the addresses.
   void describe(Key& key) const {
     const auto& [k, smallest, with_indices, correction, reproducible] = call.parameters;
     const Segments segments = call.segments.value_or(Segments{});
-    key.clear();
     key.add(k.has_value(), k.value_or(0), smallest, with_indices, reproducible, correction.has_value(),
             std::bit_cast<std::int64_t>(correction.value_or(0)), call.keepdims, call.step, call.first_index,
             call.segments.has_value(), segments.form, segments.size, options.axes.has_value(),
             operands.lead().place(), static_cast<int>(call.inputs.size()));
-    for (const std::optional<Type>& type : {options.output_type, options.index_type, elements})
-      key.add(type.has_value(), type.value_or(boolean).element);
+    for (const std::optional<Type>* type : {&options.output_type, &options.index_type, &elements})
+      key.add(type->has_value(), type->value_or(boolean).element);
     key.add_all(call.name);
     key.add_all(options.strategy);
     if (options.axes) key.add_all(*options.axes);
@@ -130,14 +129,6 @@ Extents without_reduced(const Extents& shape, const Request& request) {
   return kept;
 }
 
-struct Prepared {
-  Device& device;
-  Reduction reduction;
-  std::vector<ArrayMaker> makers;  // none if the caller gives the outputs
-  bool is_brief = false;           // done sooner than the GIL changes hands
-  bool has_run = false;
-};
-
 bool is_brief(const Operands& operands) {
   constexpr std::int64_t most_elements = 4096;
   // Several inputs may broadcast, and segments overlap, to any amount of work.
@@ -169,27 +160,13 @@ Prepared prepare(const Parsed& parsed) {
   return prepared;
 }
 
-struct KeyHash : std::hash<std::string_view> {
-  using is_transparent = void;
-};
-
-/// The GIL guards both statics. Preparing lets other threads in, so it works on a copy of the key.
-std::shared_ptr<Prepared> find_prepared(const Parsed& parsed) {
-  constexpr std::size_t capacity = 4096;  // the library keeps the kernels, so starting afresh costs little
-  static auto& known =
-      *new std::unordered_map<std::string, std::shared_ptr<Prepared>, KeyHash, std::equal_to<>>;
-  static auto& reused = *new Key;
-  parsed.describe(reused);
-  if (const auto found = known.find(reused.bytes()); found != known.end()) return found->second;
-  std::string key(reused.bytes());
-  auto prepared = std::make_shared<Prepared>(prepare(parsed));
-  if (known.size() >= capacity) std::exchange(known, {}).clear();
-  known.emplace(std::move(key), prepared);
-  return prepared;
+std::optional<Stream> stream_of(const View& view) {
+  return view.place().kind == dlpack::cpu ? Stream{} : view.library().current_stream(view.place());
 }
 
-void validate(const Parsed& parsed, Device& device, Stream stream) {
+void validate(const Parsed& parsed, Device& device) {
   const std::span<const View> inputs = parsed.operands.inputs();
+  const Stream stream = stream_of(inputs[0]).value_or(Stream{});
   std::vector<Tensor> bounds;
   for (const View& view : inputs.last(parsed.call.segments->inputs()))
     bounds.push_back({view.data(), view.spec()});
@@ -203,33 +180,36 @@ void validate(const Parsed& parsed, Device& device, Stream stream) {
 }  // namespace
 
 nb::object run(const Call& call) {
+  static auto& known = *new Memo<Prepared>;
   const Parsed parsed(call);
-  const Operands& operands = parsed.operands;
-  const std::shared_ptr<Prepared> prepared = find_prepared(parsed);
-  const std::vector<ArrayMaker>& makers = prepared->makers;
-  const dlpack::Place place = operands.lead().place();
-  const std::optional<Stream> stream =
-      place.kind == dlpack::cpu ? Stream{} : operands.lead().library().current_stream(place);
-  if (call.validate) validate(parsed, prepared->device, stream.value_or(Stream{}));
+  const auto prepared = known.find([&](Key& key) { parsed.describe(key); }, [&] { return prepare(parsed); });
+  if (call.validate) validate(parsed, prepared->device);
+  const nb::object made = run(*prepared, parsed.operands.all(), call.inputs.size());
+  return prepared->makers.empty() ? nb::borrow(call.out) : made;
+}
 
+Prepared prepare(const Call& call) { return prepare(Parsed(call)); }
+
+nb::object run(Prepared& prepared, std::span<const View> operands, std::size_t inputs) {
+  const std::vector<ArrayMaker>& makers = prepared.makers;
+  const std::optional<Stream> stream = stream_of(operands[0]);
   std::array<void*, max_operands> data;
   std::size_t count = 0;
-  for (const View& view : operands.all()) data[count++] = view.data();
+  for (const View& view : operands) data[count++] = view.data();
   nb::object first;
   std::vector<nb::object> further;
   if (!makers.empty()) first = makers[0].start(data[count++]);
   for (std::size_t i = 1; i < makers.size(); ++i) further.push_back(makers[i].start(data[count++]));
   {
     std::optional<nb::gil_scoped_release> others_run;
-    if (!prepared->is_brief || !prepared->has_run) others_run.emplace();
+    if (!prepared.is_brief || !prepared.has_run) others_run.emplace();
     const std::span addresses(data.data(), count);
-    prepared->reduction.run(addresses.first(call.inputs.size()), addresses.subspan(call.inputs.size()),
-                            stream.value_or(Stream{}));
-    if (!stream) prepared->device.synchronize();
+    prepared.reduction.run(addresses.first(inputs), addresses.subspan(inputs), stream.value_or(Stream{}));
+    if (!stream) prepared.device.synchronize();
   }
-  prepared->has_run = true;
+  prepared.has_run = true;
 
-  if (makers.empty()) return nb::borrow(call.out);
+  if (makers.empty()) return nb::none();
   first = makers[0].finish(std::move(first));
   if (further.empty()) return first;
   nb::list all;

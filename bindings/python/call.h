@@ -33,4 +33,18 @@ struct Call {
 /// and PyTorch. Other threads run while it prepares, compiles and reduces.
 nb::object run(const Call& call);
 
+/// What is worked out once for all the calls that differ only in their arrays' addresses.
+struct Prepared {
+  Device& device;
+  Reduction reduction;
+  std::vector<ArrayMaker> makers;  ///< None if the caller gives the outputs.
+  bool is_brief = false;           ///< Done sooner than the GIL changes hands.
+  bool has_run = false;
+};
+
+// The two halves of run(), for a caller that tells its calls apart by itself.
+Prepared prepare(const Call& call);
+/// Takes the inputs and then any outputs, with the specs and the place that were prepared for.
+nb::object run(Prepared& prepared, std::span<const View> operands, std::size_t inputs);
+
 }  // namespace cubefold::python

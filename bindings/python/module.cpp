@@ -2,6 +2,7 @@
 #include <cubefold/reduce/plugin.h>
 
 #include "call.h"
+#include "kernel.h"
 
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/string.h>
@@ -168,6 +169,31 @@ void define_run(nb::module_& module) {
       none("index_dtype"), none("strategy"));
 }
 
+/// For torch.py.
+void define_kernel(nb::module_& module) {
+  nb::set_leak_warnings(false);  // PyTorch keeps the last kernel registered for an operator until after exit
+  const nb::class_<Prepared> opaque(module, "Prepared");
+  module.def(
+      "prepare",
+      [](std::string_view name, handle x, handle axis, bool keepdims, handle dtype,
+         std::optional<double> correction, std::optional<std::int64_t> k, bool largest, handle strategy) {
+        return prepare({.name = name,
+                        .parameters = {k, !largest, k.has_value(), correction},
+                        .inputs = {&x, 1},
+                        .axis = axis,
+                        .keepdims = keepdims,
+                        .dtype = dtype,
+                        .strategy = strategy});
+      },
+      "name"_a, "x"_a, "axis"_a.none(), "keepdims"_a, "dtype"_a = nb::none(), "correction"_a = nb::none(),
+      "k"_a = nb::none(), "largest"_a = true, "strategy"_a = nb::none());
+  nb::class_<TorchKernel>(module, "TorchKernel")
+      .def(nb::init<nb::object, nb::object, nb::object>(), "tensor_type"_a, "choose"_a, "theirs"_a)
+      .def("__call__", &TorchKernel::operator())
+      .def_rw("ran", &TorchKernel::ran)
+      .def_rw("fell_back", &TorchKernel::fell_back);
+}
+
 std::vector<std::string> present_devices() {
   std::vector<std::string> names;
   for (const DeviceListing& listing : list_devices()) {
@@ -191,6 +217,7 @@ NB_MODULE(_core, module) {
   define_exceptions(module);
   define_reductions(module);
   define_run(module);
+  define_kernel(module);
   const nb::call_guard<nb::gil_scoped_release> others_run;
   module.def("devices", present_devices, others_run, "The names of this machine's devices, best first.");
   module.def("operations", known_operations, "The names that reduce() takes.");

@@ -95,6 +95,45 @@ def test_enable_takes_over_and_disable_gives_back(device, enabled):
     assert enabled.counts() == counts
 
 
+def test_enable_tells_calls_apart(device, enabled):
+    x = numbers(device)
+    calls = [
+        lambda t: t.sum(0), lambda t: t.sum(1), lambda t: t.sum((0, 1)), lambda t: t.sum(1, True),
+        lambda t: t.sum(1, dtype=torch.float64),
+        lambda t: (t.detach() / 2).sum(1, dtype=torch.int32),
+        lambda t: t.var(1, correction=0), lambda t: t.var(1, correction=0.5), lambda t: t.var(1),
+        lambda t: t.norm(1, 1), lambda t: t.norm(2, 1), lambda t: t.topk(2)[0], lambda t: t.topk(3)[0],
+        lambda t: t.topk(2, largest=False)[0],
+    ]  # fmt: skip
+    tensors = [x, x + 1, x[:5], x.T.contiguous().T, x.double(), torch.nn.Parameter(x), torch._neg_view(x)]
+    ours = [call(tensor) for tensor in tensors * 2 for call in calls]
+    assert sum(count.ran for count in enabled.counts().values()) == len(ours)
+    enabled.disable()
+    assert_close(ours, [call(tensor) for tensor in tensors * 2 for call in calls])
+
+
+def test_enable_follows_what_is_in_no_argument(device, enabled):
+    x = numbers(device, torch.int32)
+    assert x.logsumexp(1).dtype == torch.float32
+    torch.set_default_dtype(torch.float64)
+    try:
+        assert x.logsumexp(1).dtype == torch.float64
+    finally:
+        torch.set_default_dtype(torch.float32)
+    with torch.inference_mode():
+        assert x.sum(1).is_inference()
+    assert not x.sum(1).is_inference()
+
+
+def test_a_result_is_made_on_its_inputs_gpu_when_another_is_current(monkeypatch):
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 2)
+    monkeypatch.setattr(torch._C, "_cuda_getDevice", lambda: 0, raising=False)
+    monkeypatch.setattr(torch._C._dynamo.guards, "_empty_strided_cuda", lambda *_: "the current one")
+    monkeypatch.setattr(torch, "empty", lambda device, **_: str(device))
+    made = [_libraries.Torch(torch).allocator((3,), "f32", gpu)() for gpu in (0, 1)]
+    assert made == ["the current one", "cuda:1"]
+
+
 def test_enable_keeps_pytorchs_errors(device, enabled):
     with pytest.raises(IndexError, match="Dimension out of range"):
         numbers(device).sum(5)

@@ -1,5 +1,5 @@
 import enum
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, Protocol, TypeAlias
 
 _Axis: TypeAlias = int | Sequence[int] | None
@@ -119,6 +119,32 @@ def run(
     index_dtype: Any = None,
     strategy: str | None = None,
 ) -> Any: ...
+
+class Prepared: ...
+
+def prepare(
+    name: str,
+    x: Any,
+    axis: _Axis,
+    keepdims: bool,
+    dtype: Any = None,
+    correction: float | None = None,
+    k: int | None = None,
+    largest: bool = True,
+    strategy: str | None = None,
+) -> Prepared: ...
+
+class TorchKernel:
+    ran: int
+    fell_back: int
+    def __init__(
+        self,
+        tensor_type: type,
+        choose: Callable[..., Prepared | Callable[[Any], Any] | None],
+        theirs: Callable[..., Any],
+    ) -> None: ...
+    def __call__(self, *args: Any, **kwargs: Any) -> Any: ...
+
 def devices() -> list[str]: ...
 def operations() -> list[str]: ...
 def load_plugin(path: bytes, /) -> None: ...

@@ -6,6 +6,7 @@ library is imported here: one whose array we are given is loaded already.
 
 import ctypes
 import functools
+import math
 import sys
 from collections.abc import Callable
 from typing import Any
@@ -15,7 +16,7 @@ from ._core import InvalidError, UnsupportedError
 Allocator = Callable[[], Any]
 
 # Our name of each element type, and the array API's.
-_DTYPE_NAMES = {"bool": "bool", "bf16": "bfloat16"} | {
+DTYPE_NAMES = {"bool": "bool", "bf16": "bfloat16"} | {
     f"{kind[0]}{bits}": f"{kind}{bits}"
     for kind, widths in [("int", (8, 16, 32, 64)), ("uint", (8, 16, 32, 64)), ("float", (16, 32, 64))]
     for bits in widths
@@ -27,10 +28,10 @@ def type_name(dtype: Any) -> str:
     """Our name of a dtype of any library, of a scalar type, or of the name of either."""
     given = str(getattr(dtype, "__name__", dtype)).rpartition(".")[2].lower()
     given = {"int": "int64", "float": "float64", "bool_": "bool"}.get(given, given)
-    for ours, standard in _DTYPE_NAMES.items():
+    for ours, standard in DTYPE_NAMES.items():
         if given in (ours, standard):
             return ours
-    raise UnsupportedError(f"the dtype {dtype!r} is none of {' '.join(_DTYPE_NAMES.values())}")
+    raise UnsupportedError(f"the dtype {dtype!r} is none of {' '.join(DTYPE_NAMES.values())}")
 
 
 class Library:
@@ -77,7 +78,7 @@ class NumPy(Library):
     def allocator(self, shape: tuple[int, ...], element: str, gpu: int | None) -> Allocator:
         if element == "bf16":
             raise UnsupportedError("NumPy has no bfloat16: ask for another dtype")
-        return functools.partial(self.module.empty, shape, self.module.dtype(_DTYPE_NAMES[element]))
+        return functools.partial(self.module.empty, shape, self.module.dtype(DTYPE_NAMES[element]))
 
 
 class ExportedNumPy(NumPy):
@@ -124,8 +125,18 @@ class Torch(Library):
         # A tensor from the exchange table's allocator cannot be resized, and record_stream() ignores it.
         torch = self.module
         device = torch.device("cpu") if gpu is None else torch.device("cuda", gpu)
-        dtype = getattr(torch, _DTYPE_NAMES[element])
-        return functools.partial(torch.empty, size=shape, dtype=dtype, device=device)
+        dtype = getattr(torch, DTYPE_NAMES[element])
+        usual = functools.partial(torch.empty, size=shape, dtype=dtype, device=device)
+        # What Inductor's generated code allocates with. It skips the dispatcher, and uses the current GPU.
+        direct = getattr(torch._C._dynamo.guards, f"_empty_strided_{device.type}", None)
+        if direct is None:
+            return usual
+        strides = tuple(math.prod(max(n, 1) for n in shape[axis + 1 :]) for axis in range(len(shape)))
+        quick = functools.partial(direct, shape, strides, dtype)
+        if gpu is None or torch.cuda.device_count() == 1:
+            return quick
+        current_gpu = torch._C._cuda_getDevice
+        return lambda: quick() if current_gpu() == gpu else usual()
 
 
 class CuPy(Library):
@@ -140,7 +151,7 @@ class CuPy(Library):
 
         def allocate() -> Any:
             with cupy.cuda.Device(gpu):
-                return cupy.empty(shape, _DTYPE_NAMES[element])
+                return cupy.empty(shape, DTYPE_NAMES[element])
 
         return allocate
 

@@ -1,0 +1,77 @@
+#include "kernel.h"
+
+#include <bit>
+
+namespace cubefold::python {
+namespace {
+
+/// The dispatcher makes numbers, names and lists anew for each call. None, bools and dtypes last.
+void describe(nb::handle argument, Key& key) {
+  const nb::handle type = argument.type();
+  key.add(type.ptr());
+  if (std::int64_t number = 0; PyLong_CheckExact(argument.ptr()) && nb::try_cast(argument, number)) {
+    key.add(true, number);
+  } else if (PyFloat_CheckExact(argument.ptr())) {
+    key.add(std::bit_cast<std::int64_t>(PyFloat_AsDouble(argument.ptr())));
+  } else if (PyUnicode_CheckExact(argument.ptr())) {
+    key.add_all(std::string_view(nb::borrow<nb::str>(argument).c_str()));
+  } else if (PyList_CheckExact(argument.ptr())) {
+    const auto items = nb::borrow<nb::list>(argument);
+    key.add(items.size());
+    for (const nb::handle item : items) describe(item, key);
+  } else {
+    key.add(false, argument.ptr());
+  }
+}
+
+}  // namespace
+
+TorchKernel::TorchKernel(nb::object tensor_type, nb::object choose, nb::object theirs)
+    : tensor_type_(std::move(tensor_type)), choose_(std::move(choose)), theirs_(std::move(theirs)) {}
+
+nb::object TorchKernel::operator()(const nb::args& arguments, const nb::kwargs& keywords) {
+  const nb::handle x = arguments[0];
+  if (nb::isinstance(x, tensor_type_)) {
+    if (nb::object result = try_ours(x, arguments, keywords); result.is_valid()) {
+      ++ran;
+      return result;
+    }
+  }
+  ++fell_back;
+  return theirs_(*arguments, **keywords);
+}
+
+nb::object TorchKernel::try_ours(nb::handle x, const nb::args& arguments, const nb::kwargs& keywords) {
+  View view;
+  try {
+    view.open(x, Library::of(x), Access::Unchecked);  // gradients and negation are dealt with above a kernel
+  } catch (const nb::python_error& error) {
+    if (!error.matches(PyExc_Exception)) throw;
+    return {};  // DLPack lacks its dtype
+  }
+  const auto describe_call = [&](Key& key) {
+    key.add(view.place(), arguments.size());
+    view.describe(key);
+    for (std::size_t i = 1; i < arguments.size(); ++i) describe(arguments[i], key);
+    for (const auto [name, value] : keywords) {
+      describe(name, key);
+      describe(value, key);
+    }
+  };
+  const std::shared_ptr<Choice> choice = choices_.find(describe_call, [&] {
+    const nb::object rest = nb::handle(arguments)[nb::slice(std::size_t{1}, arguments.size())];
+    Choice made{choose_(x, *rest, **keywords), nullptr, nb::make_tuple(rest, keywords)};
+    nb::try_cast(made.answer, made.prepared);
+    return made;
+  });
+  if (choice->prepared == nullptr)
+    return choice->answer.is_none() ? nb::object() : try_ours(choice->answer(x), arguments, keywords);
+  try {
+    return run(*choice->prepared, {&view, 1}, 1);
+  } catch (const Error& error) {
+    if (error.code() != ErrorCode::Unsupported && error.code() != ErrorCode::OutOfMemory) throw;
+    return {};
+  }
+}
+
+}  // namespace cubefold::python

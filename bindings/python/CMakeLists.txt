@@ -31,4 +31,5 @@ if(SKBUILD)
   install(TARGETS cubefold RUNTIME_DEPENDENCY_SET carried)
   install(RUNTIME_DEPENDENCY_SET carried DESTINATION lib
     PRE_EXCLUDE_REGEXES "^ld-linux" "^lib(c|m|dl|rt|pthread|z|gcc_s|stdc\\+\\+)\\.so")
+  include(notices.cmake)
 endif()

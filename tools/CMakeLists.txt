@@ -1,4 +1,5 @@
 # Headers here are included by folder, as "io/npy.h".
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)  # peers/ links the libraries into a Python module
 add_subdirectory(reference)
 
 file(GLOB io_sources CONFIGURE_DEPENDS io/*.cpp)
@@ -13,6 +14,7 @@ target_link_libraries(cubefold_bench
   PUBLIC cubefold_io
   PRIVATE cubefold_reference fmt::fmt nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS})
 
+unset(CMAKE_POSITION_INDEPENDENT_CODE)
 find_package(CLI11 REQUIRED)
 file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.cpp)
 add_executable(cubefold_cli ${cli_sources})

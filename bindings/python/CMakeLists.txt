@@ -24,6 +24,10 @@ cubefold_python_package(_core cubefold cubefold/*.py cubefold/*.pyi cubefold/py.
 set_target_properties(_core PROPERTIES INSTALL_RPATH $ORIGIN/lib)
 file(CREATE_LINK ${CMAKE_RUNTIME_OUTPUT_DIRECTORY} ${PROJECT_BINARY_DIR}/python/cubefold/bin SYMBOLIC)
 
+if(TARGET cubefold_bench AND NOT SKBUILD)
+  add_subdirectory(${PROJECT_SOURCE_DIR}/tools/peers peers)
+endif()
+
 if(SKBUILD)
   # In a wheel the package is the install prefix, and it carries the libraries that not every Linux has.
   set_target_properties(cubefold PROPERTIES INSTALL_RPATH $ORIGIN)

@@ -17,9 +17,10 @@ namespace {
 using Result = int;
 constexpr Result success = 0;
 constexpr std::uint32_t flush_forced = 1;
-constexpr std::array<std::uint32_t, 2> kinds{2, 10};  // CUPTI_ACTIVITY_KIND_MEMSET, _CONCURRENT_KERNEL
+constexpr std::array<std::uint32_t, 3> kinds{1, 2,
+                                             10};  // CUPTI_ACTIVITY_KIND_MEMCPY, _MEMSET, _CONCURRENT_KERNEL
 
-/// How CUpti_ActivityKernel8 to 10 and CUpti_ActivityMemset4 all begin.
+/// How CUpti_ActivityKernel8 to 10, CUpti_ActivityMemcpy6 and CUpti_ActivityMemset4 all begin.
 struct Record {
   std::uint32_t kind;
   std::array<std::uint32_t, 3> other_fields;

@@ -8,13 +8,13 @@
 
 namespace cubefold::bench {
 
-/// One kernel or memset, in nanoseconds.
+/// One kernel, copy or memset, in nanoseconds.
 struct Activity {
   std::uint64_t start;
   std::uint64_t end;
 };
 
-/// Records every kernel and memset of the process while it lives. Only one may live at a time.
+/// Records every kernel, copy and memset of the process while it lives. Only one may live at a time.
 class Cupti {
  public:
   /// Loads libcupti.so from the path. Throws Invalid if that is not it.

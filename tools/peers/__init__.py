@@ -1,0 +1,1 @@
+"""Times cubefold beside other libraries. docs/peers.md tells how."""

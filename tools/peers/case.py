@@ -1,0 +1,106 @@
+"""A case, and what a library does to take part in it."""
+
+import abc
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from cubefold._libraries import DTYPE_NAMES
+
+
+@dataclass(frozen=True)
+class Case:
+    family: str
+    description: str
+    operation: str
+    element: str  # cubefold's name of the input's type
+    result: str  # and of the first result's
+    storage: list[int]  # the extents of the contiguous tensor that the input is a view of
+    offset: int
+    shape: list[int]
+    strides: list[int]
+    axes: list[int] | None
+    k: int | None
+    correction: float | None
+    reproducible: bool
+    is_segmented: bool
+    bytes: int
+
+    @property
+    def kind(self) -> str:
+        if self.is_segmented:
+            return "segmented"
+        if self.k is not None:
+            return "top-k"
+        return "broadcast" if 0 in self.strides else "dense"
+
+    @property
+    def reduced(self) -> tuple[int, ...]:
+        rank = len(self.shape)
+        if self.axes is None:
+            return (rank - 1,) if self.k is not None else tuple(range(rank))
+        return tuple(sorted(axis % rank for axis in self.axes))
+
+    @property
+    def reduces_all(self) -> bool:
+        return len(self.reduced) == len(self.shape)
+
+    @property
+    def axis(self) -> int | None:
+        """For a function that takes one axis, or None for all."""
+        if len(self.reduced) > 1 and not self.reduces_all:
+            raise Inapplicable
+        return self.reduced[0] if len(self.reduced) == 1 else None
+
+    @property
+    def dtype(self) -> str:
+        return DTYPE_NAMES[self.element]
+
+    @property
+    def sum_dtype(self) -> str | None:
+        """Integer sums are asked for in 32 bits where cubefold's are."""
+        return "int32" if self.result in ("i32", "u32") else None
+
+
+def row_major_strides(shape: Sequence[int]) -> list[int]:
+    return [math.prod(shape[axis + 1 :]) for axis in range(len(shape))]
+
+
+class Missing(Exception):
+    """The library is not installed, or does not serve the device."""
+
+
+class Inapplicable(Exception):
+    """The library has no call for the case."""
+
+
+def first(result: Any) -> Any:
+    return result[0] if isinstance(result, tuple | list) else result
+
+
+class Call(NamedTuple):
+    run: Callable[[], Any]
+    # From what run() gave, the array that matches cubefold's first result, or its indices over segments.
+    read: Callable[[Any], Any] = first
+
+
+class Library(abc.ABC):
+    """The constructor raises Missing or ImportError to be left out."""
+
+    name: str
+    version: str
+    times_while_compiling = False  # and so needs the device and the cores to itself
+
+    def compile_ahead(self, cases: Sequence[Case]) -> None:  # noqa: B027
+        """Compile side by side what prepare() will need. Errors are left for it to meet."""
+
+    @abc.abstractmethod
+    def prepare(self, case: Case, arrays: list[Any]) -> Call:
+        """Takes the flat storage and any offsets, as DLPack arrays. May raise Inapplicable."""
+
+
+def look_up(table: dict[str, Any], case: Case) -> Any:
+    if case.operation not in table or case.reproducible:
+        raise Inapplicable
+    return table[case.operation]

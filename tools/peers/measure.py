@@ -1,0 +1,106 @@
+"""Times one case in every library, and checks what each gave."""
+
+import math
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from ._bench import Suite
+from .case import Call, Case, Inapplicable, Library
+
+CALLS = 7
+SLOW_CALLS, SLOW_SECONDS = 3, 0.05  # a call that takes this long varies little, and is not worth seven
+COMPARED = 1000
+
+
+@dataclass
+class Trial:
+    microseconds: float | None = None
+    problem: str | None = None  # why it has no time, or what is wrong with its result
+
+
+@dataclass
+class Row:
+    case: Case
+    limit: float
+    ours: Trial = field(default_factory=Trial)
+    peers: dict[str, Trial] = field(default_factory=dict)  # those that have a call for the case
+    unchecked: int = 0
+    is_sample: bool = False
+
+    def times_of_peers(self) -> dict[str, float]:
+        return {name: trial.microseconds for name, trial in self.peers.items() if trial.microseconds}
+
+
+def _time(suite: Suite, call: Call) -> tuple[float, Any]:
+    """The median microseconds, and the result of the last timed call."""
+    results = [call.run()]  # it may compile
+
+    def run() -> None:
+        results.clear()  # so that a caching allocator has the memory to give
+        results.append(call.run())
+
+    start = time.perf_counter()
+    _sample(call.read(call.run()))  # which waits for the device
+    calls = CALLS if time.perf_counter() - start < SLOW_SECONDS else SLOW_CALLS
+    return suite.time(run, calls), results[0]
+
+
+def _sample(array: Any) -> list[Any]:
+    flat = array.reshape(-1)
+    return list(flat[:: len(flat) // COMPARED | 1].tolist())
+
+
+def difference(case: Case, ours: Sequence[Any], theirs: Sequence[Any]) -> str | None:
+    """Whether a peer did other work. Its rounding is its own affair, so the bound is loose."""
+    if len(ours) != len(theirs):
+        return "it gives another number of results"
+    slack = 0.05 * max((abs(x) for x in ours if math.isfinite(x)), default=0)
+    for a, b in zip(ours, theirs, strict=True):
+        if isinstance(a, float):
+            agree = a == b or abs(a - b) <= slack or (math.isnan(a) and math.isnan(b))
+        else:
+            agree = (a - b) % 2**32 == 0 if case.sum_dtype else a == b
+        if not agree:
+            return f"it gives {b:g} where cubefold gives {a:g}"
+    return None
+
+
+def _one_line(error: Exception) -> str:
+    return f"{type(error).__name__}: {' '.join(str(error).split())[:200]}"
+
+
+def measure(suite: Suite, i: int, ours: Library, peers: Sequence[Library], most_checked: int) -> Row | None:
+    """None if cubefold's Python package has no call for the case. Failures are recorded, not raised."""
+    case, arrays = Case(**suite.fields(i)), suite.arrays(i)
+    row = Row(case, suite.limit(case.bytes))
+    try:
+        call = ours.prepare(case, arrays)
+        row.ours.microseconds, result = _time(suite, call)
+    except Inapplicable:
+        return None
+    except Exception as error:
+        row.ours.problem = _one_line(error)
+        return row
+
+    expected = _sample(call.read(result))
+    differences = {}
+    for peer in peers:
+        try:
+            theirs = peer.prepare(case, arrays)
+            microseconds, given = _time(suite, theirs)
+            differences[peer.name] = difference(case, expected, _sample(theirs.read(given)))
+            row.peers[peer.name] = Trial(microseconds)
+        except Inapplicable:
+            pass
+        except Exception as error:
+            row.peers[peer.name] = Trial(problem=_one_line(error))
+
+    # Last, since the device idles meanwhile, and the next case's limit brings its clocks back up.
+    results = result if isinstance(result, tuple) else (result,)
+    row.ours.problem, row.unchecked, row.is_sample = suite.judge(i, results, most_checked)
+    if row.unchecked == 0:
+        for name, problem in differences.items():
+            row.peers[name].problem = problem
+    return row

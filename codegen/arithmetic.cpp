@@ -20,12 +20,17 @@ llvm::Constant* like(const llvm::Value* value, std::uint64_t number) {
 }  // namespace
 
 llvm::Value* Arithmetic::apply(Op op, Type type, llvm::ArrayRef<llvm::Value*> x) {
-  if (is_half(type)) return on_halves(op, type, x);
-
+  if (type.is_float()) {
+    const bool picks_on_host = (op == Op::Min || op == Op::Max) && !dialect_.target().is_gpu();
+    if (llvm::Value* picked = picks_on_host ? extreme_by_bits(op, type, x) : nullptr) return picked;
+    llvm::Value* result = is_half(type) ? on_halves(op, type, x) : on_floats(op, x);
+    if (op == Op::Abs) magnitudes_.insert(result);
+    return result;
+  }
   if (type.is_bool() && op == Op::Min) op = Op::And;
   if (type.is_bool() && op == Op::Max) op = Op::Or;
   if (llvm::Value* packed = on_packed(op, type, x)) return packed;
-  return type.is_float() ? on_floats(op, x) : on_integers(op, type.is_signed(), x);
+  return on_integers(op, type.is_signed(), x);
 }
 
 llvm::Value* Arithmetic::on_integers(Op op, bool is_signed, llvm::ArrayRef<llvm::Value*> x) {

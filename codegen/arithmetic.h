@@ -3,6 +3,8 @@
 
 #include <cubefold/codegen/dialect.h>
 
+#include <llvm/ADT/DenseSet.h>
+
 namespace cubefold::codegen {
 
 class Arithmetic {
@@ -19,6 +21,9 @@ class Arithmetic {
   llvm::Value* on_floats(Op op, llvm::ArrayRef<llvm::Value*> x);
   llvm::Value* on_halves(Op op, Type type, llvm::ArrayRef<llvm::Value*> x);
   llvm::Value* divide(bool is_signed, llvm::Value* x, llvm::Value* y);
+
+  /// In extremes.cpp. Null where it has nothing better.
+  llvm::Value* extreme_by_bits(Op op, Type type, llvm::ArrayRef<llvm::Value*> x);
 
   // In packed.cpp. The first two give null where they have nothing better.
   llvm::Value* on_packed(Op op, Type type, llvm::ArrayRef<llvm::Value*> x);
@@ -38,6 +43,7 @@ class Arithmetic {
 
   Builder& b_;
   Dialect& dialect_;
+  llvm::DenseSet<llvm::Value*> magnitudes_;  // floats whose sign bit is known to be clear
 };
 
 }  // namespace cubefold::codegen

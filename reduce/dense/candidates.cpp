@@ -40,7 +40,8 @@ std::set<int> line_sizes(const Problem& problem, const Target& target, const Ske
   const auto dividing = static_cast<int>(std::gcd(along.extent, 256));
   std::set<int> sizes{std::min(full, fitting), std::min(full, dividing)};
   if (!target.is_gpu()) {
-    if (lines == Lines::Perpendicular) sizes.insert(std::min(4 * full, fitting));
+    if (lines == Lines::Perpendicular)
+      sizes.insert({std::min(2 * full, fitting), std::min(4 * full, fitting)});
   } else if (is_packed(lines)) {
     if (lines == Lines::PackedRows && full < 4) sizes.insert(2 * full);
     // Whole words are enough for a cover.
@@ -117,10 +118,12 @@ class Search {
     if (fits_exactly) try_whole(plan, each, line_bytes);
   }
 
-  /// A unit with little to load for one line of outputs takes several.
+  /// A unit with little to do for one line of outputs takes several: a GPU's to have more loads in flight,
+  /// and a CPU's to fold them together.
   void try_whole(Plan plan, std::int64_t each, int line_bytes) {
-    const bool is_worth_it = device_.target.is_gpu() && !problem_.is_small();
-    const int most = is_worth_it && plan.loads >= each ? 96 / (plan.loads * std::max(line_bytes, 4)) : 1;
+    int most = plan.loads >= each ? 96 / (plan.loads * std::max(line_bytes, 4)) : 1;
+    if (!device_.target.is_gpu()) most = plan.lines == Lines::Parallel && each <= 32 ? 32 / plan.loads : 1;
+    if (problem_.is_small() || problem_.signature->state().size() > 4) most = 1;
     for (plan.run = 1; plan.run <= std::clamp(most, 1, 8); plan.run *= 2) {
       for (const int band : bands_) {
         plan.group = band;
@@ -187,8 +190,8 @@ std::vector<Plan> one_of_each_routine(const Problem& problem, const Target& targ
       const Fit fit(problem, target, plan);
       if (fit.objection != nullptr) continue;
       plans.push_back(plan);
-      if (Plan several = plan; target.is_gpu() && team <= 4 && problem.signature->state().size() <= 16) {
-        several.run = 3;
+      if (Plan several = plan; team <= 4 && problem.signature->state().size() <= 16) {
+        several.run = target.is_gpu() ? 3 : 4;
         if (outputs_innermost(problem) > 0) several.group = 2;
         if (Fit(problem, target, several).objection == nullptr) plans.push_back(several);
       }

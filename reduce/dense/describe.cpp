@@ -58,6 +58,7 @@ class Describer {
     }
     describe_ends();
     describe_patches();
+    for (std::size_t i = 0; i < problem_.reads; ++i) describe_prefetch(i);
     return std::move(b_);
   }
 
@@ -86,6 +87,7 @@ class Describer {
     // A hook's lines are valid as a whole, and their indices evenly spaced.
     b_.uses_hook = b_.ordered && !(parallel_ && b_.ragged &&
                                    ((fit_.sticks_out && fit_.piece > 1) || problem_.signature->uses_index()));
+    b_.stays_in_run = fit_.stays_in_run;
     b_.all_whole = !problem_.is_small() && !b_.peels && !problem_.segments && fit_.reduced_lines > 0 &&
                    fit_.reduced_lines % (std::int64_t{plan_.team} * plan_.loads) == 0;
   }
@@ -110,6 +112,14 @@ class Describer {
     b_.index_origin = list_.special("index_origin", problem_.first_index + layout_.origins[layout_.index()]);
     if (!b_.ordered)
       b_.index_lane_stride = parallel_ ? item_strides[layout_.index()] : lane_stride(layout_.index());
+  }
+
+  void describe_prefetch(std::size_t i) {
+    const std::int64_t ahead = manner_.prefetch_distance(i);
+    const std::int64_t last = span_of(problem_.operands[i]).size() - std::int64_t{plan_.line} * fit_.width;
+    if (ahead == 0 || ahead > last) return;
+    b_.operands[i].ahead = list_.number(operand_name(problem_, i) + "_ahead", ahead);
+    b_.operands[i].last = list_.number(operand_name(problem_, i) + "_last_line", last);
   }
 
   ParameterList& list_;

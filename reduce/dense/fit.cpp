@@ -107,6 +107,9 @@ Fit::Fit(const Problem& problem, const Target& target, const Plan& plan)
   reduced_lines = layout.count() / (parallel ? plan.line : width);
   if (sticks_out || stops_short)
     reduced_lines = layout.count() / inner_reduced * (inner_reduced / plan.line + (sticks_out ? 1 : 0));
+  const auto walked = std::span(layout.reduced).subspan(plan.lines == Lines::PackedRows ? 1 : 0);
+  stays_in_run = walked.size() > 1 && !problem.is_small() &&
+                 walked[0].extent % (std::int64_t{plan.team} * plan.loads * (parallel ? plan.line : 1)) == 0;
 
   std::int64_t places = kept_lines;
   if (const std::size_t across = outputs_innermost(problem); plan.group > 1 && across > 0) {

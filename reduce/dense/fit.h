@@ -23,6 +23,7 @@ struct Fit {
   /// Parallel lines do not divide the innermost of several reduced dimensions, and either stick out or stop
   /// short.
   bool sticks_out = false, stops_short = false;
+  bool stays_in_run = false;             ///< As in Blueprint, where several dimensions are walked.
   std::int64_t band = 1, row_lines = 1;  ///< As in Blueprint::Bands.
   std::int64_t kept_lines = 1;
   std::int64_t reduced_lines = 1;

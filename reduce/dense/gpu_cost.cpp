@@ -156,7 +156,8 @@ class Model {
 
   double tile_instructions() const {
     const double elements = plan_.line * fit_.width;
-    double each = per_access * accesses_ + per_reduced_dim * real(std::ssize(layout_.reduced) - 1);
+    double each = per_access * accesses_ + per_reduced_dim * real(std::ssize(layout_.reduced) - 1) /
+                                               (fit_.stays_in_run ? plan_.loads : 1);
     if (cover_.chunk > 0)
       each += per_covered_word * line_bytes_ / 4 * std::log2(cover_.chunk / std::max(cover_.alignment, 2));
     if (fit_.sticks_out) each += per_masked_lane * elements;

@@ -3,6 +3,8 @@
 namespace cubefold::dense {
 namespace {
 
+constexpr int cache_line_bytes = 64;
+
 class InputWalk {
  public:
   InputWalk(const Signature& signature, const Blueprint& blueprint, const Given& given, const Share& share)
@@ -29,7 +31,7 @@ class InputWalk {
                             [&](const State& s) { return signature_.end(s, form_, b_.uses_hook); },
                             form_.lanes};
     const State body = walk(signature_, route(), gatherer);
-    return fold_lanes(signature_, b_.has_edges ? with_edges(body) : body, b_.outputs_per_team());
+    return b_.has_edges ? with_edges(body) : body;
   }
 
   State gather_tile(const TileLines& lines) const {
@@ -77,9 +79,12 @@ class InputWalk {
     Value first_index;
   };
 
-  Load locate_load(const TileLines& lines, int number) const {
+  Load next_load(const TileLines& lines, const std::vector<Load>& earlier) const {
+    const auto number = static_cast<int>(earlier.size());
     const Value& position = lines.positions[number];
-    const Values offsets = locate(given_, b_.reduced, position, body_);
+    const Value further = constant(given_.address(), number * b_.teams.size * (parallel_ ? b_.line : 1));
+    const Values offsets = b_.stays_in_run && number > 0 ? advanced(earlier[0].offsets, further)
+                                                         : locate(given_, b_.reduced, position, body_);
     Value items_inside = share_.outputs_inside;
     Value before = head_ + (lines.first + number * b_.teams.size) * along();
     if (parallel_ && b_.ragged) {
@@ -88,6 +93,17 @@ class InputWalk {
       before = place.quotient * given_[b_.ragged_extent] + place.remainder * b_.line;
     }
     return {offsets, items_inside, b_.ordered ? share_.offsets.back() + before : offsets.back()};
+  }
+
+  void prefetch(const Load& load) const {
+    for (std::size_t i = 0; i < b_.reads; ++i) {
+      const Blueprint::Operand& input = b_.operands[i];
+      if (input.ahead.is(0)) continue;
+      const Buffer& memory = given_.memory(input.memory);
+      const Value first = min(load.offsets[i] + given_[input.ahead], given_[input.last]);
+      for (int element = 0; element < b_.line * b_.width; element += cache_line_bytes / memory.type().bytes())
+        memory.prefetch(first + element);
+    }
   }
 
   /// For each load, a patch of each input or word of a state. An edge has `items` rows, of any alignment.
@@ -133,7 +149,8 @@ class InputWalk {
 
   InputTile read_tile(const TileLines& lines) const {
     std::vector<Load> loads;
-    for (int load = 0; load < b_.loads; ++load) loads.push_back(locate_load(lines, load));
+    for (int load = 0; load < b_.loads; ++load) loads.push_back(next_load(lines, loads));
+    for (const Load& load : loads) prefetch(load);
     const std::vector<Values> patches = read(loads);
     InputTile tile;
     for (int load = 0; load < b_.loads; ++load) {
@@ -230,6 +247,12 @@ Blueprint Blueprint::alone_by_elements(int tile) const {
 }
 
 State gather_input(const Signature& signature, const Blueprint& blueprint, const Given& given,
+                   const Share& share) {
+  return fold_lanes(signature, gather_lanes(signature, blueprint, given, share),
+                    blueprint.outputs_per_team());
+}
+
+State gather_lanes(const Signature& signature, const Blueprint& blueprint, const Given& given,
                    const Share& share) {
   return InputWalk(signature, blueprint, given, share).gather();
 }

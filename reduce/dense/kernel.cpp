@@ -79,7 +79,22 @@ class DenseKernel {
     return {line, team_.member() == 0 && wanted < given_[b_.kept_lines], share};
   }
 
+  /// A plane of one unit is a CPU's, where a whole line costs as much as one of its lanes.
+  void run_rows_together() const {
+    std::vector<State> rows;
+    std::vector<Share> shares;
+    Values exists;
+    for (const Job& job : jobs_) {
+      rows.push_back(gather_lanes(signature_, b_, given_, job.share));
+      shares.push_back(job.share);
+      exists.push_back(job.is_writer);
+    }
+    write_results(signature_, b_, given_, shares, fold_rows(signature_, rows), exists);
+  }
+
   void run_whole() const {
+    if (b_.teams.plane == 1 && b_.lines == Lines::Parallel && b_.run > 1 && is_power_of_two(b_.run))
+      return run_rows_together();
     std::vector<State> states;
     for (const Job& job : jobs_) states.push_back(gather(job));
     for (std::size_t i = 0; i < jobs_.size(); ++i) finish(jobs_[i], team_.merge(states[i]));
@@ -102,7 +117,7 @@ class DenseKernel {
   }
 
   void finish(const Job& job, const State& state) const {
-    if_(job.is_writer, [&] { write_results(signature_, b_, given_, job.share, state); });
+    if_(job.is_writer, [&] { write_results(signature_, b_, given_, {&job.share, 1}, state); });
   }
 
   void add_to_output(const Job& job, const State& state) const {

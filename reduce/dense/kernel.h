@@ -30,6 +30,9 @@ struct Blueprint {
     Patch patch;
     Number entry_stride;  ///< Between the k entries of an output, or the words of a state.
     Cover cover = {};
+    /// With each line, the elements this far on are prefetched, but no line that starts past `last`; or with
+    /// 0, none.
+    Number ahead = {}, last = {};
 
     friend auto operator<=>(const Operand&, const Operand&) = default;
   };
@@ -68,7 +71,8 @@ struct Blueprint {
   int resident = 1;  ///< As Kernel::resident_cubes.
   int run = 1;       ///< The lines of outputs that a team has, whose loads are all in flight together.
   int loads = 1, depth = 0;
-  bool all_whole = false;  ///< As in Walk.
+  bool all_whole = false;     ///< As in Walk.
+  bool stays_in_run = false;  ///< No tile goes on from one run of the innermost dimension to the next.
   Reuse reuse = Reuse::Normal;
 
   std::vector<Operand> operands;

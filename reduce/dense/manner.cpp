@@ -8,6 +8,9 @@ namespace {
 
 /// In a shorter row of narrow elements, a head costs more than covering every line does.
 constexpr int least_peeled_bytes = 1024;
+/// What a CPU reads while one load from memory is on its way, and the most runs that its caches keep open.
+constexpr int bytes_ahead = 3072;
+constexpr int few_streams = 32;
 
 }  // namespace
 
@@ -82,6 +85,24 @@ CoverShape Manner::cover(std::size_t operand) const {
   const CoverShape shape{chunk, std::min(aligned, chunk), bytes};
   const bool has_room = span_of(spec).size() * spec.type.bytes() >= shape.bytes() + chunk;
   return has_room && shape.bytes() <= max_lanes ? shape : CoverShape{};
+}
+
+/// A CPU's own prefetcher stops at each page, and follows few streams. A GPU has other units to run instead.
+std::int64_t Manner::prefetch_distance(std::size_t operand) const {
+  const int size = problem_.operands[operand].type.bytes();
+  if (target_.is_gpu() || problem_.is_small() || lines.along->strides[operand] != fit_.width ||
+      line_bytes(operand) < 32)
+    return 0;
+  // The bytes that the unit reads in a row, and the dimension along which it then jumps.
+  std::int64_t run = is_parallel(plan_.lines) ? std::int64_t{fit_.width} * size : line_bytes(operand);
+  const std::vector<Dim>& dims = problem_.layout.reduced;
+  auto jump = dims.begin() + (plan_.lines == Lines::PackedRows ? 1 : 0);
+  for (; jump != dims.end() && jump->strides[operand] * size <= run + 64; ++jump)
+    run = std::max(run, jump->strides[operand] * size * jump->extent);
+  if (jump == dims.end() || run >= 2 * bytes_ahead) return bytes_ahead / size;
+  // With few jumps, what lies after each run is soon read too, for the next outputs.
+  if (jump->extent <= few_streams) return ceil_div(bytes_ahead, run * jump->extent) * run / size;
+  return std::min<std::int64_t>(ceil_div(bytes_ahead, run), 16) * jump->strides[operand];
 }
 
 }  // namespace cubefold::dense

@@ -14,6 +14,8 @@ class Manner {
   int alignment(std::size_t operand) const;
   /// For an input that is read.
   CoverShape cover(std::size_t operand) const;
+  /// How many elements past each of its lines to prefetch, or 0.
+  std::int64_t prefetch_distance(std::size_t operand) const;
 
   LineShape lines;
   // As in Blueprint.

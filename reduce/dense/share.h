@@ -23,11 +23,17 @@ Share locate_outputs(const Blueprint& blueprint, const Given& given, const Value
 State gather_input(const Signature& signature, const Blueprint& blueprint, const Given& given,
                    const Share& share);
 
+/// The same before the lanes of a parallel line are combined.
+State gather_lanes(const Signature& signature, const Blueprint& blueprint, const Given& given,
+                   const Share& share);
+
 /// The same for a unit that reads one tile alone, with no loop and no edges. Its first line exists.
 State gather_tile(const Signature& signature, const Blueprint& blueprint, const Given& given,
                   const Share& share, const TileLines& lines);
 
+/// The state has the lanes of one share after another. Finishing them together costs a CPU no more than one.
+/// Only those for which `exists` holds are written, or all if it is empty.
 void write_results(const Signature& signature, const Blueprint& blueprint, const Given& given,
-                   const Share& share, const State& state);
+                   std::span<const Share> shares, const State& state, const Values& exists = {});
 
 }  // namespace cubefold::dense

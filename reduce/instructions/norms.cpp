@@ -25,7 +25,7 @@ struct L2Norm final : Instruction {
     return {scale_of(x), square(x * inverse(scale_of(x)))};
   }
   State combine(State a, State b) const override {
-    const Value scale = max(a[0], b[0]);
+    const Value scale = larger_scale(a[0], b[0]);
     return {scale, rescaled(a, scale) + rescaled(b, scale)};
   }
   State finish(State s, Value /*count*/) const override { return {sqrt(s[1]) * s[0]}; }
@@ -35,7 +35,7 @@ struct L2Norm final : Instruction {
     const Type type = tile.types.accumulation;
     const auto magnitude = [&](const Value& x) { return abs(x.type().is_float() ? x : cast(type, x)); };
     const Values lines = tile.padded(0);
-    const Value scale = max(s[0], scale_of(cast(type, tree(each(lines, magnitude), larger))));
+    const Value scale = larger_scale(s[0], scale_of(cast(type, tree(each(lines, magnitude), larger))));
     const Value factor = inverse(scale);
     return {scale, rescaled(s, scale) +
                        sum_of_squares(each(lines, [&](const Value& x) { return cast(type, x) * factor; }))};
@@ -46,6 +46,9 @@ struct L2Norm final : Instruction {
     const std::uint64_t exponent_mask = highest_bits(x.type());
     const std::uint64_t unit = exponent_mask & -exponent_mask;
     return bitcast(x.type(), min(max(bits_of(x) & exponent_mask, unit), exponent_mask - 2 * unit));
+  }
+  static Value larger_scale(const Value& a, const Value& b) {
+    return bitcast(a.type(), max(bits_of(a), bits_of(b)));
   }
   static Value inverse(const Value& scale) {
     return bitcast(scale.type(), 2 * encode(scale.type(), 1) - bits_of(scale));

@@ -28,6 +28,31 @@ State fold_lanes(const Signature& signature, const State& state, int lanes) {
   return fold_lanes(signature, signature.combine(low, high), lanes);
 }
 
+State fold_rows(const Signature& signature, const std::vector<State>& rows) {
+  const auto joined = [](const State& a, const State& b) {
+    State both;
+    for (std::size_t i = 0; i < a.size(); ++i) both.push_back(concat(std::array{a[i], b[i]}));
+    return both;
+  };
+  int each_row = rows[0][0].lanes();
+  const auto halved = [&](const State& state) {
+    if (each_row == 1) return state;
+    const auto every_other = [&](int first) {
+      return each(state, [&](const Value& line) { return slice(line, first, line.lanes() / 2, 2); });
+    };
+    return signature.combine(every_other(0), every_other(1));
+  };
+  std::vector<State> lines = rows;
+  while (lines.size() > 1 || each_row > 1) {
+    std::vector<State> next;
+    for (std::size_t i = 0; i < lines.size(); i += 2)
+      next.push_back(halved(i + 1 < lines.size() ? joined(lines[i], lines[i + 1]) : lines[i]));
+    lines = next;
+    each_row = std::max(1, each_row / 2);
+  }
+  return lines[0];
+}
+
 int Teams::shared_states() const {
   if (adjacent) return size > plane ? cube / plane : 0;
   return cube - std::min(cube, std::max(count(), plane));

@@ -11,6 +11,9 @@ namespace cubefold {
 /// Combines the two halves of each line until `lanes` are left.
 State fold_lanes(const Signature& signature, const State& state, int lanes);
 
+/// Gives a lane for each of some lines, a power of two of them, with full lines at every step.
+State fold_rows(const Signature& signature, const std::vector<State>& rows);
+
 /// How a cube's units form teams, each of which works on the same outputs. All sizes are powers of two.
 struct Teams {
   int size = 1;

@@ -50,7 +50,7 @@ void Block::finish(const Value& segment, const Extent& extent, const State& stat
       share.offsets[i] = share.offsets[i] + segment * given_[b_.segment_strides[i]];
     share.count = extent.length;
     if (b_.counts_from_axis() && signature_.carries_index()) share.first_index = extent.begin;
-    dense::write_results(signature_, b_.dense, given_, share, state);
+    dense::write_results(signature_, b_.dense, given_, {&share, 1}, state);
   });
 }
 

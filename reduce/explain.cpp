@@ -21,6 +21,10 @@ std::string describe(const Problem& problem, const Schedule& chosen, const std::
   std::string text =
       fmt::format("kept       {}\nreduced    {}\n", describe(problem.layout.kept, problem.layout.lead),
                   describe(problem.layout.reduced, problem.layout.lead));
+  if (problem.layout.repeats > 1 || problem.layout.copies.extent > 1) {
+    text += fmt::format("broadcast  each element counts {} times, and each result is written {} times\n",
+                        problem.layout.repeats, problem.layout.copies.extent);
+  }
   text += fmt::format("types      {} input, {} accumulation, {}-bit addressing\n", types.input,
                       types.accumulation, types.index.element_bits());
   for (const TensorSpec& output : problem.outputs())

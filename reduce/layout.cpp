@@ -76,4 +76,26 @@ Layout analyse(const Extents& shape, const std::vector<bool>& is_reduced, std::s
   return layout;
 }
 
+void set_broadcasts_aside(Layout& layout, std::size_t inputs) {
+  const auto stands_still = [&](const Dim& dim) {
+    return dim.extent > 1 && dim.strides[layout.index()] == 0 &&
+           std::ranges::all_of(std::span(dim.strides).first(inputs),
+                               [](std::int64_t stride) { return stride == 0; });
+  };
+  const auto take_last = [&](std::vector<Dim>& dims) {
+    Dim last = std::move(dims.back());
+    dims.pop_back();
+    if (dims.empty()) dims.push_back({1, Extents(layout.origins.size(), 0)});
+    return last;
+  };
+  while (stands_still(layout.reduced.back())) layout.repeats *= take_last(layout.reduced).extent;
+
+  // One unit writes all of a result's copies, so they are few, and fewer yet if each is a write of its own.
+  const Dim& last = layout.kept.back();
+  const bool are_neighbours = std::abs(last.strides[inputs]) == 1;
+  if (stands_still(last) &&
+      last.extent <= (are_neighbours ? std::min<std::int64_t>(64, layout.count() / 16) : 64))
+    layout.copies = take_last(layout.kept);
+}
+
 }  // namespace cubefold

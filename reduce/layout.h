@@ -22,6 +22,10 @@ struct Layout {
   /// For each operand, the offset of coordinates 0 from the tensor's `data`. Reversing a dimension moves it.
   Extents origins;
   std::size_t lead = 0;  ///< The operand that decides the order: the input with the most to read.
+  /// What set_broadcasts_aside took out: how often each element counts, and a kept dimension along which
+  /// every result is the same.
+  std::int64_t repeats = 1;
+  Dim copies = {};
 
   std::int64_t outputs() const;  ///< The product of the kept extents.
   std::int64_t count() const;    ///< The product of the reduced extents.
@@ -36,5 +40,9 @@ void reverse(Dim& dim, Extents& origins);
 /// `strides` has an entry for each operand but the index, and each of those one for each axis of `shape`.
 Layout analyse(const Extents& shape, const std::vector<bool>& is_reduced, std::span<const Extents> strides,
                std::size_t lead, bool needs_index);
+
+/// Spares the reading of the same elements again along dimensions in which the first `inputs` operands stand
+/// still. The outputs follow them.
+void set_broadcasts_aside(Layout& layout, std::size_t inputs);
 
 }  // namespace cubefold

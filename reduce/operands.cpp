@@ -80,6 +80,7 @@ int alignment_of(const Problem& problem, const Skews& skews, std::size_t operand
   const int bytes = problem.operands[operand].type.bytes();
   std::int64_t all = line_alignment | (skews[operand] + layout.origins[operand] * bytes) |
                      problem.entry_strides[operand] * bytes;
+  if (layout.copies.extent > 1) all |= layout.copies.strides[operand] * bytes;
   if (problem.segments) all |= problem.segment_strides[operand] * bytes;
   for (const std::vector<Dim>* dims : {&layout.kept, &layout.reduced}) {
     for (const Dim& dim : *dims) {

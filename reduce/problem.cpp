@@ -301,8 +301,11 @@ Problem::Problem(const Request& request, bool wide)
       std::ranges::max_element(reduced_inputs, {}, distinct_bytes) - reduced_inputs.begin();
   layout = analyse(shape, axes.is_reduced, lined_up.strides, lead, signature->uses_index() || segments);
   // Top-k's and the segments' routines go by position, so their axis stays as the caller gave it.
-  if ((segments || definition.traits.ranks) && layout.reduced[0].strides[layout.index()] < 0)
+  if (!segments && !definition.traits.ranks) {
+    set_broadcasts_aside(layout, inputs);
+  } else if (layout.reduced[0].strides[layout.index()] < 0) {
     reverse(layout.reduced[0], layout.origins);
+  }
 }
 
 std::int64_t Problem::input_bytes() const { return distinct_bytes(operands[layout.lead]); }

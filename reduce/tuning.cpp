@@ -133,7 +133,7 @@ Contest contest_for(Device& device, const Request& request, bool wide, const Ske
   Contest contest{.sample = shape_text(problem.operands[problem.layout.lead].shape),
                   .workspace_bytes = workspace_limit(problem),
                   .max_kernels = info.target.is_gpu() ? max_gpu_kernels : max_cpu_kernels,
-                  .elements_per_output = problem.layout.count()};
+                  .elements_per_output = problem.layout.count() * problem.layout.repeats};
   const Type accumulation = problem.signature->types().accumulation;
   if (accumulation.is_float() && accumulation.bytes() < 4) contest.tolerance = 0.1;
   for (std::size_t i = 0; i < problem.operands.size(); ++i) {

@@ -41,7 +41,7 @@ std::set<int> line_sizes(const Problem& problem, const Target& target, const Ske
   std::set<int> sizes{std::min(full, fitting), std::min(full, dividing)};
   if (!target.is_gpu()) {
     if (lines == Lines::Perpendicular)
-      sizes.insert({std::min(2 * full, fitting), std::min(4 * full, fitting)});
+      sizes.insert({std::min(2 * full, fitting), std::min(4 * full, fitting), std::min(16 * full, fitting)});
   } else if (is_packed(lines)) {
     if (lines == Lines::PackedRows && full < 4) sizes.insert(2 * full);
     // Whole words are enough for a cover.

@@ -51,6 +51,7 @@ class Describer {
     b_.kept_lines = list_.number("kept_lines", fit_.kept_lines);
     b_.reduced_lines = list_.number("reduced_lines", fit_.reduced_lines);
     b_.count = list_.number("count", layout_.count());
+    describe_broadcasts();
     if (fit_.band > 1) {
       const Divisor height = list_.divisor("band_height", fit_.band);
       const Divisor row_lines = list_.divisor("row_lines", fit_.row_lines);
@@ -58,7 +59,7 @@ class Describer {
     }
     describe_ends();
     describe_patches();
-    for (std::size_t i = 0; i < problem_.reads; ++i) describe_prefetch(i);
+    describe_prefetching();
     return std::move(b_);
   }
 
@@ -70,6 +71,14 @@ class Describer {
     return target_.is_gpu() && lines_.whole == nullptr && problem_.reads == 1 && !problem_.segments &&
            plan_.line * problem_.element_bytes() * neighbours >= 128 &&
            elements >= layout_.count() * layout_.outputs();
+  }
+
+  void describe_broadcasts() {
+    b_.repeats = list_.special("repeats", layout_.repeats, 1);
+    b_.copies = list_.special("copies", layout_.copies.extent, 1);
+    for (std::size_t i = 0; i < problem_.operands.size() && layout_.copies.extent > 1; ++i)
+      b_.copy_strides.push_back(
+          list_.special(operand_name(problem_, i) + "_copy_stride", layout_.copies.strides[i]));
   }
 
   /// What lines leave over, or stick out of.
@@ -114,12 +123,16 @@ class Describer {
       b_.index_lane_stride = parallel_ ? item_strides[layout_.index()] : lane_stride(layout_.index());
   }
 
-  void describe_prefetch(std::size_t i) {
-    const std::int64_t ahead = manner_.prefetch_distance(i);
-    const std::int64_t last = span_of(problem_.operands[i]).size() - std::int64_t{plan_.line} * fit_.width;
-    if (ahead == 0 || ahead > last) return;
-    b_.operands[i].ahead = list_.number(operand_name(problem_, i) + "_ahead", ahead);
-    b_.operands[i].last = list_.number(operand_name(problem_, i) + "_last_line", last);
+  void describe_prefetching() {
+    const auto [lines, elements] = manner_.ahead();
+    if (lines == 0 && elements == 0) return;
+    b_.lines_ahead = Number::known(lines);
+    b_.elements_ahead = list_.special("elements_ahead", elements);
+    for (std::size_t i = 0; i < problem_.reads; ++i) {
+      const std::int64_t last = span_of(problem_.operands[i]).size() - std::int64_t{plan_.line} * fit_.width;
+      if (last > 0 && manner_.is_dense(i))
+        b_.operands[i].last_line = list_.number(operand_name(problem_, i) + "_last_line", last);
+    }
   }
 
   ParameterList& list_;

@@ -14,55 +14,55 @@ namespace {
 
 // A unit's registers: always, and for each word in flight and of its state.
 constexpr double base_registers = 25;
-constexpr double load_registers = 1.3;
-constexpr double state_registers = 2;
+constexpr double load_registers = 1.4;
+constexpr double state_registers = 1.8;
 
 // Its instructions.
-constexpr double unit_start = 7.7;
-constexpr double per_kept_dim = 4.4;
-constexpr double per_reduced_dim = 17;
-constexpr double per_access = 5.7;
-constexpr double per_node = 0.15;  // of a tile hook: many fuse, or go to other pipes
-constexpr double per_narrow_node = 0.15;
-constexpr double per_wide_node = 0.84;
-constexpr double per_finish_node = 1.6;
-constexpr double per_merge_node = 0.45;
-constexpr double per_covered_word = 0.91;
-constexpr double per_masked_lane = 4.8;
-constexpr double per_store = 3.2;
-constexpr double per_spill = 25;
-constexpr double per_edges = 140;
-constexpr double instructions_per_us = 180'000;  // of single units, on one multiprocessor
+constexpr double unit_start = 6;
+constexpr double per_kept_dim = 2.1;
+constexpr double per_reduced_dim = 10;
+constexpr double per_access = 7.9;
+constexpr double per_node = 0.34;  // of a tile hook: many fuse, or go to other pipes
+constexpr double per_narrow_node = 0.38;
+constexpr double per_wide_node = 1.1;
+constexpr double per_finish_node = 3.1;
+constexpr double per_merge_node = 0.47;
+constexpr double per_covered_word = 0.72;
+constexpr double per_masked_lane = 4.9;
+constexpr double per_store = 2.1;
+constexpr double per_spill = 14;
+constexpr double per_edges = 69;
+constexpr double instructions_per_us = 160'000;  // of single units, on one multiprocessor
 
 // Its waits.
-constexpr double load_latency = 0.49;
-constexpr double instruction_latency = 0.003;
-constexpr double start_latency = 0.14;
-constexpr double level_latency = 0.032;
-constexpr double edges_latency = 0.3;
+constexpr double load_latency = 0.57;
+constexpr double instruction_latency = 0.0011;
+constexpr double start_latency = 0.094;
+constexpr double level_latency = 0.028;
+constexpr double edges_latency = 0.25;
 
 // The memory system.
-constexpr double access_port_time = 0.00012;
-constexpr double line_port_time = 0.00026;
-constexpr double written_sectors_per_us = 540;  // for each multiprocessor
-constexpr double bytes_lost_per_run = 18;
-constexpr double shortest_run = 14;
-constexpr double longest_run = 1000;
-constexpr double stored_state_weight = 7.1;
-constexpr double busy_share = 0.48;  // of the device, that can draw all the bandwidth
+constexpr double access_port_time = 0.000058;
+constexpr double line_port_time = 0.00023;
+constexpr double written_sectors_per_us = 610;  // for each multiprocessor
+constexpr double bytes_lost_per_run = 8.5;
+constexpr double shortest_run = 8.7;
+constexpr double longest_run = 1900;
+constexpr double stored_state_weight = 12;
+constexpr double busy_share = 0.31;  // of the device, that can draw all the bandwidth
 
 // What adds to the bound.
-constexpr double issuing_share = 0.044;
-constexpr double ports_share = 0.47;
-constexpr double last_wave_slack = 0.053;
-constexpr double lone_cube_slack = 0.071;
-constexpr double uneven_slack = 0.053;
-constexpr double per_load_slack = 0.0009;
-constexpr double cube_start = 0.0099;
-constexpr double merge_latency = 0.0083;
-constexpr double split_latency = 2.5;
-constexpr double part_latency = 0.056;
-constexpr double launch_latency = 0.3;
+constexpr double issuing_share = 0.029;
+constexpr double ports_share = 0.61;
+constexpr double last_wave_slack = 0.079;
+constexpr double lone_cube_slack = 0.051;
+constexpr double uneven_slack = 0.035;
+constexpr double per_load_slack = 0.0014;
+constexpr double cube_start = 0.0042;
+constexpr double merge_latency = 0.0069;
+constexpr double split_latency = 2.2;
+constexpr double part_latency = 0.027;
+constexpr double launch_latency = 0.16;
 
 // Facts, not weights.
 constexpr int cache_line_bytes = 128;
@@ -141,8 +141,9 @@ class Model {
 
   double access_bytes() const {
     if (cover_.chunk > 0) return cover_.chunk;
-    const bool is_dense = manner_.lines.along->strides[layout_.lead] == fit_.width;
-    return is_dense ? std::clamp<double>(manner_.alignment(layout_.lead), size_, line_bytes_) : size_;
+    return manner_.is_dense(layout_.lead)
+               ? std::clamp<double>(manner_.alignment(layout_.lead), size_, line_bytes_)
+               : size_;
   }
 
   double resident_cubes(double registers) const {

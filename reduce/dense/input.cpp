@@ -95,14 +95,26 @@ class InputWalk {
     return {offsets, items_inside, b_.ordered ? share_.offsets.back() + before : offsets.back()};
   }
 
-  void prefetch(const Load& load) const {
-    for (std::size_t i = 0; i < b_.reads; ++i) {
-      const Blueprint::Operand& input = b_.operands[i];
-      if (input.ahead.is(0)) continue;
-      const Buffer& memory = given_.memory(input.memory);
-      const Value first = min(load.offsets[i] + given_[input.ahead], given_[input.last]);
-      for (int element = 0; element < b_.line * b_.width; element += cache_line_bytes / memory.type().bytes())
-        memory.prefetch(first + element);
+  std::vector<Load> loads_of(const TileLines& lines) const {
+    std::vector<Load> loads;
+    for (int load = 0; load < b_.loads; ++load) loads.push_back(next_load(lines, loads));
+    return loads;
+  }
+
+  void prefetch(TileLines lines) const {
+    if (b_.lines_ahead.is(0) && b_.elements_ahead.is(0)) return;
+    lines.positions =
+        each(lines.positions, [&](const Value& position) { return position + given_[b_.lines_ahead]; });
+    for (const Load& load : loads_of(lines)) {
+      for (std::size_t i = 0; i < b_.reads; ++i) {
+        const Blueprint::Operand& input = b_.operands[i];
+        if (input.last_line.is(0)) continue;
+        const Buffer& memory = given_.memory(input.memory);
+        const Value first = min(load.offsets[i] + given_[b_.elements_ahead], given_[input.last_line]);
+        for (int element = 0; element < b_.line * b_.width;
+             element += cache_line_bytes / memory.type().bytes())
+          memory.prefetch(first + element);
+      }
     }
   }
 
@@ -148,9 +160,8 @@ class InputWalk {
   }
 
   InputTile read_tile(const TileLines& lines) const {
-    std::vector<Load> loads;
-    for (int load = 0; load < b_.loads; ++load) loads.push_back(next_load(lines, loads));
-    for (const Load& load : loads) prefetch(load);
+    prefetch(lines);
+    const std::vector<Load> loads = loads_of(lines);
     const std::vector<Values> patches = read(loads);
     InputTile tile;
     for (int load = 0; load < b_.loads; ++load) {

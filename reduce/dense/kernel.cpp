@@ -30,7 +30,7 @@ class DenseKernel {
     if (b_.split.merge == Merge::Atomic) {
       return if_else(
           in(Phase::Clear), [&] { finish(job, signature_.identity(lanes_)); },
-          [&] { add_to_output(job, team_.merge(gather(job))); });
+          [&] { add(job, team_.merge(gather(job))); });
     }
     // One cube alone merges, and would wait for each instruction that no other had fetched. So it goes round
     // the same code again.
@@ -120,12 +120,8 @@ class DenseKernel {
     if_(job.is_writer, [&] { write_results(signature_, b_, given_, {&job.share, 1}, state); });
   }
 
-  void add_to_output(const Job& job, const State& state) const {
-    const Blueprint::Operand& output = b_.operands[b_.inputs];
-    if_(job.is_writer, [&] {
-      add_patch_atomically(given_, given_.memory(output.memory), given_.memory(b_.split.output_words),
-                           job.share.offsets[b_.inputs], output.patch, state[0], job.share.outputs_inside);
-    });
+  void add(const Job& job, const State& state) const {
+    if_(job.is_writer, [&] { add_to_output(signature_, b_, given_, job.share, state); });
   }
 
   const Signature& signature_;

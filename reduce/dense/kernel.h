@@ -30,9 +30,8 @@ struct Blueprint {
     Patch patch;
     Number entry_stride;  ///< Between the k entries of an output, or the words of a state.
     Cover cover = {};
-    /// With each line, the elements this far on are prefetched, but no line that starts past `last`; or with
-    /// 0, none.
-    Number ahead = {}, last = {};
+    /// If not 0, the input is prefetched: with each line another, but none that starts past this offset.
+    Number last_line = {};
 
     friend auto operator<=>(const Operand&, const Operand&) = default;
   };
@@ -74,12 +73,17 @@ struct Blueprint {
   bool all_whole = false;     ///< As in Walk.
   bool stays_in_run = false;  ///< No tile goes on from one run of the innermost dimension to the next.
   Reuse reuse = Reuse::Normal;
+  /// What is prefetched lies so many lines further in the walk, and so many elements further in memory.
+  Number lines_ahead, elements_ahead;
 
   std::vector<Operand> operands;
   std::size_t reads = 1, inputs = 1, lead = 0;  ///< As in Problem and Layout.
   Grid kept, reduced;
   Number kept_lines, reduced_lines;
-  Number count;       ///< Elements for each output.
+  Number count;  ///< Elements that are read for each output.
+  /// As in Layout. The copies' strides are for each input and output.
+  Number repeats = Number::known(1), copies = Number::known(1);
+  std::vector<Number> copy_strides;
   Number first_cube;  ///< Of this launch, where one cannot hold all the cubes.
 
   bool ordered = true;  ///< Indices count up along the walk.

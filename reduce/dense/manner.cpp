@@ -40,6 +40,11 @@ Manner::Manner(const Problem& problem, const Target& target, const Plan& plan, c
   has_edges = peels || (problem.segments || problem.is_small() ? plan.line > 1 : !divides);
 }
 
+bool Manner::is_dense(std::size_t operand) const {
+  return lines.along->strides[operand] == fit_.width &&
+         (lines.whole == nullptr || lines.whole->strides[operand] == 1);
+}
+
 int Manner::line_bytes(std::size_t operand) const {
   return plan_.line * fit_.width * problem_.operands[operand].type.bytes();
 }
@@ -74,9 +79,8 @@ bool Manner::is_peeled_too(std::size_t operand) const {
 CoverShape Manner::cover(std::size_t operand) const {
   const TensorSpec& spec = problem_.operands[operand];
   const int bytes = line_bytes(operand);
-  const bool is_dense = lines.along->strides[operand] == fit_.width &&
-                        (lines.whole == nullptr || lines.whole->strides[operand] == 1);
-  if (!target_.is_gpu() || !is_dense || spec.type.bytes() >= 4 || bytes < 4 || problem_.segments) return {};
+  if (!target_.is_gpu() || !is_dense(operand) || spec.type.bytes() >= 4 || bytes < 4 || problem_.segments)
+    return {};
   const int aligned = std::max(alignment(operand), spec.type.bytes());
   if (aligned >= 4 && (!ragged || has_edges)) return {};
   // A smaller chunk takes more loads, and a larger one more selects and registers.
@@ -88,21 +92,22 @@ CoverShape Manner::cover(std::size_t operand) const {
 }
 
 /// A CPU's own prefetcher stops at each page, and follows few streams. A GPU has other units to run instead.
-std::int64_t Manner::prefetch_distance(std::size_t operand) const {
-  const int size = problem_.operands[operand].type.bytes();
-  if (target_.is_gpu() || problem_.is_small() || lines.along->strides[operand] != fit_.width ||
-      line_bytes(operand) < 32)
-    return 0;
+Manner::Ahead Manner::ahead() const {
+  const std::size_t operand = problem_.layout.lead;
+  const int size = problem_.element_bytes();
+  if (target_.is_gpu() || problem_.is_small() || !is_dense(operand) || line_bytes(operand) < 32) return {};
   // The bytes that the unit reads in a row, and the dimension along which it then jumps.
   std::int64_t run = is_parallel(plan_.lines) ? std::int64_t{fit_.width} * size : line_bytes(operand);
   const std::vector<Dim>& dims = problem_.layout.reduced;
   auto jump = dims.begin() + (plan_.lines == Lines::PackedRows ? 1 : 0);
   for (; jump != dims.end() && jump->strides[operand] * size <= run + 64; ++jump)
     run = std::max(run, jump->strides[operand] * size * jump->extent);
-  if (jump == dims.end() || run >= 2 * bytes_ahead) return bytes_ahead / size;
+  if (jump == dims.end()) return {.elements = bytes_ahead / size};
   // With few jumps, what lies after each run is soon read too, for the next outputs.
-  if (jump->extent <= few_streams) return ceil_div(bytes_ahead, run * jump->extent) * run / size;
-  return std::min<std::int64_t>(ceil_div(bytes_ahead, run), 16) * jump->strides[operand];
+  if (problem_.layout.count() * (is_parallel(plan_.lines) ? size : run) <= few_streams * run &&
+      run < bytes_ahead)
+    return {.elements = ceil_div(bytes_ahead, run * jump->extent) * run / size};
+  return {.lines = ceil_div(bytes_ahead, line_bytes(operand))};
 }
 
 }  // namespace cubefold::dense

@@ -14,8 +14,13 @@ class Manner {
   int alignment(std::size_t operand) const;
   /// For an input that is read.
   CoverShape cover(std::size_t operand) const;
-  /// How many elements past each of its lines to prefetch, or 0.
-  std::int64_t prefetch_distance(std::size_t operand) const;
+  /// As in Blueprint. Both are 0 for no prefetching.
+  struct Ahead {
+    std::int64_t lines = 0, elements = 0;
+  };
+  Ahead ahead() const;
+  /// Whether an input's lines have no gaps.
+  bool is_dense(std::size_t operand) const;
 
   LineShape lines;
   // As in Blueprint.

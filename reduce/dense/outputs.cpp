@@ -1,6 +1,32 @@
 #include <cubefold/reduce/dense/share.h>
 
 namespace cubefold::dense {
+namespace {
+
+/// The state of the same elements over and over, by doubling.
+State repeated(const Signature& signature, const Blueprint& b, const Given& given, const State& state) {
+  if (b.repeats.is(1)) return state;
+  const StateVariable total(state);
+  const StateVariable power(state);
+  const Variable more(given[b.repeats] - 1);
+  loop([&] {
+    total.set(select((more.get() & 1) != 0, signature.combine(total.get(), power.get()), total.get()));
+    more.set(more.get() >> 1);
+    break_if(more.get() == 0);
+    power.set(signature.combine(power.get(), power.get()));
+  });
+  return total.get();
+}
+
+/// Calls `write` with the offset of each copy of a result in an output.
+void each_copy(const Blueprint& b, const Given& given, std::size_t output, const Value& offset,
+               const std::function<void(const Value&)>& write) {
+  if (b.copies.is(1)) return write(offset);
+  for_range(0, given[b.copies], 1,
+            [&](const Value& copy) { write(offset + copy * given[b.copy_strides[output]]); });
+}
+
+}  // namespace
 
 Share locate_outputs(const Blueprint& b, const Given& given, const Value& line) {
   Values origins;
@@ -25,8 +51,9 @@ void write_results(const Signature& signature, const Blueprint& b, const Given& 
           read_patch(given, given.memory(extra.memory), share.offsets[i], extra.patch, share.outputs_inside));
     extras.push_back(concat(parts));
   }
-  const Value count = shares[0].count.empty() ? given[b.count] : shares[0].count;
-  const Values results = signature.finish(state, count, extras, shares[0].first_index);
+  const Value count = shares[0].count.empty() ? given[b.count] * given[b.repeats] : shares[0].count;
+  const State whole = repeated(signature, b, given, state);
+  const Values results = signature.finish(whole, count, extras, shares[0].first_index);
   const std::size_t entries = signature.entries();
   const int lanes = b.outputs_per_team();
   for (std::size_t which = 0; which < shares.size(); ++which) {
@@ -36,12 +63,24 @@ void write_results(const Signature& signature, const Blueprint& b, const Given& 
         const std::size_t position = b.inputs + i / entries;
         const Blueprint::Operand& output = b.operands[position];
         const Value offset = share.offsets[position] + given[output.entry_stride] * (i % entries);
-        write_patch(given, given.memory(output.memory), offset, output.patch,
-                    slice(results[i], static_cast<int>(which) * lanes, lanes), share.outputs_inside);
+        const Value own = slice(results[i], static_cast<int>(which) * lanes, lanes);
+        each_copy(b, given, position, offset, [&](const Value& at) {
+          write_patch(given, given.memory(output.memory), at, output.patch, own, share.outputs_inside);
+        });
       }
     };
     exists.empty() ? write() : if_(exists[which], write);
   }
+}
+
+void add_to_output(const Signature& signature, const Blueprint& b, const Given& given, const Share& share,
+                   const State& state) {
+  const Blueprint::Operand& output = b.operands[b.inputs];
+  const Value sum = repeated(signature, b, given, state)[0];
+  each_copy(b, given, b.inputs, share.offsets[b.inputs], [&](const Value& at) {
+    add_patch_atomically(given, given.memory(output.memory), given.memory(b.split.output_words), at,
+                         output.patch, sum, share.outputs_inside);
+  });
 }
 
 }  // namespace cubefold::dense

@@ -36,4 +36,7 @@ State gather_tile(const Signature& signature, const Blueprint& blueprint, const 
 void write_results(const Signature& signature, const Blueprint& blueprint, const Given& given,
                    std::span<const Share> shares, const State& state, const Values& exists = {});
 
+void add_to_output(const Signature& signature, const Blueprint& blueprint, const Given& given,
+                   const Share& share, const State& state);
+
 }  // namespace cubefold::dense

@@ -37,12 +37,14 @@ class Worker {
   void run() const {
     if (b_.is_across())
       return each_batch([&](const Value& segment, const Piece& piece) { run_across(segment, piece); });
+    if (knob("SEARCH")) return;
     std::optional<Window> window;
     if (b_.cell > 0)
       window.emplace(signature_, b_, given_, block_, piece_of(max(ends_[1].started, 1) - 1).extent().end());
     each_batch([&](const Value& segment, const Piece& piece) {
       const State state = window ? window->reduce(piece.extent()) : reduce_batch(piece);
-      if_(segment <= last_, [&] { deliver(segment, piece, state); });
+      if_(knob("NOSTORE") ? segment <= last_ && state[0] == 12345 : segment <= last_,
+          [&] { deliver(segment, piece, state); });
     });
   }
 

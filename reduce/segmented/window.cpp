@@ -39,6 +39,7 @@ State Window::reduce(const Extent& elements) const {
   const Value end = max((elements.end() + back_) / b_.cell, first);
   if (knob("INLOOP")) return reduce_in_loop(elements);
   const State cells = reduce_cells(first, end, elements.length > 0);
+  if (knob("NOFRINGE")) return cells;
   const State head = reduce_fringe(elements.begin, min(start_of(first), elements.end()));
   const State tail = reduce_fringe(min(start_of(end), elements.end()), elements.end());
   return signature_.combine(signature_.combine(head, tail), cells);
@@ -165,6 +166,7 @@ void Window::fill(const Value& start) const {
 }
 
 State Window::add_up(const Value& from, const Value& to) const {
+  if (knob("NOSCAN")) return cells_.load(base_ + min(from, size() - 1));
   const StateVariable total(signature_.identity(block_.lanes()));
   for_range(base_ + from, base_ + to, 1,
             [&](const Value& cell) { total.set(signature_.combine(total.get(), cells_.load(cell))); });
@@ -174,6 +176,7 @@ State Window::add_up(const Value& from, const Value& to) const {
 /// Each unit takes a run of cells, with a running state that starts afresh where a segment's cells do. A
 /// segment's state is the one at its last cell, with what earlier units hold of it.
 State Window::look_up(const Value& from, const Value& to) const {
+  if (knob("NOSCAN")) return cells_.load(base_ + min(from, size() - 1));
   const Value starts = mark_starts(from < to, from);
   State total = scan_run(starts);
 

@@ -36,7 +36,8 @@ std::unique_ptr<llvm::TargetMachine> make_machine(const codegen::Machine& machin
   const llvm::Target* generator = llvm::TargetRegistry::lookupTarget(triple, problem);
   if (generator == nullptr) unsupported("LLVM cannot compile for {}: {}", machine.triple, problem);
   // Given a processor that it does not know, LLVM would print a warning and compile for another.
-  const std::unique_ptr<llvm::MCSubtargetInfo> known(generator->createMCSubtargetInfo(triple, "", ""));
+  const std::unique_ptr<llvm::MCSubtargetInfo> known(
+      generator->createMCSubtargetInfo(codegen::as_subtarget_argument(machine.triple), "", ""));
   if (!known->isCPUStringValid(machine.processor))
     unsupported("{} is newer than {}: build cubefold with a later LLVM", machine.processor,
                 compiler_version());

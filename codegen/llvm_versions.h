@@ -17,8 +17,11 @@ inline llvm::CallInst* call(llvm::IRBuilderBase& b, llvm::Intrinsic::ID id,
 
 #if LLVM_VERSION_MAJOR >= 22
 inline constexpr llvm::Intrinsic::ID ptx_fast_exp2 = llvm::Intrinsic::nvvm_ex2_approx_ftz;
+/// As createMCSubtargetInfo takes it.
+inline llvm::Triple as_subtarget_argument(const std::string& triple) { return llvm::Triple(triple); }
 #else
 inline constexpr llvm::Intrinsic::ID ptx_fast_exp2 = llvm::Intrinsic::nvvm_ex2_approx_ftz_f;
+inline std::string as_subtarget_argument(const std::string& triple) { return triple; }
 #endif
 
 #if LLVM_VERSION_MAJOR >= 21

@@ -21,8 +21,8 @@ llvm::Constant* like(const llvm::Value* value, std::uint64_t number) {
 
 llvm::Value* Arithmetic::apply(Op op, Type type, llvm::ArrayRef<llvm::Value*> x) {
   if (type.is_float()) {
-    const bool picks_on_host = (op == Op::Min || op == Op::Max) && !dialect_.target().is_gpu();
-    if (llvm::Value* picked = picks_on_host ? extreme_by_bits(op, type, x) : nullptr) return picked;
+    if ((op == Op::Min || op == Op::Max) && (type.scalar() == f64 || !dialect_.target().is_gpu()))
+      return extreme_by_bits(op, type, x);
     llvm::Value* result = is_half(type) ? on_halves(op, type, x) : on_floats(op, x);
     if (op == Op::Abs) magnitudes_.insert(result);
     return result;
@@ -86,14 +86,8 @@ llvm::Value* Arithmetic::on_floats(Op op, llvm::ArrayRef<llvm::Value*> x) {
     case Op::Div: return b_.CreateFDiv(x[0], x[1]);
     case Op::Neg: return b_.CreateFNeg(x[0]);
     case Op::Abs: return b_.CreateUnaryIntrinsic(Intrinsic::fabs, x[0]);
-    case Op::Min:
-    case Op::Max: {
-      llvm::Value* picked = op == Op::Min ? b_.CreateMinimum(x[0], x[1]) : b_.CreateMaximum(x[0], x[1]);
-      if (dialect_.target().is_gpu() || picked->getType()->isVectorTy()) return picked;
-      // With AVX-512, LLVM loses a signalling NaN that meets a scalar which it knows to be a number.
-      return b_.CreateSelect(b_.CreateFCmpUNO(x[0], x[1]), llvm::ConstantFP::getNaN(picked->getType()),
-                             picked);
-    }
+    case Op::Min: return b_.CreateMinimum(x[0], x[1]);
+    case Op::Max: return b_.CreateMaximum(x[0], x[1]);
     case Op::Fma: return b_.CreateIntrinsic(Intrinsic::fma, {x[0]->getType()}, x);
     case Op::Sqrt: return b_.CreateUnaryIntrinsic(Intrinsic::sqrt, x[0]);
     case Op::Floor: return b_.CreateUnaryIntrinsic(Intrinsic::floor, x[0]);

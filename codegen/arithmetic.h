@@ -22,8 +22,9 @@ class Arithmetic {
   llvm::Value* on_halves(Op op, Type type, llvm::ArrayRef<llvm::Value*> x);
   llvm::Value* divide(bool is_signed, llvm::Value* x, llvm::Value* y);
 
-  /// In extremes.cpp. Null where it has nothing better.
+  // In extremes.cpp.
   llvm::Value* extreme_by_bits(Op op, Type type, llvm::ArrayRef<llvm::Value*> x);
+  llvm::Value* extreme_of_halves(Op op, Type type, llvm::ArrayRef<llvm::Value*> bits);
 
   // In packed.cpp. The first two give null where they have nothing better.
   llvm::Value* on_packed(Op op, Type type, llvm::ArrayRef<llvm::Value*> x);

@@ -37,14 +37,14 @@ std::vector<std::pair<const Dim*, bool>> in_memory_order(const Layout& layout) {
 
 /// As in "KR3": kept and reduced dimensions, outermost first, with the innermost's extent where kernels are
 /// compiled for it, or anchored where it limits their lines and the totals do not give it.
-std::string order_class(const Layout& layout) {
-  const auto dims = in_memory_order(layout);
+std::string order_class(const Problem& problem) {
+  const auto dims = in_memory_order(problem.layout);
   std::string text;
   for (const auto& [dim, is_reduced] : dims) text += is_reduced ? 'R' : 'K';
   std::ranges::reverse(text);
   if (dims.size() < 2) return text.empty() ? "-" : text;
   const std::int64_t innermost = dims[0].first->extent;
-  if (innermost <= dense::max_packed_width) return fmt::format("{}{}", text, innermost);
+  if (innermost <= dense::usual_packed_width(problem)) return fmt::format("{}{}", text, innermost);
   return dims.size() > 2 ? fmt::format("{}~{}", text, anchored(std::min(innermost, 4 * period))) : text;
 }
 
@@ -89,15 +89,14 @@ TuningKey tuning_key(const Problem& problem, const Skews& skews, bool allow_atom
   const Signature& signature = *problem.signature;
   // A short extent gets tiles of just its length.
   const std::int64_t count = problem.layout.count();
-  const bool is_exact = count <= dense::max_packed_width && !problem.is_small();
+  const bool is_exact = count <= 16 && !problem.is_small();
   std::string text = fmt::format("{} reduced={} kept={}", signature.name(),
                                  is_exact ? count : anchored(count), anchored(problem.layout.outputs()));
   if (const auto k = signature.traits().k) text += fmt::format(" k={}", anchored(*k));
   if (problem.segments)
     text += fmt::format(" segments={}/{}", anchored(problem.segment_count),
                         std::array{"size", "offsets", "bounds"}.at(problem.bounds()));
-  text += fmt::format(" layout={}{}", order_class(problem.layout),
-                      problem.layout.is_ordered() ? "" : "/unordered");
+  text += fmt::format(" layout={}{}", order_class(problem), problem.layout.is_ordered() ? "" : "/unordered");
   for (std::size_t i = 0; i < problem.operands.size(); ++i) {
     text += fmt::format(" {}={}", i < problem.inputs ? "in" : "out", operand_class(problem, skews, i));
   }

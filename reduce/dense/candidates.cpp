@@ -20,13 +20,15 @@ int full_line(const Problem& problem, const Target& target, Lines lines) {
 }
 
 /// Whether lines that run this way read memory in the order in which it lies.
-bool follows_memory(const Layout& layout, Lines lines) {
+bool follows_memory(const Problem& problem, Lines lines) {
+  const Layout& layout = problem.layout;
   const Dim& along = line_dim(layout, lines);
   const Dim& other = other_dim(layout, lines);
   const std::int64_t stride = along.strides[layout.lead];
   const std::int64_t other_stride = other.strides[layout.lead];
   if (is_packed(lines))
-    return other_stride == 1 && stride == other.extent && other.extent <= max_packed_width;
+    return other_stride == 1 && stride == other.extent &&
+           other.extent <= (lines == Lines::PackedRows ? usual_packed_width(problem) : 16);
   if (along.extent <= 1) return other.extent <= 1 && lines == Lines::Parallel;
   // Against the grain too, if the other dimension is too short to fill a plane.
   return other.extent < 32 || stride == 0 || other_stride == 0 || stride <= other_stride;
@@ -45,7 +47,7 @@ std::set<int> line_sizes(const Problem& problem, const Target& target, const Ske
   } else if (is_packed(lines)) {
     if (lines == Lines::PackedRows && full < 4) sizes.insert(2 * full);
     // Whole words are enough for a cover.
-    if (problem.element_bytes() < 4) sizes.insert({std::max(1, full / 2), std::max(1, full / 4)});
+    if (problem.element_bytes() < 4) sizes.insert({std::max(1, full / 2), std::max(1, full / 4), 1});
   } else if (along.strides[problem.layout.lead] != 1) {
     return {1};
   } else {
@@ -54,6 +56,9 @@ std::set<int> line_sizes(const Problem& problem, const Target& target, const Ske
     sizes.insert(std::min({aligned, dividing, full}));
     if (problem.element_bytes() < 4 && (aligned < full || dividing < full))
       sizes.insert({std::min(full / 2, 2 * fitting), std::min(full / 4, 2 * fitting)});
+    // Where writing is much of the work, a line of outputs is one store.
+    if (lines == Lines::Perpendicular && problem.layout.count() <= 16)
+      sizes.insert(std::min(full, target.line_bytes / problem.outputs()[0].type.bytes()));
     // Shorter lines give more teams, and smaller states.
     if (lines == Lines::Perpendicular) sizes.insert(std::max(1, std::min({aligned, dividing, full / 2})));
   }
@@ -85,7 +90,7 @@ class Search {
   Search(const Problem& problem, const DeviceInfo& device, const Skews& skews)
       : problem_(problem), device_(device), skews_(skews), bands_(band_heights(problem, device.target)) {
     for (const Lines lines : all_lines) {
-      if (!follows_memory(problem.layout, lines)) continue;
+      if (!follows_memory(problem, lines)) continue;
       for (const int line : line_sizes(problem, device.target, skews, lines)) {
         each_team({.lines = lines, .line = line}, device.target, [&](const Plan& plan) { try_loads(plan); });
       }
@@ -178,8 +183,10 @@ std::vector<Plan> one_of_each_routine(const Problem& problem, const Target& targ
   const int cube = target.is_gpu() ? 4 * target.plane_dim : 1;
   std::vector<Plan> plans;
   for (const Lines lines : all_lines) {
-    if (lines == Lines::PackedColumns && problem.signature->state().size() > 32)
-      continue;  // minutes to compile
+    // A large state for each of many columns takes minutes to compile.
+    if (lines == Lines::PackedColumns &&
+        problem.signature->state().size() * problem.layout.kept[0].extent > 128)
+      continue;
     for (const int team : std::set{1, std::min(4, cube), target.plane_dim, cube}) {
       Plan plan{.lines = lines,
                 .team = team,

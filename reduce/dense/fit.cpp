@@ -25,7 +25,7 @@ const char* shape_objection(const Layout& layout, const Target& target, const Pl
 
   if (const std::int64_t width = other_dim(layout, plan.lines).extent;
       is_packed(plan.lines) && (width < 2 || width > max_packed_width)) {
-    return "packed lines take rows of 2 to 16 elements";
+    return "packed lines take rows of 2 to 32 elements";
   }
   return nullptr;
 }

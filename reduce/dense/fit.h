@@ -6,8 +6,12 @@
 
 namespace cubefold::dense {
 
-/// The longest rows that packed lines take whole. Each length is a kernel of its own.
-inline constexpr int max_packed_width = 16;
+/// The longest rows that packed lines take whole. Each length is a kernel of its own, so the longer ones are
+/// only for much data of a narrow type, which has no other quick way.
+inline constexpr int max_packed_width = 32;
+inline int usual_packed_width(const Problem& problem) {
+  return problem.element_bytes() < 4 && !problem.is_small() ? max_packed_width : 16;
+}
 
 struct Fit {
   Fit(const Problem& problem, const Target& target, const Plan& plan);

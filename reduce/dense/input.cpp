@@ -34,10 +34,12 @@ class InputWalk {
     return b_.has_edges ? with_edges(body) : body;
   }
 
-  State gather_tile(const TileLines& lines) const {
-    const State hook =
-        signature_.step(signature_.begin(form_, b_.uses_hook), form_, read_tile(lines), b_.uses_hook);
-    return fold_lanes(signature_, signature_.end(hook, form_, b_.uses_hook), b_.outputs_per_team());
+  std::function<State()> gather_tile(const TileLines& lines) const {
+    return [&signature = signature_, tile = read_tile(lines), form = form_, hook = b_.uses_hook,
+            lanes = b_.outputs_per_team()] {
+      const State state = signature.step(signature.begin(form, hook), form, tile, hook);
+      return fold_lanes(signature, signature.end(state, form, hook), lanes);
+    };
   }
 
  private:
@@ -268,8 +270,8 @@ State gather_lanes(const Signature& signature, const Blueprint& blueprint, const
   return InputWalk(signature, blueprint, given, share).gather();
 }
 
-State gather_tile(const Signature& signature, const Blueprint& blueprint, const Given& given,
-                  const Share& share, const TileLines& lines) {
+std::function<State()> gather_tile(const Signature& signature, const Blueprint& blueprint, const Given& given,
+                                   const Share& share, const TileLines& lines) {
   return InputWalk(signature, blueprint, given, share).gather_tile(lines);
 }
 

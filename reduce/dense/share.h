@@ -27,9 +27,10 @@ State gather_input(const Signature& signature, const Blueprint& blueprint, const
 State gather_lanes(const Signature& signature, const Blueprint& blueprint, const Given& given,
                    const Share& share);
 
-/// The same for a unit that reads one tile alone, with no loop and no edges. Its first line exists.
-State gather_tile(const Signature& signature, const Blueprint& blueprint, const Given& given,
-                  const Share& share, const TileLines& lines);
+/// The same for a unit that reads one tile alone, with no loop and no edges. Its first line exists. The loads
+/// start at once, and the state is worked out where the result is called.
+std::function<State()> gather_tile(const Signature& signature, const Blueprint& blueprint, const Given& given,
+                                   const Share& share, const TileLines& lines);
 
 /// The state has the lanes of one share after another. Finishing them together costs a CPU no more than one.
 /// Only those for which `exists` holds are written, or all if it is empty.

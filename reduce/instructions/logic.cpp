@@ -4,17 +4,26 @@
 namespace cubefold {
 namespace {
 
+/// The state is a byte of 0 or 1, since a GPU keeps four of those in a register but only one bool.
 class Quantifier final : public Instruction {
  public:
   explicit Quantifier(bool is_all) : is_all_(is_all) {}
   std::string name() const override { return is_all_ ? "all" : "any"; }
   Traits traits() const override { return {.keeps_input_type = true}; }
   Type output_type(Type /*input*/) const override { return boolean; }
-  State identity(Types /*t*/) const override { return {constant(boolean, is_all_)}; }
-  State lift(Value x, Value /*index*/) const override { return {cast(boolean, x)}; }
-  State combine(State a, State b) const override { return {is_all_ ? a[0] && b[0] : a[0] || b[0]}; }
+  State identity(Types /*t*/) const override { return {constant(u8, is_all_ ? 1 : 0)}; }
+  State lift(Value x, Value /*index*/) const override { return {cast(u8, cast(boolean, x))}; }
+  State combine(State a, State b) const override { return {join(a[0], b[0])}; }
+  State finish(State s, Value /*count*/) const override { return {s[0] != 0}; }
+
+  State step(State s, const Tile& tile) const override {
+    const Values truths = each(tile.padded(tile.lines[0]), [](const Value& x) { return cast(boolean, x); });
+    return {join(s[0], cast(u8, tree(truths, [&](const Value& a, const Value& b) { return join(a, b); })))};
+  }
 
  private:
+  Value join(const Value& a, const Value& b) const { return is_all_ ? a & b : a | b; }
+
   bool is_all_;
 };
 

@@ -19,7 +19,7 @@ class Variance final : public Instruction {
 
   State combine(State a, State b) const override {
     const Value count = a[0] + b[0];
-    const Value share = b[0] / max(count, 1);
+    const Value share = select(a[0] == 0, 1, b[0] * (1 / max(count, 1)));  // a GPU is slow to divide 0
     const Value gap = b[1] - a[1];
     return {count, fma(gap, share, a[1]), fma(gap * (a[0] * share), gap, a[2] + b[2])};
   }

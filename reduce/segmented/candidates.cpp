@@ -55,7 +55,7 @@ Lines best_lines(const Layout& layout) {
   const Dim& kept = layout.kept[0];
   const std::int64_t step = std::abs(layout.reduced[0].strides[layout.lead]);
   if (kept.extent == 1 || (step != 0 && step < kept.strides[layout.lead])) return Lines::Parallel;
-  return kept.extent <= dense::max_packed_width ? Lines::PackedColumns : Lines::Perpendicular;
+  return kept.extent <= 16 ? Lines::PackedColumns : Lines::Perpendicular;
 }
 
 }  // namespace

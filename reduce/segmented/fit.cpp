@@ -90,10 +90,10 @@ Fit::Fit(const Problem& problem, const Target& target, const Plan& plan)
   if (objection != nullptr) return;
 
   const int in_flight = std::max(plan.loads * plan.line, plan.run > 1 ? plan.run * cell : 0) * rows.width;
-  resident =
-      dense::resident_cubes(target, plan.cube,
-                            static_cast<std::int64_t>(problem.reads) * in_flight * problem.element_bytes() +
-                                std::int64_t{4} * rows.outputs_per_team * problem.signature->state_bytes());
+  resident = dense::resident_cubes(
+      target, plan.cube,
+      static_cast<std::int64_t>(problem.reads) * in_flight * problem.element_bytes() +
+          std::int64_t{4 + 4 * knob("LOOSE")} * rows.outputs_per_team * problem.signature->state_bytes());
   blocks = is_parallel(plan.lines) ? rows.kept_lines : ceil_div(rows.kept_lines, target.plane_dim);
   const std::int64_t planes = std::int64_t{plan.cubes} * (plan.cube / target.plane_dim);
   const std::int64_t storable =

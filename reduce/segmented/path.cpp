@@ -45,39 +45,37 @@ std::pair<Buffer, Value> Path::place_of(std::size_t which, const Value& position
           given_[tensor.origin] + position * given_[b_.segment_strides[operand]]};
 }
 
-void Path::prefetch(const Value& segment) const {
-  if (b_.form != Segments::Form::Offsets) return;
-  const auto [memory, place] = place_of(0, segment);
-  memory.prefetch(place);
-}
-
 Value Path::bound(std::size_t which, const Value& position) const {
+  if (b_.form == Segments::Form::Size) return position * given_[b_.size];
   const auto [memory, place] = place_of(which, position);
-  return clamped(memory.load(place));
+  return memory.load(place);
 }
 
-Values Path::raw_bounds(const Value& segment) const {
-  const auto [memory, place] = place_of(0, segment);
-  return {memory.load(place), memory.load(place_of(0, segment + 1).second)};
-}
-Extent Path::extent_from(const Values& raw) const {
-  return {clamped(raw[0]), max(clamped(raw[1]), clamped(raw[0])) - clamped(raw[0])};
+Value Path::clamped(const Value& bound) const {
+  const Type wide = std::max(unsigned_twin(bound.type()), given_.address());
+  return cast(given_.address(), min(cast(wide, max(bound, 0)), cast(wide, given_[b_.extent])));
 }
 
-Value Path::clamped(const Value& raw) const {
-  const Type wide = std::max(unsigned_twin(raw.type()), given_.address());
-  return cast(given_.address(), min(cast(wide, max(raw, 0)), cast(wide, given_[b_.extent])));
+Values Path::bounds_of(const Value& segment) const {
+  return {bound(0, segment), b_.form == Segments::Form::Bounds ? bound(1, segment) : bound(0, segment + 1)};
 }
 
-Value Path::offset(const Value& position) const {
-  return b_.form == Segments::Form::Size ? min(position * given_[b_.size], given_[b_.extent])
-                                         : bound(0, position);
+Extent Path::extent_of(const Values& bounds) const {
+  const Value begin = clamped(bounds[0]);
+  return {begin, max(clamped(bounds[1]), begin) - begin};
 }
 
-Extent Path::extent_of(const Value& segment) const {
-  const Value begin = offset(segment);
-  const Value end = b_.form == Segments::Form::Bounds ? bound(1, segment) : offset(segment + 1);
-  return {begin, max(end, begin) - begin};
+/// Between them the workers fetch all the offsets, if those are few, and later rounds of every search find
+/// them in the cache.
+void Path::prefetch_share(const Value& worker) const {
+  if (!knob("PRE")) return;
+  const int each = knob("PRE");
+  const Value share = given_[b_.segments] / given_[b_.workers] + 1;
+  const Value own = cast(given_.address(), unit_pos() % b_.plane) * each;
+  if_(own < share && share <= b_.plane * each, [&] {
+    const auto [memory, place] = place_of(0, min(worker * share + own, given_[b_.segments]));
+    memory.prefetch(place);
+  });
 }
 
 Value Path::weight_of(const Value& segment) const {
@@ -85,13 +83,14 @@ Value Path::weight_of(const Value& segment) const {
   return select(segment < segments, cast(type(), extent_of(min(segment, segments - 1)).length) + overhead, 0);
 }
 
-std::array<Path::Place, 2> Path::find(const std::array<Value, 2>& distances) const {
+std::array<Path::Place, 2> Path::find(const std::array<Value, 2>& distances, const Value& worker) const {
   if (b_.form == Segments::Form::Bounds) {
     const Values passed = count_below(milestone_count(), distances, b_.plane,
                                       [&](const Value& i) { return given_.memory(b_.milestones).load(i); });
     return {find_after_milestone(passed[0], distances[0]), find_after_milestone(passed[1], distances[1])};
   }
-  const auto start_of = [&](const Value& segment) { return offset(segment) + segment * overhead; };
+  if (b_.form == Segments::Form::Offsets && b_.plane > 1) prefetch_share(worker);
+  const auto start_of = [&](const Value& segment) { return clamped(bound(0, segment)) + segment * overhead; };
   const Values started = count_below(given_[b_.segments], distances, b_.plane, start_of);
   return {Place{started[0], start_of(max(started[0], 1) - 1)},
           Place{started[1], start_of(max(started[1], 1) - 1)}};

@@ -22,11 +22,10 @@ class Path {
   Type type() const { return b_.form == Segments::Form::Bounds ? u64 : given_.address(); }
   Value stretch() const;
 
-  Extent extent_of(const Value& segment) const;
-  Values raw_bounds(const Value& segment) const;
-  Extent extent_from(const Values& raw) const;
-  Value clamped(const Value& raw) const;
-  void prefetch(const Value& segment) const;
+  Extent extent_of(const Value& segment) const { return extent_of(bounds_of(segment)); }
+  // The same in two steps, the first of which only loads.
+  Values bounds_of(const Value& segment) const;
+  Extent extent_of(const Values& bounds) const;
   /// Its length and overhead, or 0 past the last segment.
   Value weight_of(const Value& segment) const;
   Value milestone_count() const { return (given_[b_.segments] - 1) / milestone_gap + 1; }
@@ -36,13 +35,14 @@ class Path {
     Value started, start;
   };
   /// A plane searches together, for two distances at once.
-  std::array<Place, 2> find(const std::array<Value, 2>& distances) const;
+  std::array<Place, 2> find(const std::array<Value, 2>& distances, const Value& worker) const;
 
  private:
   /// The memory of the offsets, the begins or the ends, and where one of them lies in it.
   std::pair<Buffer, Value> place_of(std::size_t which, const Value& position) const;
   Value bound(std::size_t which, const Value& position) const;
-  Value offset(const Value& position) const;
+  Value clamped(const Value& bound) const;
+  void prefetch_share(const Value& worker) const;
   Place find_after_milestone(const Value& milestones, const Value& distance) const;
 
   const Blueprint& b_;

@@ -81,8 +81,7 @@ Schedule schedule(const Problem& problem, const Target& target, const Plan& plan
     launch(accumulate_kernel, 1, max_cube_dim);
   }
   launch(sweep_kernel, ceil_div(fit.workers * fit.blocks, planes), b.cube);
-  if (!knob("NOMERGE"))
-    launch(merge_kernel, ceil_div(fit.workers, b.merge_cube / b.plane) * fit.blocks, b.merge_cube);
+  launch(merge_kernel, ceil_div(fit.workers, b.merge_cube / b.plane) * fit.blocks, b.merge_cube);
   return result;
 }
 

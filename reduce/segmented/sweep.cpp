@@ -28,23 +28,22 @@ class Worker {
         unit_(cast(given.address(), unit_pos() % b.plane)),
         stretch_(path_.stretch()),
         from_(cast(path_.type(), number) * stretch_),
-        ends_(path_.find({from_, from_ + stretch_})),
+        ends_(path_.find({from_, from_ + stretch_}, number)),
         continued_(ends_[0].started - 1),
-        last_(ends_[1].started - 1) {
+        last_(ends_[1].started - 1),
+        top_(max(ends_[1].started, 1) - 1) {
     if_(block == 0 && unit_ == 0, [&] { note_cut(); });
   }
 
   void run() const {
     if (b_.is_across())
       return each_batch([&](const Value& segment, const Piece& piece) { run_across(segment, piece); });
-    if (knob("SEARCH")) return;
     std::optional<Window> window;
     if (b_.cell > 0)
-      window.emplace(signature_, b_, given_, block_, piece_of(max(ends_[1].started, 1) - 1).extent().end());
+      window.emplace(signature_, b_, given_, block_, piece_of(top_, path_.extent_of(top_)).extent().end());
     each_batch([&](const Value& segment, const Piece& piece) {
       const State state = window ? window->reduce(piece.extent()) : reduce_batch(piece);
-      if_(knob("NOSTORE") ? segment <= last_ && state[0] == 12345 : segment <= last_,
-          [&] { deliver(segment, piece, state); });
+      if_(segment <= last_, [&] { deliver(segment, piece, state); });
     });
   }
 
@@ -54,20 +53,13 @@ class Worker {
   /// Each unit of the plane gets a segment.
   void each_batch(const std::function<void(const Value& segment, const Piece& piece)>& work) const {
     const Value begin = max(ends_[0].started, 1) - 1;
-    if (knob("OFF") != 0) {
-      const Value top = max(ends_[1].started, 1) - 1;
-      const auto fetch = [&](const Value& segment) { return path_.raw_bounds(min(segment, top)); };
-      const StateVariable ahead(fetch(begin + unit_));
-      for_range(begin, ends_[1].started, b_.plane, [&](const Value& first) {
-        const Piece piece = piece_of(first + unit_, path_.extent_from(ahead.get()));
-        ahead.set(fetch(first + unit_ + b_.plane));
-        work(first + unit_, piece);
-      });
-      return;
-    }
+    // Each batch's bounds are loaded during the one before.
+    const StateVariable ahead(path_.bounds_of(min(begin + unit_, top_)));
     for_range(begin, ends_[1].started, b_.plane, [&](const Value& first) {
-      if (b_.plane > 1 && knob("NOPF") == 0) path_.prefetch(min(first + b_.plane + 2 * unit_, last_));
-      work(first + unit_, piece_of(first + unit_));
+      const Value segment = first + unit_;
+      const Piece piece = piece_of(segment, path_.extent_of(ahead.get()));
+      ahead.set(path_.bounds_of(min(segment + b_.plane, top_)));
+      work(segment, piece);
     });
   }
 
@@ -88,9 +80,6 @@ class Worker {
   }
 
   /// Nothing, past the worker's last segment.
-  Piece piece_of(const Value& segment) const {
-    return piece_of(segment, path_.extent_of(min(segment, last_)));
-  }
   Piece piece_of(const Value& segment, const Extent& whole) const {
     const auto elements_before = [&](const Value& distance, const Path::Place& place) {
       const Value elements = max(distance, place.start + overhead) - (place.start + overhead);
@@ -173,7 +162,8 @@ class Worker {
   Value from_;
   std::array<Path::Place, 2> ends_;
   Value continued_;  // the segment that an earlier worker started; all ones if there is none
-  Value last_;
+  Value last_;       // likewise
+  Value top_;        // the last, or 0
 };
 
 }  // namespace

@@ -37,12 +37,13 @@ Window::Window(const Signature& signature, const Blueprint& blueprint, const Giv
 State Window::reduce(const Extent& elements) const {
   const Value first = (elements.begin + back_ + (b_.cell - 1)) / b_.cell;
   const Value end = max((elements.end() + back_) / b_.cell, first);
-  if (knob("INLOOP")) return reduce_in_loop(elements);
-  const State cells = reduce_cells(first, end, elements.length > 0);
-  if (knob("NOFRINGE")) return cells;
-  const State head = reduce_fringe(elements.begin, min(start_of(first), elements.end()));
-  const State tail = reduce_fringe(min(start_of(end), elements.end()), elements.end());
-  return signature_.combine(signature_.combine(head, tail), cells);
+  State cells;
+  if (!knob("EARLY")) cells = reduce_cells(first, end, elements.length > 0);
+  const auto head = read_fringe(elements.begin, min(start_of(first), elements.end()));
+  const auto tail = read_fringe(min(start_of(end), elements.end()), elements.end());
+  if (knob("EARLY")) cells = reduce_cells(first, end, elements.length > 0);
+  const State before = signature_.combine(head(), cells);
+  return signature_.combine(before, tail());
 }
 
 /// Each turn serves the first unit that has cells left, and all others whose cells are in the same window.
@@ -79,52 +80,6 @@ State Window::reduce_cells(const Value& first, const Value& end, const Value& is
   return own.get();
 }
 
-State Window::reduce_in_loop(const Extent& elements) const {
-  const StateVariable own(signature_.identity(block_.lanes()));
-  const Variable next(elements.begin);
-  const Value stop = elements.end();
-  const Value end = (stop + back_) / b_.cell;
-  loop([&] {
-    const Value begin = next.get();
-    const Value is_left = begin < stop;
-    break_if(ballot(is_left) == 0);
-    const Value cell = (begin + back_) / b_.cell;
-    const Value from = plane_min(select(is_left, cell, highest(end.type())));
-    const Value is_leader = is_left && cell == from;
-    const Value is_new = from - start_.get() >= size();
-    if_else(
-        is_new && ballot(is_leader && (end - from < long_windows * size() || begin != start_of(cell))) == 0,
-        [&] {
-          const State state = reduce_long(from, plane_max(select(is_leader, end, from)));
-          own.set(select(is_leader, signature_.combine(own.get(), state), own.get()));
-          next.set(select(is_leader, start_of(end), begin));
-        },
-        [&] {
-          if_(is_new, [&] { fill(from / aligned_cells * aligned_cells); });
-          const Value start = start_.get();
-          const Value is_member = is_left && cell - start < size();
-          const Value reached = select(is_member, min(stop, start_of(start + size())), begin);
-          const Value first = (begin + back_ + (b_.cell - 1)) / b_.cell;
-          const Value last = max((reached + back_) / b_.cell, first);
-          const Value idle = min(start_of(max(start, lowest_)), given_[b_.extent]);
-          const auto fringe = [&](const Value& a, const Value& b) {
-            return reduce_fringe(select(is_member, a, idle), select(is_member, b, idle));
-          };
-          const State head = fringe(begin, min(start_of(first), reached));
-          const State tail = fringe(min(start_of(last), reached), reached);
-          own.set(signature_.combine(own.get(), signature_.combine(head, tail)));
-          next.set(reached);
-          const Value low = select(is_member, cast(u32, first - start), 0);
-          const Value high = select(is_member, cast(u32, last - start), 0);
-          const auto take = [&](const State& state) { own.set(signature_.combine(own.get(), state)); };
-          if_else(
-              ballot(high - low > few_cells) == 0, [&] { take(add_up(low, high)); },
-              [&] { take(look_up(low, high)); });
-        });
-  });
-  return own.get();
-}
-
 State Window::reduce_long(const Value& first, const Value& end) const {
   dense::Blueprint reading = b_.dense;
   reading.peels = reading.has_edges = false;
@@ -135,7 +90,7 @@ State Window::reduce_long(const Value& first, const Value& end) const {
   return shuffled(Team(signature_, reading.teams, block_.lanes()).merge(own), constant(u32, 0));
 }
 
-State Window::reduce_fringe(const Value& begin, const Value& end) const {
+std::function<State()> Window::read_fringe(const Value& begin, const Value& end) const {
   const Value zero = constant(begin.type(), 0);
   const Value last = max(end, 1) - 1;
   TileLines lines{begin, {}, {}};
@@ -143,9 +98,11 @@ State Window::reduce_fringe(const Value& begin, const Value& end) const {
     lines.positions.push_back(min(begin + i, last));
     lines.valid.push_back(i == 0 ? constant(boolean, true) : end - begin > i);
   }
-  const State state = dense::gather_tile(signature_, b_.dense.alone_by_elements(b_.cell - 1), given_,
-                                         block_.share(zero, {}, zero, {}), lines);
-  return select(begin < end, state, signature_.identity(block_.lanes()));
+  const auto state = dense::gather_tile(signature_, b_.dense.alone_by_elements(b_.cell - 1), given_,
+                                        block_.share(zero, {}, zero, {}), lines);
+  return [this, state, exists = begin < end] {
+    return select(exists, state(), signature_.identity(block_.lanes()));
+  };
 }
 
 void Window::fill(const Value& start) const {
@@ -157,7 +114,7 @@ void Window::fill(const Value& start) const {
     const Value cell = min(start + cast(start.type(), unit_) + i * b_.plane, highest_);
     const Value element = start_of(i == 0 && b_.dense.peels ? max(cell, lowest_) : cell);
     states.push_back(dense::gather_tile(signature_, b_.dense.alone(loads), given_,
-                                        block_.share(element, {}, element, {}), lines));
+                                        block_.share(element, {}, element, {}), lines)());
   }
   plane_barrier();
   for (int i = 0; i < b_.run; ++i) cells_.store(base_ + unit_ + i * b_.plane, states[i]);
@@ -166,7 +123,6 @@ void Window::fill(const Value& start) const {
 }
 
 State Window::add_up(const Value& from, const Value& to) const {
-  if (knob("NOSCAN")) return cells_.load(base_ + min(from, size() - 1));
   const StateVariable total(signature_.identity(block_.lanes()));
   for_range(base_ + from, base_ + to, 1,
             [&](const Value& cell) { total.set(signature_.combine(total.get(), cells_.load(cell))); });
@@ -176,7 +132,6 @@ State Window::add_up(const Value& from, const Value& to) const {
 /// Each unit takes a run of cells, with a running state that starts afresh where a segment's cells do. A
 /// segment's state is the one at its last cell, with what earlier units hold of it.
 State Window::look_up(const Value& from, const Value& to) const {
-  if (knob("NOSCAN")) return cells_.load(base_ + min(from, size() - 1));
   const Value starts = mark_starts(from < to, from);
   State total = scan_run(starts);
 

@@ -24,9 +24,8 @@ class Window {
   Value start_of(const Value& cell) const { return cell * b_.cell - back_; }
 
   State reduce_cells(const Value& first, const Value& end, const Value& is_wanted) const;
-  State reduce_in_loop(const Extent& elements) const;
   State reduce_long(const Value& first, const Value& end) const;
-  State reduce_fringe(const Value& begin, const Value& end) const;
+  std::function<State()> read_fringe(const Value& begin, const Value& end) const;
 
   void fill(const Value& start) const;
   // The states of cells `from` to `to` of the window, for each unit.

@@ -57,20 +57,6 @@ class Ptx final : public Dialect {
   llvm::Value* load_global(Builder& b, llvm::Type* type, llvm::Value* address, Access access,
                            bool read_only) override {
     const auto words = static_cast<int>(type->getPrimitiveSizeInBits().getFixedValue() / 32);
-    if (const char* hint = getenv("HINT"); hint && words == 4 && read_only) {
-      llvm::Type* w = b.getInt32Ty();
-      auto* asm_ = llvm::InlineAsm::get(
-          llvm::FunctionType::get(llvm::StructType::get(w, w, w, w), {b.getInt64Ty()}, false),
-          std::string(hint) == "cs" ? "ld.global.cs.nc.v4.u32 {$0,$1,$2,$3}, [$4];"
-                                    : "{.reg .b64 p; createpolicy.fractional.L2::evict_first.b64 p, 1.0; "
-                                      "ld.global.nc.L2::cache_hint.v4.u32 {$0,$1,$2,$3}, [$4], p;}",
-          "=r,=r,=r,=r,l", false);
-      llvm::CallInst* got = b.CreateCall(asm_, {b.CreatePtrToInt(address, b.getInt64Ty())});
-      got->setDoesNotAccessMemory();
-      std::vector<llvm::Value*> parts;
-      for (unsigned i = 0; i < 4; ++i) parts.push_back(b.CreateExtractValue(got, i));
-      return b.CreateBitCast(concat(b, parts), type);
-    }
     llvm::Type* loaded = words > 0 ? line_of(b.getInt32Ty(), words) : type;
     return b.CreateBitCast(Dialect::load_global(b, loaded, address, access, read_only), type);
   }

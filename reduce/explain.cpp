@@ -58,7 +58,7 @@ Explanation explain(const DeviceInfo& device, const Request& request) {
     if (problem.is_empty()) return;
     const Skews aligned(problem.operands.size(), 0);
     const Schedule chosen =
-        schedule(problem, device.target, choose_plan(problem, device, strategy, aligned), aligned);
+        schedule(problem, device, choose_plan(problem, device, strategy, aligned), aligned);
     for (const KernelSource& kernel : chosen.kernels) explanation.kernels.push_back(kernel.trace());
     explanation.plan = chosen.plan;
     explanation.details = describe(problem, chosen, explanation.kernels);

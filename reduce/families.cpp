@@ -40,11 +40,12 @@ const char* objection(const Problem& problem, const Target& target, const Plan& 
   return family_of(plan).objection(problem, target, plan);
 }
 
-Schedule schedule(const Problem& problem, const Target& target, const Plan& plan, const Skews& skews) {
+Schedule schedule(const Problem& problem, const DeviceInfo& device, const Plan& plan, const Skews& skews) {
+  const Target& target = device.target;
   if (const char* reason = objection(problem, target, plan)) {
     unsupported("{} cannot run the plan {} here: {}", target.name, plan_name(plan, target), reason);
   }
-  return family_of(plan).schedule(problem, target, plan, skews);
+  return family_of(plan).schedule(problem, device, plan, skews);
 }
 
 std::size_t workspace_limit(const Problem& problem) {

@@ -17,7 +17,8 @@ struct Family {
   bool (*suits)(const Problem& problem);
   /// Why one of its plans cannot serve, or null.
   const char* (*objection)(const Problem& problem, const Target& target, const Plan& plan);
-  Schedule (*schedule)(const Problem& problem, const Target& target, const Plan& plan, const Skews& skews);
+  Schedule (*schedule)(const Problem& problem, const DeviceInfo& device, const Plan& plan,
+                       const Skews& skews);
   /// Enough for each of its plans that can serve.
   std::size_t (*workspace_limit)(const Problem& problem);
   /// The plans worth considering, which all can serve.

@@ -119,7 +119,7 @@ class Reduction::Prepared {
 
   Schedule schedule_for(const Skews& skews) const {
     const DeviceInfo& info = device_.info();
-    return schedule(problem_, info.target, choose_plan(problem_, info, strategy_, skews), skews);
+    return schedule(problem_, info, choose_plan(problem_, info, strategy_, skews), skews);
   }
 
   const Launcher& launcher_for(std::span<const int> skews, Stream stream) {

@@ -1,4 +1,4 @@
-// A plan made concrete: kernels, and launches with their arguments. Needs no device. Internal.
+// A plan made concrete: kernels, and launches with their arguments. Touches no device. Internal.
 #pragma once
 
 #include <cubefold/reduce/plan.h>
@@ -53,7 +53,7 @@ inline constexpr int line_alignment = 16;
 /// Why the plan cannot serve the problem on that target, or null.
 const char* objection(const Problem& problem, const Target& target, const Plan& plan);
 /// Throws Unsupported if there is an objection.
-Schedule schedule(const Problem& problem, const Target& target, const Plan& plan, const Skews& skews);
+Schedule schedule(const Problem& problem, const DeviceInfo& device, const Plan& plan, const Skews& skews);
 /// The workspace that suffices for every plan that can serve.
 std::size_t workspace_limit(const Problem& problem);
 

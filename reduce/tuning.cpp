@@ -64,8 +64,8 @@ struct Sample {
 Candidate candidate_for(Device& device, const std::shared_ptr<const Sample>& sample, const Plan& plan) {
   const Target& target = device.info().target;
   const auto scheduled = std::make_shared<Schedule>();  // made beside the others', with the kernels
-  const auto trace = [=, &target] {
-    *scheduled = schedule(sample->problem, target, plan, sample->skews);
+  const auto trace = [=, &device] {
+    *scheduled = schedule(sample->problem, device.info(), plan, sample->skews);
     std::vector<Kernel> kernels;
     for (const KernelSource& kernel : scheduled->kernels) kernels.push_back(kernel.trace());
     return kernels;

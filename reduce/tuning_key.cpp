@@ -89,7 +89,7 @@ TuningKey tuning_key(const Problem& problem, const Skews& skews, bool allow_atom
   const Signature& signature = *problem.signature;
   // A short extent gets tiles of just its length.
   const std::int64_t count = problem.layout.count();
-  const bool is_exact = count <= 16 && !problem.is_small();
+  const bool is_exact = count <= dense::short_row && !problem.is_small();
   std::string text = fmt::format("{} reduced={} kept={}", signature.name(),
                                  is_exact ? count : anchored(count), anchored(problem.layout.outputs()));
   if (const auto k = signature.traits().k) text += fmt::format(" k={}", anchored(*k));

@@ -28,7 +28,7 @@ bool follows_memory(const Problem& problem, Lines lines) {
   const std::int64_t other_stride = other.strides[layout.lead];
   if (is_packed(lines))
     return other_stride == 1 && stride == other.extent &&
-           other.extent <= (lines == Lines::PackedRows ? usual_packed_width(problem) : 16);
+           other.extent <= (lines == Lines::PackedRows ? usual_packed_width(problem) : short_row);
   if (along.extent <= 1) return other.extent <= 1 && lines == Lines::Parallel;
   // Against the grain too, if the other dimension is too short to fill a plane.
   return other.extent < 32 || stride == 0 || other_stride == 0 || stride <= other_stride;
@@ -57,7 +57,7 @@ std::set<int> line_sizes(const Problem& problem, const Target& target, const Ske
     if (problem.element_bytes() < 4 && (aligned < full || dividing < full))
       sizes.insert({std::min(full / 2, 2 * fitting), std::min(full / 4, 2 * fitting)});
     // Where writing is much of the work, a line of outputs is one store.
-    if (lines == Lines::Perpendicular && problem.layout.count() <= 16)
+    if (lines == Lines::Perpendicular && problem.layout.count() <= short_row)
       sizes.insert(std::min(full, target.line_bytes / problem.outputs()[0].type.bytes()));
     // Shorter lines give more teams, and smaller states.
     if (lines == Lines::Perpendicular) sizes.insert(std::max(1, std::min({aligned, dividing, full / 2})));

@@ -6,11 +6,12 @@
 
 namespace cubefold::dense {
 
-/// The longest rows that packed lines take whole. Each length is a kernel of its own, so the longer ones are
-/// only for much data of a narrow type, which has no other quick way.
+/// Packed lines take short rows whole, and each length is a kernel of its own.
+inline constexpr int short_row = 16;
 inline constexpr int max_packed_width = 32;
+/// Past a short row, that pays only for much data of a narrow type, which has no other quick way.
 inline int usual_packed_width(const Problem& problem) {
-  return problem.element_bytes() < 4 && !problem.is_small() ? max_packed_width : 16;
+  return problem.element_bytes() < 4 && !problem.is_small() ? max_packed_width : short_row;
 }
 
 struct Fit {

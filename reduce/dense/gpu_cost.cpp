@@ -13,56 +13,57 @@ namespace {
 // These weights were fitted, for the least regret, to the timings of the candidates for random requests.
 
 // A unit's registers: always, and for each word in flight and of its state.
-constexpr double base_registers = 25;
-constexpr double load_registers = 1.4;
-constexpr double state_registers = 1.8;
+constexpr double base_registers = 22;
+constexpr double load_registers = 1.6;
+constexpr double state_registers = 2;
 
 // Its instructions.
 constexpr double unit_start = 6;
-constexpr double per_kept_dim = 2.1;
-constexpr double per_reduced_dim = 10;
-constexpr double per_access = 7.9;
-constexpr double per_node = 0.34;  // of a tile hook: many fuse, or go to other pipes
-constexpr double per_narrow_node = 0.38;
-constexpr double per_wide_node = 1.1;
-constexpr double per_finish_node = 3.1;
-constexpr double per_merge_node = 0.47;
-constexpr double per_covered_word = 0.72;
-constexpr double per_masked_lane = 4.9;
-constexpr double per_store = 2.1;
-constexpr double per_spill = 14;
-constexpr double per_edges = 69;
+constexpr double per_kept_dim = 3.1;
+constexpr double per_reduced_dim = 5.7;
+constexpr double per_access = 4.9;
+constexpr double per_node = 0.51;  // of a tile hook: many fuse, or go to other pipes
+constexpr double per_narrow_node = 0.49;
+constexpr double per_wide_node = 1.4;
+constexpr double per_finish_node = 1.4;
+constexpr double per_merge_node = 0.51;
+constexpr double per_covered_word = 0.45;
+constexpr double per_masked_lane = 6;
+constexpr double per_store = 4.1;
+constexpr double per_spill = 7.9;
+constexpr double per_edges = 100;
 constexpr double instructions_per_us = 160'000;  // of single units, on one multiprocessor
 
 // Its waits.
 constexpr double load_latency = 0.57;
 constexpr double instruction_latency = 0.0011;
-constexpr double start_latency = 0.094;
-constexpr double level_latency = 0.028;
-constexpr double edges_latency = 0.25;
+constexpr double start_latency = 0.12;
+constexpr double level_latency = 0.02;
+constexpr double edges_latency = 0.13;
 
 // The memory system.
-constexpr double access_port_time = 0.000058;
-constexpr double line_port_time = 0.00023;
-constexpr double written_sectors_per_us = 610;  // for each multiprocessor
-constexpr double bytes_lost_per_run = 8.5;
-constexpr double shortest_run = 8.7;
-constexpr double longest_run = 1900;
-constexpr double stored_state_weight = 12;
-constexpr double busy_share = 0.31;  // of the device, that can draw all the bandwidth
+constexpr double access_port_time = 0.000044;
+constexpr double line_port_time = 0.00025;
+constexpr double written_sectors_per_us = 980;  // for each multiprocessor
+constexpr double partial_sector_weight = 1.9;
+constexpr double bytes_lost_per_run = 11;
+constexpr double shortest_run = 7.6;
+constexpr double longest_run = 3500;
+constexpr double stored_state_weight = 7.2;
+constexpr double busy_share = 0.26;  // of the device, that can draw all the bandwidth
 
 // What adds to the bound.
-constexpr double issuing_share = 0.029;
+constexpr double issuing_share = 0.078;
 constexpr double ports_share = 0.61;
-constexpr double last_wave_slack = 0.079;
-constexpr double lone_cube_slack = 0.051;
-constexpr double uneven_slack = 0.035;
-constexpr double per_load_slack = 0.0014;
+constexpr double last_wave_slack = 0.062;
+constexpr double lone_cube_slack = 0.059;
+constexpr double uneven_slack = 0.023;
+constexpr double per_load_slack = 0.00049;
 constexpr double cube_start = 0.0042;
-constexpr double merge_latency = 0.0069;
-constexpr double split_latency = 2.2;
-constexpr double part_latency = 0.027;
-constexpr double launch_latency = 0.16;
+constexpr double merge_latency = 0.0033;
+constexpr double split_latency = 2.4;
+constexpr double part_latency = 0.035;
+constexpr double launch_latency = 0.12;
 
 // Facts, not weights.
 constexpr int cache_line_bytes = 128;
@@ -230,7 +231,8 @@ class Model {
     const double together = stored_together();
     const Footprint one = touched(problem_.inputs, {plane().kept, 1}, together * output_size(), sector_bytes);
     const double sectors = std::min(one.blocks(sector_bytes), plane().kept) / (plane().kept * together);
-    return real(layout_.outputs()) * sectors / written_sectors_per_us / device_.multiprocessors;
+    return real(layout_.outputs()) * sectors * (one.bytes < sector_bytes ? partial_sector_weight : 1) /
+           written_sectors_per_us / device_.multiprocessors;
   }
 
   const Problem& problem_;

@@ -90,9 +90,9 @@ class Scheduler {
 
 }  // namespace
 
-Schedule schedule(const Problem& problem, const Target& target, const Plan& plan, const Skews& skews) {
-  const Fit fit(problem, target, plan);
-  return Scheduler(problem, target, plan, fit, skews).make();
+Schedule schedule(const Problem& problem, const DeviceInfo& device, const Plan& plan, const Skews& skews) {
+  const Fit fit(problem, device.target, plan);
+  return Scheduler(problem, device.target, plan, fit, skews).make();
 }
 
 }  // namespace cubefold::dense

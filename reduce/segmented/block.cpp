@@ -30,6 +30,12 @@ dense::Share Block::share(const Value& start, const Value& count, const Value& i
   return share;
 }
 
+void Block::prefetch(const Value& element) const {
+  const Values offsets = share(element, {}, element, {}).offsets;
+  for (std::size_t i = 0; i < b_.dense.reads; ++i)
+    given_.memory(b_.dense.operands[i].memory).prefetch(offsets[i]);
+}
+
 Value Block::skew() const {
   if (!b_.dense.peels) return constant(given_.address(), 0);
   return (given_[b_.dense.skew] + outputs_.offsets[b_.dense.lead]) & (b_.dense.line - 1);

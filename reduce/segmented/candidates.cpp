@@ -10,18 +10,21 @@
 namespace cubefold::segmented {
 namespace {
 
+/// A kernel here holds its tile hook several times over, so a long one gets the shortest tiles.
+bool is_heavy(const Problem& problem) { return problem.signature->effort().element > 24; }
+
 /// The plan of that kind of lines that a device usually runs best, but for its number of cubes.
 Plan usual_plan(const Problem& problem, const Target& target, Lines lines) {
   const Layout& layout = problem.layout;
   const int size = problem.element_bytes();
-  const bool is_heavy = problem.signature->effort().element > 24;
+
   const Dim& along = dense::line_dim(layout, lines);
   Plan plan{.routine = Routine::Segments,
             .lines = lines,
             .team = std::min(8, target.plane_dim),
             .cube = target.is_gpu() ? 128 : 1,
             .group = 32};
-  if (along.strides[layout.lead] == 1 && !is_heavy) plan.line = target.line_bytes / size;
+  if (along.strides[layout.lead] == 1 && !is_heavy(problem)) plan.line = target.line_bytes / size;
   if (lines == Lines::Perpendicular) {
     // A plane's lines need not be longer than the rows.
     const auto needed = static_cast<int>(
@@ -31,8 +34,9 @@ Plan usual_plan(const Problem& problem, const Target& target, Lines lines) {
   }
   const std::int64_t bytes = std::int64_t{size} * plan.line * (is_packed(lines) ? layout.kept[0].extent : 1);
   plan.loads =
-      is_heavy ? 1
-               : (lines == Lines::Perpendicular || bytes < 8 ? 8 : (bytes <= 32 || !target.is_gpu() ? 4 : 2));
+      is_heavy(problem)
+          ? 1
+          : (lines == Lines::Perpendicular || bytes < 8 ? 8 : (bytes <= 32 || !target.is_gpu() ? 4 : 2));
   return plan;
 }
 
@@ -55,7 +59,7 @@ Lines best_lines(const Layout& layout) {
   const Dim& kept = layout.kept[0];
   const std::int64_t step = std::abs(layout.reduced[0].strides[layout.lead]);
   if (kept.extent == 1 || (step != 0 && step < kept.strides[layout.lead])) return Lines::Parallel;
-  return kept.extent <= 16 ? Lines::PackedColumns : Lines::Perpendicular;
+  return kept.extent <= dense::short_row ? Lines::PackedColumns : Lines::Perpendicular;
 }
 
 }  // namespace
@@ -90,7 +94,7 @@ std::vector<Estimate> estimates(const Problem& problem, const DeviceInfo& device
     plan.team = team;
     consider(plan, 4 + distance(team, usual.team));
   }
-  if (problem.signature->effort().element > 24) return found;
+  if (is_heavy(problem)) return found;
   for (const int lines : {1, 2}) {
     for (const int loads : {4, 8})
       consider(with_windows(problem, usual, target, lines, loads), distance(lines, 1) + distance(loads, 8));

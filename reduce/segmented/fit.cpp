@@ -93,7 +93,7 @@ Fit::Fit(const Problem& problem, const Target& target, const Plan& plan)
   resident = dense::resident_cubes(
       target, plan.cube,
       static_cast<std::int64_t>(problem.reads) * in_flight * problem.element_bytes() +
-          std::int64_t{4 + 4 * knob("LOOSE")} * rows.outputs_per_team * problem.signature->state_bytes());
+          std::int64_t{plan.run > 1 ? 8 : 4} * rows.outputs_per_team * problem.signature->state_bytes());
   blocks = is_parallel(plan.lines) ? rows.kept_lines : ceil_div(rows.kept_lines, target.plane_dim);
   const std::int64_t planes = std::int64_t{plan.cubes} * (plan.cube / target.plane_dim);
   const std::int64_t storable =

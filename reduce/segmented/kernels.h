@@ -11,10 +11,6 @@
 
 namespace cubefold::segmented {
 
-inline int knob(const char* name) {
-  const char* v = getenv(name);
-  return v ? atoi(v) : 0;
-}
 /// A segment costs as much as this many elements, even if it is empty.
 inline constexpr int overhead = 8;
 /// Begins and ends say nothing of the path, so it is measured first, and noted for every so many segments.

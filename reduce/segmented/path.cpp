@@ -65,17 +65,10 @@ Extent Path::extent_of(const Values& bounds) const {
   return {begin, max(clamped(bounds[1]), begin) - begin};
 }
 
-/// Between them the workers fetch all the offsets, if those are few, and later rounds of every search find
-/// them in the cache.
-void Path::prefetch_share(const Value& worker) const {
-  if (!knob("PRE")) return;
-  const int each = knob("PRE");
-  const Value share = given_[b_.segments] / given_[b_.workers] + 1;
-  const Value own = cast(given_.address(), unit_pos() % b_.plane) * each;
-  if_(own < share && share <= b_.plane * each, [&] {
-    const auto [memory, place] = place_of(0, min(worker * share + own, given_[b_.segments]));
-    memory.prefetch(place);
-  });
+void Path::prefetch(const Value& segment) const {
+  if (b_.form != Segments::Form::Offsets) return;
+  const auto [memory, place] = place_of(0, segment);
+  memory.prefetch(place);
 }
 
 Value Path::weight_of(const Value& segment) const {
@@ -83,13 +76,13 @@ Value Path::weight_of(const Value& segment) const {
   return select(segment < segments, cast(type(), extent_of(min(segment, segments - 1)).length) + overhead, 0);
 }
 
-std::array<Path::Place, 2> Path::find(const std::array<Value, 2>& distances, const Value& worker) const {
+std::array<Path::Place, 2> Path::find(const std::array<Value, 2>& distances) const {
   if (b_.form == Segments::Form::Bounds) {
     const Values passed = count_below(milestone_count(), distances, b_.plane,
                                       [&](const Value& i) { return given_.memory(b_.milestones).load(i); });
     return {find_after_milestone(passed[0], distances[0]), find_after_milestone(passed[1], distances[1])};
   }
-  if (b_.form == Segments::Form::Offsets && b_.plane > 1) prefetch_share(worker);
+
   const auto start_of = [&](const Value& segment) { return clamped(bound(0, segment)) + segment * overhead; };
   const Values started = count_below(given_[b_.segments], distances, b_.plane, start_of);
   return {Place{started[0], start_of(max(started[0], 1) - 1)},

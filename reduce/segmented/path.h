@@ -26,6 +26,7 @@ class Path {
   // The same in two steps, the first of which only loads.
   Values bounds_of(const Value& segment) const;
   Extent extent_of(const Values& bounds) const;
+  void prefetch(const Value& segment) const;
   /// Its length and overhead, or 0 past the last segment.
   Value weight_of(const Value& segment) const;
   Value milestone_count() const { return (given_[b_.segments] - 1) / milestone_gap + 1; }
@@ -35,14 +36,13 @@ class Path {
     Value started, start;
   };
   /// A plane searches together, for two distances at once.
-  std::array<Place, 2> find(const std::array<Value, 2>& distances, const Value& worker) const;
+  std::array<Place, 2> find(const std::array<Value, 2>& distances) const;
 
  private:
   /// The memory of the offsets, the begins or the ends, and where one of them lies in it.
   std::pair<Buffer, Value> place_of(std::size_t which, const Value& position) const;
   Value bound(std::size_t which, const Value& position) const;
   Value clamped(const Value& bound) const;
-  void prefetch_share(const Value& worker) const;
   Place find_after_milestone(const Value& milestones, const Value& distance) const;
 
   const Blueprint& b_;

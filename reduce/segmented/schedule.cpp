@@ -23,7 +23,8 @@ dense::Blueprint describe_reading(ParameterList& list, const Problem& problem, c
 
 }  // namespace
 
-Schedule schedule(const Problem& problem, const Target& target, const Plan& plan, const Skews& skews) {
+Schedule schedule(const Problem& problem, const DeviceInfo& device, const Plan& plan, const Skews& skews) {
+  const Target& target = device.target;
   const Fit fit(problem, target, plan);
   const Type index = problem.signature->types().index;
   ParameterList list(index);

@@ -28,7 +28,7 @@ class Worker {
         unit_(cast(given.address(), unit_pos() % b.plane)),
         stretch_(path_.stretch()),
         from_(cast(path_.type(), number) * stretch_),
-        ends_(path_.find({from_, from_ + stretch_}, number)),
+        ends_(path_.find({from_, from_ + stretch_})),
         continued_(ends_[0].started - 1),
         last_(ends_[1].started - 1),
         top_(max(ends_[1].started, 1) - 1) {
@@ -42,7 +42,7 @@ class Worker {
     if (b_.cell > 0)
       window.emplace(signature_, b_, given_, block_, piece_of(top_, path_.extent_of(top_)).extent().end());
     each_batch([&](const Value& segment, const Piece& piece) {
-      const State state = window ? window->reduce(piece.extent()) : reduce_batch(piece);
+      const State state = window ? reduce_by(*window, segment, piece) : reduce_in_teams(piece);
       if_(segment <= last_, [&] { deliver(segment, piece, state); });
     });
   }
@@ -102,28 +102,47 @@ class Worker {
                                block_.share(piece.start, piece.count, piece.index, member));
   }
 
-  /// Each unit brings a piece, and gets its state.
-  State reduce_batch(const Piece& piece) const {
+  /// A few elements are read one by one, with no ends to peel.
+  State gather_alone(const Piece& piece, int most) const {
+    return gather(b_.dense.alone_by_elements(std::min(most, 8)), piece, zero());
+  }
+
+  // In these two, each unit brings a piece, and gets its state.
+
+  /// A batch of tiny pieces needs no window, and is too little to keep memory busy without prefetching.
+  State reduce_by(const Window& window, const Value& segment, const Piece& piece) const {
+    const int tiny = 2 * b_.cell - 1;
+    const StateVariable own(signature_.identity(block_.lanes()));
+    if_else(
+        ballot(piece.count > tiny) == 0,
+        [&] {
+          path_.prefetch(min(segment + 4 * b_.plane, top_));
+          block_.prefetch(min(piece.start + 8 * b_.plane, given_[b_.extent] - 1));
+          own.set(gather_alone({piece.start, piece.count, piece.start}, tiny + 1));
+        },
+        [&] { own.set(window.reduce(piece.extent())); });
+    return own.get();
+  }
+
+  State reduce_in_teams(const Piece& piece) const {
     if (b_.plane == 1) return gather(b_.dense, piece, zero());
 
-    // A few elements are read one by one, with no ends to peel.
-    const dense::Blueprint alone =
-        b_.dense.alone_by_elements(std::min({b_.dense.loads * b_.dense.line, b_.tiny, 8}));
     const StateVariable own(
-        gather(alone, {piece.start, select(piece.count <= b_.tiny, piece.count, 0), piece.index}, zero()));
+        gather_alone({piece.start, select(piece.count <= b_.tiny, piece.count, 0), piece.index},
+                     std::min(b_.dense.loads * b_.dense.line, b_.tiny)));
     const Buffer queue = shared_array(given_.address().line(4), b_.cube);
     // A small team is worth its idle members for a few tiles. Past that, the plane's wide reads win.
     const int middling =
         b_.team == b_.plane ? b_.tiny : std::max(b_.tiny, 4 * b_.team * b_.dense.line * b_.dense.loads);
     if (middling > b_.tiny)
-      reduce_in_teams(b_.team, piece.count > b_.tiny && piece.count <= middling, piece, queue, own);
-    reduce_in_teams(b_.plane, piece.count > middling, piece, queue, own);
+      take_turns(b_.team, piece.count > b_.tiny && piece.count <= middling, piece, queue, own);
+    take_turns(b_.plane, piece.count > middling, piece, queue, own);
     return own.get();
   }
 
   /// The chosen pieces queue up, and the plane's teams take as many at a time as there are teams.
-  void reduce_in_teams(int size, const Value& is_chosen, const Piece& piece, const Buffer& queue,
-                       const StateVariable& own) const {
+  void take_turns(int size, const Value& is_chosen, const Piece& piece, const Buffer& queue,
+                  const StateVariable& own) const {
     dense::Blueprint reading = b_.dense;
     reading.teams.size = size;
     if (size < b_.plane) reading.depth = 1;

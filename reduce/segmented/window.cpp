@@ -33,15 +33,13 @@ Window::Window(const Signature& signature, const Blueprint& blueprint, const Giv
       cells_(StateArray::shared(signature.state(), block.lanes(), b_.cube * b_.run)),
       running_(StateArray::shared(signature.state(), block.lanes(), b_.cube * b_.run)) {}
 
-/// The fringes come last, when the cells have brought them into the cache.
+/// The fringes' loads are in flight beside those of the cells.
 State Window::reduce(const Extent& elements) const {
   const Value first = (elements.begin + back_ + (b_.cell - 1)) / b_.cell;
   const Value end = max((elements.end() + back_) / b_.cell, first);
-  State cells;
-  if (!knob("EARLY")) cells = reduce_cells(first, end, elements.length > 0);
   const auto head = read_fringe(elements.begin, min(start_of(first), elements.end()));
   const auto tail = read_fringe(min(start_of(end), elements.end()), elements.end());
-  if (knob("EARLY")) cells = reduce_cells(first, end, elements.length > 0);
+  const State cells = reduce_cells(first, end, elements.length > 0);
   const State before = signature_.combine(head(), cells);
   return signature_.combine(before, tail());
 }

@@ -7,7 +7,7 @@ namespace cubefold::topk {
 
 bool suits(const Problem& problem);
 const char* objection(const Problem& problem, const Target& target, const Plan& plan);
-Schedule schedule(const Problem& problem, const Target& target, const Plan& plan, const Skews& skews);
+Schedule schedule(const Problem& problem, const DeviceInfo& device, const Plan& plan, const Skews& skews);
 std::size_t workspace_limit(const Problem& problem);
 std::vector<Estimate> estimates(const Problem& problem, const DeviceInfo& device, const Skews& skews);
 std::vector<Plan> one_of_each_routine(const Problem& problem, const Target& target);

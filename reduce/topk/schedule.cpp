@@ -1,6 +1,5 @@
 #include <cubefold/ir/fail.h>
 #include <cubefold/reduce/dense/planning.h>
-#include <cubefold/reduce/explain.h>
 #include <cubefold/reduce/operands.h>
 #include <cubefold/reduce/topk/fit.h>
 #include <cubefold/reduce/topk/kernels.h>
@@ -21,16 +20,17 @@ const Operation& best_of(const Signature& signature) {
 
 class Scheduler {
  public:
-  Scheduler(const Problem& problem, const Target& target, const Plan& plan, const Fit& fit,
+  Scheduler(const Problem& problem, const DeviceInfo& device, const Plan& plan, const Fit& fit,
             const Skews& skews)
       : problem_(problem),
         signature_(*problem.signature),
-        target_(target),
+        device_(device),
+        target_(device.target),
         plan_(plan),
         fit_(fit),
         skews_(skews),
         list_(signature_.types().index),
-        result_{plan_name(plan, target), {}, {}, {}, 0} {}
+        result_{plan_name(plan, target_), {}, {}, {}, 0} {}
 
   Schedule make() {
     describe_rows();
@@ -141,9 +141,9 @@ class Scheduler {
 
   /// A dense reduction as one step of this plan, with its operands found elsewhere.
   void add_dense(const Problem& step, const Skews& skews, const std::vector<Binding>& sources) {
-    std::vector<Estimate> plans = dense::estimates(step, typical_device(target_), skews);
+    std::vector<Estimate> plans = dense::estimates(step, device_, skews);
     std::erase_if(plans, [](const Estimate& estimate) { return estimate.plan.merge != Merge::None; });
-    Schedule inner = dense::schedule(step, target_, std::ranges::min(plans).plan, skews);
+    Schedule inner = dense::schedule(step, device_, std::ranges::min(plans).plan, skews);
     for (Launch& next : inner.launches) {
       next.kernel = result_.kernels.size();
       for (Binding& binding : next.bindings) {
@@ -200,6 +200,7 @@ class Scheduler {
 
   const Problem& problem_;
   const Signature& signature_;
+  const DeviceInfo& device_;
   const Target& target_;
   const Plan& plan_;
   const Fit& fit_;
@@ -211,10 +212,9 @@ class Scheduler {
 
 }  // namespace
 
-Schedule schedule(const Problem& problem, const Target& target, const Plan& plan, const Skews& skews) {
-  const Fit fit(problem, target, plan);
-
-  return Scheduler(problem, target, plan, fit, skews).make();
+Schedule schedule(const Problem& problem, const DeviceInfo& device, const Plan& plan, const Skews& skews) {
+  const Fit fit(problem, device.target, plan);
+  return Scheduler(problem, device, plan, fit, skews).make();
 }
 
 }  // namespace cubefold::topk

@@ -2,6 +2,7 @@
 
 #include <doctest/doctest.h>
 
+#include <algorithm>
 #include <cmath>
 
 namespace cubefold::test {
@@ -55,6 +56,19 @@ TEST_SUITE("device") {
           "exp", type, given, [](const Value& x) { return exp(x); }, [](double x) { return std::exp(x); });
       check_function(
           "log", type, given, [](const Value& x) { return log(x); }, [](double x) { return std::log(x); });
+    }
+  }
+
+  TEST_CASE("exp_in_range is within 4 ulp in its range") {
+    for (const Type type : {f32, f64, f64.line(4)}) {
+      const double bound = type == f32 ? 87 : 708;
+      Bits given = arguments(type, -bound, bound);
+      std::ranges::replace_if(
+          given, [&](std::uint64_t bits) { return std::abs(decode(type, bits)) > bound; },
+          encode(type, -bound));
+      check_function(
+          "exp_in_range", type, given, [](const Value& x) { return exp_in_range(x); },
+          [](double x) { return std::exp(x); });
     }
   }
 

@@ -67,6 +67,8 @@ TEST_CASE("sim catches accesses out of bounds") {
               [](const Buffer&, bool broken) { shared_array(u8, broken ? 63 : 64).store(unit_pos(), 1); });
   check_twins({"of private %", "out of bounds"},
               [](const Buffer&, bool broken) { private_array(u8, 3).store(broken ? 3 : 2, 1); });
+  check_twins({"prefetch", "item 64", "out of bounds"},
+              [](const Buffer& data, bool broken) { data.prefetch(unit_pos() + int{broken}); });
   check_twins({"needs 12 bytes"}, [](const Buffer& data, bool broken) {
     private_array(u32, 4).store(0, data.load(62, 4, {.count = constant(u32, broken ? 3 : 2)}));
   });

@@ -53,6 +53,12 @@ TEST_CASE("a kernel with every opcode reads back from its text") {
   CHECK(parse_kernel(to_text(kernel)) == kernel);
 }
 
+TEST_CASE("the hint of resident cubes reads back, and is written only where it is given") {
+  const Kernel hinted = trace("k", CubeDim{128, 6}, [] {});
+  CHECK(parse_kernel(to_text(hinted)).resident_cubes == 6);
+  CHECK(to_text(trace("k", CubeDim{4}, [] {})) == header + "end\n");
+}
+
 TEST_CASE("constants read back to the bit") {
   for (const Type type : element_types) {
     Kernel kernel;
@@ -108,6 +114,7 @@ TEST_CASE("a text that is no kernel is refused with the cause") {
       {"UTF-16"});
   check("cubefold ir 2\nnew syntax", {"line 1", "version 2", "newer cubefold"});
   check("cubefold ir 1\nkernel \"k\" cube_dim 1025\nend", {"line 2", "1 to 1024 units"});
+  check("cubefold ir 1\nkernel \"k\" cube_dim 256 resident 5\nend", {"line 2", "1 to 4, not 5"});
   check(header + "loop\nend\n", {"line 4", "stops before"});
   check(std::string(max_text_bytes + 1, ' '), {"at most 64 MiB"});
 }

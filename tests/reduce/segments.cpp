@@ -54,6 +54,22 @@ struct Moment : Instruction {
   State finish(State s, Value count) const override { return {s[0] + cast(s[0].type(), count)}; }
 };
 
+/// The index of the first positive element, after some changes that an author might make.
+struct FirstPositive : Instruction {
+  using Change = std::function<Value(const Value&)>;
+  FirstPositive(Change lifted, Change finished) : lifted(std::move(lifted)), finished(std::move(finished)) {}
+  std::string name() const override { return "first_positive"; }
+  Traits traits() const override { return {.results = {Result::Index}}; }
+  State identity(Types t) const override { return {highest(t.index)}; }
+  State lift(Value x, Value index) const override {
+    return {select(x > 0, lifted(index), highest(index.type()))};
+  }
+  State combine(State a, State b) const override { return {min(a[0], b[0])}; }
+  State finish(State s, Value /*count*/) const override { return {finished(s[0])}; }
+
+  Change lifted, finished;
+};
+
 /// Checks an operation of one result on inputs of one shape. A segment's result is the sum of its terms.
 void check_terms(const Operation& operation, const Extents& shape, Form form,
                  const std::function<double(double x, double y, double index)>& term) {
@@ -95,6 +111,28 @@ TEST_CASE("a segmented request that makes no sense is refused") {
   check(ErrorCode::Invalid, {"axis"},
         {ops::sum(), {x}, {.axes = Axes{0, 1}, .segments = Segments{Form::Size, 2}}});
   check(ErrorCode::Unsupported, {"33", "32"}, {ops::topk(33), {x, {i32, {5}}}, offsets});
+}
+
+TEST_CASE("windows serve an instruction that only carries indices about, and no other that uses them") {
+  const auto has_windows = [](const Operation& operation) {
+    const Request request{
+        operation, {{f32, {1 << 20}}, {i32, {1'001}}}, {.segments = Segments{Form::Offsets}}};
+    return candidate_plans(typical_device(parse_target("sm_90")), request)[0].find("-r1-") ==
+           std::string::npos;
+  };
+  const FirstPositive::Change same = std::identity();
+  const FirstPositive::Change halved = [](const Value& index) { return index / 2; };
+  const FirstPositive::Change early = [](const Value& index) {
+    return select(index < 9, index, highest(index.type()));
+  };
+  CHECK(has_windows(ops::max_with_index()));
+  CHECK(has_windows(ops::topk_with_indices(1)));
+  CHECK(has_windows(make_operation<FirstPositive>(same, same)));
+  for (const FirstPositive::Change& change : {halved, early}) {
+    CHECK_FALSE(has_windows(make_operation<FirstPositive>(change, same)));
+    CHECK_FALSE(has_windows(make_operation<FirstPositive>(same, change)));
+  }
+  CHECK_FALSE(has_windows(make_operation<Moment>()));
 }
 
 TEST_CASE("the workspace of segments is under 2% of the inputs plus 1 MiB") {
@@ -169,6 +207,22 @@ TEST_CASE("segments are right however their lengths are spread") {
       check_usual_plans(cut_at({max_with_index, {f32, shape}}, offsets));
       check_usual_plans(cut_at({{"sum"}, {i32, shape}}, offsets, Form::Bounds, i32));
     }
+  }
+}
+
+TEST_CASE("windows are right for lengths around a cell, a unit's run and a window, at any alignment") {
+  const auto on_gpu = [](const char* plan) { return device().info().target.is_gpu() ? plan : "inferred"; };
+  Extents lengths;
+  for (const std::int64_t around : {2, 8, 33, 130, 1'030, 5'000}) {
+    for (std::int64_t i = 0; i < 4'000 / around + 3; ++i) lengths.push_back(around - 2 + i * 7 % 5);
+  }
+  const Extents offsets = offsets_of(lengths);
+  for (const int misalignment : {0, 1, 3}) {
+    Case c = cut_at({max_with_index, {f32, {offsets.back()}}, {}, misalignment}, offsets);
+    c.pattern = rotate(patterns, misalignment);
+    Trial(c).check(on_gpu("segments-parallel-t32-c128-v4-u2-g4-r4-s2"));
+    Trial(cut_at({{"sum"}, {i16, {offsets.back()}}, {}, misalignment}, offsets))
+        .check(on_gpu("segments-parallel-t32-c64-v8-u2-g16-r2-s5"));
   }
 }
 

@@ -68,6 +68,7 @@ std::function<void()> elsewhere(Device& device, const Noted& noted) {
 
 std::function<void()> bare_launches(Device& device, const Request& request, const std::string& plan,
                                     std::span<const Argument> tensors, Workspace workspace) {
+  const Target& target = device.info().target;
   const Schedule scheduled =
       schedule(Problem(request), device.info(), parse_plan(plan), Skews(tensors.size(), 0));
   std::vector<Noted> notes;

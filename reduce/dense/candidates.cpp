@@ -20,7 +20,7 @@ int full_line(const Problem& problem, const Target& target, Lines lines) {
 }
 
 /// Whether lines that run this way read memory in the order in which it lies.
-bool follows_memory(const Problem& problem, Lines lines) {
+bool follows_memory(const Problem& problem, const Target& target, Lines lines) {
   const Layout& layout = problem.layout;
   const Dim& along = line_dim(layout, lines);
   const Dim& other = other_dim(layout, lines);
@@ -28,7 +28,8 @@ bool follows_memory(const Problem& problem, Lines lines) {
   const std::int64_t other_stride = other.strides[layout.lead];
   if (is_packed(lines))
     return other_stride == 1 && stride == other.extent &&
-           other.extent <= (lines == Lines::PackedRows ? usual_packed_width(problem) : short_row);
+           other.extent <=
+               (lines == Lines::PackedRows && target.is_gpu() ? usual_packed_width(problem) : short_row);
   if (along.extent <= 1) return other.extent <= 1 && lines == Lines::Parallel;
   // Against the grain too, if the other dimension is too short to fill a plane.
   return other.extent < 32 || stride == 0 || other_stride == 0 || stride <= other_stride;
@@ -90,7 +91,7 @@ class Search {
   Search(const Problem& problem, const DeviceInfo& device, const Skews& skews)
       : problem_(problem), device_(device), skews_(skews), bands_(band_heights(problem, device.target)) {
     for (const Lines lines : all_lines) {
-      if (!follows_memory(problem, lines)) continue;
+      if (!follows_memory(problem, device.target, lines)) continue;
       for (const int line : line_sizes(problem, device.target, skews, lines)) {
         each_team({.lines = lines, .line = line}, device.target, [&](const Plan& plan) { try_loads(plan); });
       }
@@ -183,9 +184,10 @@ std::vector<Plan> one_of_each_routine(const Problem& problem, const Target& targ
   const int cube = target.is_gpu() ? 4 * target.plane_dim : 1;
   std::vector<Plan> plans;
   for (const Lines lines : all_lines) {
-    // A large state for each of many columns takes minutes to compile.
-    if (lines == Lines::PackedColumns &&
-        problem.signature->state().size() * problem.layout.kept[0].extent > 128)
+    // Long rows, or a large state for each of many columns, are slow to compile.
+    const std::int64_t width = is_packed(lines) ? other_dim(problem.layout, lines).extent : 1;
+    if (width > short_row ||
+        (lines == Lines::PackedColumns && width * std::ssize(problem.signature->state()) > 128))
       continue;
     for (const int team : std::set{1, std::min(4, cube), target.plane_dim, cube}) {
       Plan plan{.lines = lines,

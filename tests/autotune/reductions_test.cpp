@@ -181,10 +181,9 @@ TEST_CASE("with no memory to tune in, the inferred plan serves") {
 TEST_CASE("a winner that cannot serve a request of its key gives way to the inferred plan") {
   const CacheFolder cold;
   const Problem problem(request_of(small_rows));
-  const Candidate packed{"unit-packedrows-t1-c64-v1-u1", [] { return std::vector<Kernel>(); },
-                         [](auto, auto, auto) {}};
-  const auto contest = [&] { return Contest{.baseline = packed, .candidates = {packed}}; };
-  REQUIRE(tune(device(), tuning_key(problem, {0, 0}, false), contest).record->winner == packed.name);
+  const Candidate ranking{"tournament-c64-v1", [] { return std::vector<Kernel>(); }, [](auto, auto, auto) {}};
+  const auto contest = [&] { return Contest{.baseline = ranking, .candidates = {ranking}}; };
+  REQUIRE(tune(device(), tuning_key(problem, {0, 0}, false), contest).record->winner == ranking.name);
   CHECK(Reduction(device(), request_of(small_rows, "autotune")).plan() ==
         inferred_plan(device(), small_rows));
 }

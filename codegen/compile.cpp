@@ -99,7 +99,7 @@ std::string compile(const Kernel& kernel, const Target& target, Stage stage) {
     fail(ErrorCode::Device, "LLVM could not compile '{}' for {}: {}", kernel.name, target.name, problem);
   if (stage == Stage::Object && target.backend == Backend::Amdgpu)
     return codegen::link_code_object(bytes.str());
-  return std::string(bytes);
+  return dialect->mended(bytes);
 }
 
 std::string symbol_name(const Kernel& kernel) {

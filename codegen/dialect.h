@@ -73,6 +73,9 @@ class Dialect {
   }
   virtual void barrier(Builder& /*builder*/, Op /*op*/) {}
 
+  /// The last word on what the code generator gave.
+  virtual std::string mended(llvm::StringRef output) const { return output.str(); }
+
   /// Whether LLVM converts, compares and takes extremes of this 16-bit float well, denormals included.
   virtual bool has_native(Element half) const = 0;
 

@@ -105,7 +105,7 @@ class Selection {
     const Variable count(floor.empty() ? items.size : frame_.number(0));
     loop([&] {
       if_(count.get() > bearable, [&] {
-        const Key found = find_cut(items, few);
+        const Key found = find_cut(items, floor, count.get(), few);
         cut.set({found.score, found.rank});
       });
       count.set(collect(items, {cut.get()[0], cut.get()[1]}, bearable));
@@ -114,9 +114,11 @@ class Selection {
     return {count.get(), cut.get()[0]};
   }
 
-  Key find_cut(const Items& items, const Value& few) const {
-    const StateVariable progress(sieve_.start(items.size).as_state());
-    const Variable pass(constant(u32, 0));
+  Key find_cut(const Items& items, const Value& floor, const Value& reaching, const Value& few) const {
+    const Sieve::Start start = floor.empty() ? Sieve::Start{sieve_.start(items.size), constant(u32, 0)}
+                                             : sieve_.start(items, floor, reaching);
+    const StateVariable progress(start.progress.as_state());
+    const Variable pass(start.pass);
     loop([&] {
       const Progress before = Progress::from_state(progress.get());
       sieve_.count(items, pass.get(), before.cut);

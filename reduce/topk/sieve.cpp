@@ -66,6 +66,23 @@ Progress Sieve::start(const Value& count) const {
   return {{constant(frame_.scoring.type(), 0), frame_.number(0)}, frame_.number(0), count};
 }
 
+Sieve::Start Sieve::start(const Items& items, const Value& floor, const Value& reaching) const {
+  const Variable own(constant(u32, 0));
+  each_tile(items, [&](const std::vector<Candidate>& tile) {
+    for (const Candidate& one : tile) own.set(own.get() + cast(u32, one.valid && one.key.score > floor));
+  });
+  const Value before = scan_.before(frame_.number(own.get()));
+  if_(unit_pos() == cube_dim() - 1, [&] { verdict_.store(0, before + frame_.number(own.get())); });
+  cube_barrier();
+  const Value above = verdict_.load(0);
+  const Value is_kth = above < frame_.given[frame_.blueprint.k];
+  const Progress tied{{floor, frame_.number(0)}, above, reaching - above};
+  const int score_digits =
+      digits_in(frame_.scoring.element_type().element_bits(), frame_.blueprint.digit_bits);
+  return {Progress::from_state(select(is_kth, tied.as_state(), start(items.size).as_state())),
+          select(is_kth, constant(u32, score_digits), 0)};
+}
+
 void Sieve::each_tile(const Items& items,
                       const std::function<void(const std::vector<Candidate>&)>& visit) const {
   const Blueprint& b = frame_.blueprint;

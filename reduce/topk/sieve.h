@@ -41,6 +41,14 @@ class Sieve {
   /// Nothing ruled out among `count` keys.
   Progress start(const Value& count) const;
 
+  /// The same where `reaching` of the items, at least k, reach a floor. If that turns out to be the k-th best
+  /// score, as it is in a flood of ties, only the rank's digits are left to count.
+  struct Start {
+    Progress progress;
+    Value pass;
+  };
+  Start start(const Items& items, const Value& floor, const Value& reaching) const;
+
   /// Fills the histogram with digit `pass` of the keys that are level with the cut.
   void count(const Items& items, const Value& pass, const Key& cut) const;
   Value counted(const Value& bin) const { return frame_.number(histogram_.load(bin)); }

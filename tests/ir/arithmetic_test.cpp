@@ -190,6 +190,22 @@ TEST_SUITE("device") {
     }
   }
 
+  TEST_CASE("the lowest integer is still negative after neg and abs") {
+    for (const Type type : {i8, i16, i32, i64}) {
+      const std::uint64_t sign = std::uint64_t{1} << (type.element_bits() - 1);
+      const Memory given = upload(type, {sign, sign});
+      Results results(2);
+      const Kernel kernel = trace("wrapping", CubeDim{2}, [&] {
+        const Value x = input("x", type).load(unit_pos());
+        for (const Value& wrapped : {-x, abs(x), x * -1, 0 - x}) {
+          results.expect("widened", cast(i64, wrapped), [&](std::size_t, std::size_t) { return -sign; });
+          results.expect("raised", max(wrapped, 5), [](std::size_t, std::size_t) { return 5; });
+        }
+      });
+      results.check(kernel, {given.argument()});
+    }
+  }
+
   TEST_CASE("every lanewise operation and cast has its stated meaning on every type") {
     for (const Type element : element_types) {
       for (const int lanes : lane_counts) {

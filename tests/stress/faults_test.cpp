@@ -32,10 +32,27 @@ Shortage of_hosts_allocator() {
   return {open_device(device().info().name, host), [](bool on) { full = on; }};
 }
 
+/// Workspaces come from the driver's pool, which has room of its own on a GPU that is otherwise full.
+std::vector<std::shared_ptr<void>> drain_pool() {
+  std::vector<std::shared_ptr<void>> pieces;
+  try {
+    while (true)
+      pieces.emplace_back(device().allocate_on({}, 64 << 10),
+                          [](void* data) { device().release_on({}, data); });
+  } catch (const Error& error) {
+    if (error.code() != ErrorCode::OutOfMemory) throw;
+  }
+  return pieces;
+}
+
 Shortage of_gpu() {
-  const auto ballast = std::make_shared<std::optional<Ballast>>();
+  struct Taken {
+    Ballast ballast;
+    std::vector<std::shared_ptr<void>> pool = drain_pool();
+  };
+  const auto taken = std::make_shared<std::optional<Taken>>();
   return {open_device(device().info().name, {}),
-          [=](bool on) { on ? void(ballast->emplace()) : ballast->reset(); }};
+          [=](bool on) { on ? void(taken->emplace()) : taken->reset(); }};
 }
 
 /// Large enough for the CPU to tune.

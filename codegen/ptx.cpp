@@ -2,14 +2,11 @@
 #include <cubefold/codegen/dialect.h>
 #include <cubefold/codegen/lanes.h>
 #include <cubefold/codegen/llvm_versions.h>
+#include <cubefold/codegen/ptx_mending.h>
 
 #include <fmt/core.h>
-#include <llvm/ADT/StringExtras.h>
 #include <llvm/IR/InlineAsm.h>
 #include <llvm/IR/Module.h>
-#include <llvm/Support/Regex.h>
-
-#include <algorithm>
 
 namespace cubefold::codegen {
 namespace {
@@ -125,25 +122,7 @@ class Ptx final : public Dialect {
     }
   }
 
-  /// The assembler takes it that abs, and neg in 16 bits, never meet the lowest integer, which must wrap.
-  /// LLVM makes those two out of several forms, so it is its output that is put right.
-  std::string mended(llvm::StringRef output) const override {
-    static const std::array<std::pair<llvm::Regex, const char*>, 3> rules{{
-        {llvm::Regex("neg.s16 \t(.*), (.*);"), R"(mul.lo.s16 \t\1, \2, -1;)"},
-        {llvm::Regex("abs.s16 \t(.*), (.*);"),
-         R"({ .reg .b32 t; cvt.s32.s16 t, \2; abs.s32 t, t; cvt.u16.u32 \1, t; })"},
-        {llvm::Regex("abs.s(32|64) \t(.*), (.*);"), R"({ .reg .b\1 t; neg.s\1 t, \3; max.s\1 \2, \3, t; })"},
-    }};
-    std::string text;
-    for (const llvm::StringRef line : llvm::split(output.rtrim('\n'), '\n')) {
-      const auto applies = [&](const auto& rule) { return rule.first.match(line); };
-      const bool is_suspect = line.starts_with("\tneg.s") || line.starts_with("\tabs.s");
-      const auto* rule = is_suspect ? std::ranges::find_if(rules, applies) : rules.end();
-      text += rule != rules.end() ? rule->first.sub(rule->second, line) : line.str();
-      text += '\n';
-    }
-    return text;
-  }
+  std::string mended(llvm::StringRef output) const override { return mend_ptx(output); }
 
   bool has_native(Element /*half*/) const override { return version_ >= 80; }
 

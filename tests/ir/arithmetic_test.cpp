@@ -206,6 +206,24 @@ TEST_SUITE("device") {
     }
   }
 
+  TEST_CASE("16-bit lanes beside a constant are right when they are taken apart") {
+    for (const Type type : {u16.line(2), i16.line(3), u16.line(5)}) {
+      const Bits given = tabulate(4 * type.lanes, [](std::size_t i) { return i; });
+      const Memory memory = upload(type, given);
+      Results results(4);
+      const Kernel kernel = trace("halves", CubeDim{4}, [&] {
+        const Value x = input("x", type).load(unit_pos());
+        const auto at = [&](std::size_t unit, std::size_t lane) { return given[unit * type.lanes + lane]; };
+        results.expect("add", x + 2, [&](std::size_t unit, std::size_t lane) { return at(unit, lane) + 2; });
+        results.expect("min", min(x, 3) == 3,
+                       [&](std::size_t unit, std::size_t lane) { return at(unit, lane) >= 3; });
+        results.expect("max", max(x, 4) == 4,
+                       [&](std::size_t unit, std::size_t lane) { return at(unit, lane) <= 4; });
+      });
+      results.check(kernel, {memory.argument()});
+    }
+  }
+
   TEST_CASE("every lanewise operation and cast has its stated meaning on every type") {
     for (const Type element : element_types) {
       for (const int lanes : lane_counts) {

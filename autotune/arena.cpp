@@ -1,5 +1,6 @@
 #include <cubefold/autotune/arena.h>
 #include <cubefold/runtime/log.h>
+#include <cubefold/runtime/scratch.h>
 
 #include <algorithm>
 #include <bit>
@@ -15,14 +16,6 @@ std::size_t padded(std::size_t bytes) { return (bytes + 255) / 256 * 256; }
 std::size_t bytes_of(const Contest::Array& array) { return array.count * array.type.bytes(); }
 void* address(const Argument& array) { return std::bit_cast<void*>(array.bits); }
 Argument word(const Argument& words, std::size_t i) { return {words.bits + 8 * i, 8}; }
-
-/// Not from the driver's stream-ordered pool, which would keep all of it after the contest.
-std::shared_ptr<void> allocate(Device& device, Stream stream, std::size_t bytes) {
-  if (!device.host().allocate)
-    return {device.allocate(bytes), [&device](void* data) { device.release(data); }};
-  return {device.allocate_on(stream, bytes),
-          [&device, stream](void* data) { device.release_on(stream, data); }};
-}
 
 }  // namespace
 
@@ -44,7 +37,7 @@ Arena::Arena(Device& device, const Contest& contest, Stream stream)
     differences_ = take(8 * contest.candidates.size());
     return next - start;
   };
-  memory_ = allocate(device, stream, lay_out(0));
+  memory_ = allocate_for_a_while(device, stream, lay_out(0));
   lay_out(reinterpret_cast<std::uintptr_t>(memory_.get()));
 }
 

@@ -30,4 +30,11 @@ ScratchPool::Loan::~Loan() {
   pool_->idle_.emplace_back(stream_, block_);
 }
 
+std::shared_ptr<void> allocate_for_a_while(Device& device, Stream stream, std::size_t bytes) {
+  if (!device.host().allocate)
+    return {device.allocate(bytes), [&device](void* data) { device.release(data); }};
+  return {device.allocate_on(stream, bytes),
+          [&device, stream](void* data) { device.release_on(stream, data); }};
+}
+
 }  // namespace cubefold

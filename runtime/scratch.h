@@ -48,4 +48,8 @@ class ScratchPool {
   std::size_t blocks_ = 0;
 };
 
+/// Much memory for the library's own work on a stream, from the host's allocator if there is one. It is not
+/// from the driver's stream-ordered pool, which would keep all of it afterwards.
+std::shared_ptr<void> allocate_for_a_while(Device& device, Stream stream, std::size_t bytes);
+
 }  // namespace cubefold

@@ -1,4 +1,5 @@
 #include <cubefold/ir/dsl.h>
+#include <cubefold/runtime/scratch.h>
 #include <cubefold/runtime/streaming.h>
 
 #include <algorithm>
@@ -115,9 +116,10 @@ std::uint32_t StreamingRead::markers_seen(Stream stream) const {
 
 CacheEmptier::CacheEmptier(Device& device, std::size_t most_bytes, Stream stream)
     : read_(device, streaming_shapes(device.info()).front(), stream),
-      filler_(device, std::min(filler_bytes(device.info()), most_bytes)) {
+      bytes_(std::min(filler_bytes(device.info()), most_bytes)),
+      filler_(allocate_for_a_while(device, stream, bytes_)) {
   // Pages that were never written may all be one page.
-  device.fill(filler_.data(), 1, filler_.bytes(), stream);
+  device.fill(filler_.get(), 1, bytes_, stream);
   device.synchronize(stream);
 }
 

@@ -51,11 +51,12 @@ class CacheEmptier {
   explicit CacheEmptier(Device& device, std::size_t most_bytes = SIZE_MAX, Stream stream = {});
 
   /// Queues exactly one launch.
-  void run(Stream stream = {}) const { read_.run(filler_.data(), filler_.bytes(), stream); }
+  void run(Stream stream = {}) const { read_.run(filler_.get(), bytes_, stream); }
 
  private:
   StreamingRead read_;
-  Memory filler_;
+  std::size_t bytes_;
+  std::shared_ptr<void> filler_;
 };
 
 }  // namespace cubefold

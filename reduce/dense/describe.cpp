@@ -29,7 +29,7 @@ class Describer {
     b_.piece = fit_.piece;
     b_.teams = fit_.teams;
     b_.resident = fit_.resident;
-    b_.run = problem_.segments ? 1 : plan_.run;
+    b_.run = fit_.run;
     b_.loads = plan_.loads;
     // A head may leave no whole line.
     b_.depth = walk_depth(manner_.peels && fit_.reduced_lines < 2 ? 0 : fit_.tiles);

@@ -1,7 +1,7 @@
 #include <cubefold/reduce/dense/fit.h>
 
 #include <algorithm>
-#include <bit>
+#include <utility>
 
 namespace cubefold::dense {
 namespace {
@@ -11,6 +11,7 @@ constexpr std::int64_t max_parts = 4096;
 /// registers.
 constexpr int max_tile_lanes = 4096;
 constexpr int max_state_lanes = 1024;
+constexpr int max_run = 16;
 /// From this length on, a GPU loses less by coming back for the end of each run than by masking every line.
 constexpr int long_run = 512;
 
@@ -91,72 +92,89 @@ Fit::Fit(const Problem& problem, const Target& target, const Plan& plan)
     : objection(shape_objection(problem.layout, target, plan)) {
   if (objection == nullptr && plan.merge == Merge::Atomic) objection = atomic_objection(problem, target);
   if (objection != nullptr) return;
-  const Layout& layout = problem.layout;
-  const Signature& signature = *problem.signature;
-  const bool parallel = is_parallel(plan.lines);
+  teams = {plan.team, plan.cube, target.plane_dim, is_parallel(plan.lines)};
+  run = problem.segments ? 1 : plan.run;
+  fit_lines(problem, target, plan);
+  const std::int64_t places = fit_bands(problem, plan);
+  blocks = ceil_div(places, std::int64_t{teams.count()} * run);
+  fit_split(problem, target, plan);
+  objection = band > 1 && places > INT32_MAX / 2 && !problem.is_wide()
+                  ? "its bands need 64-bit addressing"
+                  : size_objection(problem, target, plan);
+}
 
-  teams = {plan.team, plan.cube, target.plane_dim, parallel};
+void Fit::fit_lines(const Problem& problem, const Target& target, const Plan& plan) {
+  const Layout& layout = problem.layout;
+  const bool parallel = is_parallel(plan.lines);
   if (is_packed(plan.lines)) width = static_cast<int>(other_dim(layout, plan.lines).extent);
-  const std::int64_t inner_reduced = layout.reduced[0].extent;
-  if (parallel && layout.reduced.size() > 1 && inner_reduced % plan.line != 0)
-    (target.is_gpu() && inner_reduced >= long_run ? stops_short : sticks_out) = true;
-  piece = piece_size(problem, target, plan, width, sticks_out);
   outputs_per_team = parallel ? width : plan.line;
   const std::int64_t inner_kept = layout.kept[0].extent;
   kept_lines = layout.outputs() / inner_kept * ceil_div(inner_kept, outputs_per_team);
+
+  const std::int64_t inner = layout.reduced[0].extent;
   reduced_lines = layout.count() / (parallel ? plan.line : width);
-  if (sticks_out || stops_short)
-    reduced_lines = layout.count() / inner_reduced * (inner_reduced / plan.line + (sticks_out ? 1 : 0));
+  if (parallel && layout.reduced.size() > 1 && inner % plan.line != 0) {
+    stops_short = target.is_gpu() && inner >= long_run;
+    sticks_out = !stops_short;
+    reduced_lines = layout.count() / inner * (inner / plan.line + (sticks_out ? 1 : 0));
+  }
+  piece = piece_size(problem, target, plan, width, sticks_out);
+  lanes = parallel ? piece * width : plan.line;
   const auto walked = std::span(layout.reduced).subspan(plan.lines == Lines::PackedRows ? 1 : 0);
   stays_in_run = walked.size() > 1 && !problem.is_small() &&
                  walked[0].extent % (std::int64_t{plan.team} * plan.loads * (parallel ? plan.line : 1)) == 0;
+}
 
-  std::int64_t places = kept_lines;
-  if (const std::size_t across = outputs_innermost(problem); plan.group > 1 && across > 0) {
-    std::int64_t rows = 1;
-    for (const Dim& dim : std::span(layout.kept).subspan(across)) rows *= dim.extent;
-    row_lines = kept_lines / rows;
-    band = rows < 2 * std::int64_t{plan.group} ? rows : plan.group;
-    places = row_lines * band * ceil_div(rows, band);
-  }
-  const int run = problem.segments ? 1 : plan.run;
-  blocks = ceil_div(places, std::int64_t{teams.count()} * run);
+/// Gives the teams that it takes to cover the outputs, of which the last band may leave some idle.
+std::int64_t Fit::fit_bands(const Problem& problem, const Plan& plan) {
+  const std::size_t across = outputs_innermost(problem);
+  if (plan.group == 1 || across == 0) return kept_lines;
+  std::int64_t rows = 1;
+  for (const Dim& dim : std::span(problem.layout.kept).subspan(across)) rows *= dim.extent;
+  row_lines = kept_lines / rows;
+  band = rows < 2 * std::int64_t{plan.group} ? rows : plan.group;
+  return row_lines * band * ceil_div(rows, band);
+}
 
+void Fit::fit_split(const Problem& problem, const Target& target, const Plan& plan) {
+  const Signature& signature = *problem.signature;
   const std::int64_t team_tiles = ceil_div(reduced_lines, std::int64_t{plan.team} * plan.loads);
-  const int state_bytes = signature.state_bytes() * outputs_per_team;
   if (plan.merge != Merge::None) {
     const std::int64_t room =
         static_cast<std::int64_t>(dense::workspace_limit(problem)) - workspace_padding(problem);
+    const std::int64_t one_part = kept_lines * outputs_per_team * signature.state_bytes();
     const std::int64_t storable =
-        plan.merge == Merge::Atomic ? plan.cubes : std::min(room / (kept_lines * state_bytes), max_parts);
+        plan.merge == Merge::Atomic ? plan.cubes : std::min(room / one_part, max_parts);
     parts = std::max<std::int64_t>(1, std::min({plan.cubes / blocks, team_tiles, storable}));
   }
   tiles = ceil_div(team_tiles, parts);
+  if (parts == 1) return;
 
-  const int patch_lanes = plan.line * width;
-  const int lanes = parallel ? piece * width : plan.line;
   // A hook that goes over its tile twice keeps it widened.
-  const int held = signature.state().size() > 1
-                       ? std::max(problem.element_bytes(), signature.types().accumulation.bytes())
-                       : problem.element_bytes();
+  const int size = problem.element_bytes();
+  const int held =
+      signature.state().size() > 1 ? std::max(size, signature.types().accumulation.bytes()) : size;
   const auto in_flight =
-      static_cast<std::int64_t>(problem.reads) * plan.loads * std::max(4, patch_lanes * held);
-  if (parts > 1)
-    resident = resident_cubes(target, plan.cube, in_flight + std::int64_t{lanes} * signature.state_bytes());
-  if (run > 1 && (plan.merge != Merge::None || teams.shared_states() > 0)) {
-    objection =
-        "a team that takes several lines of outputs is one unit or neighbours in a plane, and shares none";
-  } else if (band > 1 && places > INT32_MAX / 2 && !problem.is_wide()) {
-    objection = "its bands need 64-bit addressing";
-  } else if (patch_lanes > max_lanes || run > 16 || patch_lanes * plan.loads * run > max_tile_lanes ||
-             patch_lanes / lanes * plan.loads > TileShape::max_lines) {
-    objection = "its tiles are too large";
-  } else if (lanes > 1 && lanes * std::ssize(signature.state()) > max_state_lanes) {
-    objection = "its lines are too long for this instruction's state";
-  } else if (std::int64_t{teams.shared_states()} * state_bytes + workspace_padding(problem) + 16 >
-             static_cast<std::int64_t>(target.shared_bytes)) {
-    objection = "its teams need more shared memory than the device has";
+      static_cast<std::int64_t>(problem.reads) * plan.loads * std::max(4, plan.line * width * held);
+  resident = resident_cubes(target, plan.cube, in_flight + std::int64_t{lanes} * signature.state_bytes());
+}
+
+const char* Fit::size_objection(const Problem& problem, const Target& target, const Plan& plan) const {
+  const Signature& signature = *problem.signature;
+  if (run > 1 && (plan.merge != Merge::None || teams.shared_states() > 0))
+    return "a team that takes several lines of outputs is one unit or neighbours in a plane, and shares none";
+  const int patch_lanes = plan.line * width;
+  if (patch_lanes > max_lanes || run > max_run || patch_lanes * plan.loads * run > max_tile_lanes ||
+      patch_lanes / lanes * plan.loads > TileShape::max_lines) {
+    return "its tiles are too large";
   }
+  if (lanes > 1 && lanes * std::ssize(signature.state()) > max_state_lanes)
+    return "its lines are too long for this instruction's state";
+  const std::int64_t shared =
+      std::int64_t{teams.shared_states()} * outputs_per_team * signature.state_bytes();
+  return std::cmp_greater(shared + workspace_padding(problem) + 16, target.shared_bytes)
+             ? "its teams need more shared memory than the device has"
+             : nullptr;
 }
 
 }  // namespace cubefold::dense

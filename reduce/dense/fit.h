@@ -24,7 +24,9 @@ struct Fit {
   int resident = 1;  ///< As Kernel::resident_cubes.
   int width = 1;     ///< The extent of the short rows that packed lines take whole, or 1.
   int piece = 1;     ///< Items of a parallel line that become one line of a tile.
+  int lanes = 1;     ///< Of a line of a tile.
   int outputs_per_team = 1;
+  int run = 1;  ///< As in Blueprint.
   /// Parallel lines do not divide the innermost of several reduced dimensions, and either stick out or stop
   /// short.
   bool sticks_out = false, stops_short = false;
@@ -35,6 +37,12 @@ struct Fit {
   std::int64_t blocks = 1;  ///< Cubes that it takes to cover the outputs once.
   std::int64_t parts = 1;   ///< Cubes that share each block.
   std::int64_t tiles = 1;   ///< The most that one unit takes.
+
+ private:
+  void fit_lines(const Problem& problem, const Target& target, const Plan& plan);
+  std::int64_t fit_bands(const Problem& problem, const Plan& plan);
+  void fit_split(const Problem& problem, const Target& target, const Plan& plan);
+  const char* size_objection(const Problem& problem, const Target& target, const Plan& plan) const;
 };
 
 /// The cubes to leave registers for, if a unit has so many bytes of loads and states at once. A launch that

@@ -92,7 +92,7 @@ class Model {
         line_bytes_(size_ * plan.line * fit.width),
         access_bytes_(access_bytes()),
         accesses_((cover_.chunk > 0 ? cover_.bytes() : line_bytes_) / access_bytes_),
-        lanes_(parallel_ ? fit.piece * fit.width : plan.line),
+        lanes_(fit.lanes),
         cubes_(real(fit.blocks * fit.parts)),
         per_processor_(std::ceil(cubes_ / device.multiprocessors)) {
     for (const Type type : problem.signature->state()) state_words_ += std::max(type.bytes(), 2) / 4.0;

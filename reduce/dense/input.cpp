@@ -103,6 +103,7 @@ class InputWalk {
     return loads;
   }
 
+  /// Past the end of the walk the offsets mean nothing, and do no harm.
   void prefetch(TileLines lines) const {
     if (b_.lines_ahead.is(0) && b_.elements_ahead.is(0)) return;
     lines.positions =
@@ -120,28 +121,32 @@ class InputWalk {
     }
   }
 
-  /// For each load, a patch of each input or word of a state. An edge has `items` rows, of any alignment.
+  /// An input's patch at each offset. An edge has `items` rows, of any alignment.
+  Values read_input(const Blueprint::Operand& input, const Values& offsets, const std::vector<Load>& loads,
+                    std::optional<int> items) const {
+    const Buffer& memory = given_.memory(input.memory);
+    if (input.cover.shape.chunk > 0 && !items)
+      return read_covered(given_, input.cover, memory.type(), offsets);
+    Patch patch = input.patch;
+    if (items) patch = {*items, patch.width, patch.item_stride, patch.lane_stride};
+    Values patches;
+    for (std::size_t i = 0; i < loads.size(); ++i)
+      patches.push_back(read_patch(given_, memory, offsets[i], patch, loads[i].items_inside, b_.reuse));
+    return patches;
+  }
+
+  /// For each load, a patch of each input or word of a state.
   std::vector<Values> read(const std::vector<Load>& loads, std::optional<int> items = {}) const {
     const std::int64_t words = signature_.definition().takes_states() ? signature_.words() : 1;
     std::vector<Values> patches(loads.size());
     for (std::size_t i = 0; i < b_.reads; ++i) {
       const Blueprint::Operand& input = b_.operands[i];
-      const Buffer& memory = given_.memory(input.memory);
-      Patch patch = input.patch;
-      if (items) patch = {*items, patch.width, patch.item_stride, patch.lane_stride};
+      Values offsets;
+      for (const Load& load : loads) offsets.push_back(load.offsets[i]);
       for (std::int64_t word = 0; word < words; ++word) {
-        Values offsets;
-        for (const Load& load : loads)
-          offsets.push_back(word == 0 ? load.offsets[i]
-                                      : load.offsets[i] + given_[input.entry_stride] * word);
-        const bool is_covered = input.cover.shape.chunk > 0 && !items;
-        const Values covered =
-            is_covered ? read_covered(given_, input.cover, memory.type(), offsets) : Values();
-        for (std::size_t j = 0; j < loads.size(); ++j) {
-          patches[j].push_back(
-              is_covered ? covered[j]
-                         : read_patch(given_, memory, offsets[j], patch, loads[j].items_inside, b_.reuse));
-        }
+        const Values one_each = read_input(input, offsets, loads, items);
+        for (std::size_t j = 0; j < loads.size(); ++j) patches[j].push_back(one_each[j]);
+        offsets = each(offsets, [&](const Value& offset) { return offset + given_[input.entry_stride]; });
       }
     }
     return patches;
@@ -194,19 +199,20 @@ class InputWalk {
     const int team = b_.teams.size;
     const Value first = share_.part.empty() ? share_.member : share_.part * team + share_.member;
     if (!b_.ragged) {
+      const int past_all_pieces = 2 * b_.line;
       return add_edges(body, {share_.offsets, head_, head_ + lines_ * b_.line, count_},
-                       select(first < team, first, 2 * b_.line), team);
+                       select(first < team, first, past_all_pieces), team);
     }
     const Value members = (share_.part.empty() ? zero + 1 : given_[b_.split.parts]) * team;
     const Value extent = given_[b_.ragged_extent];
     const Value lines = given_[b_.reduced.axes[0].extent.value];
     const Walk route{first, given_[b_.runs], members, 1, 1, b_.runs_depth};
-    return signature_.combine(body, walk_states(signature_, route, form_.lanes, [&](const Value& run) {
-                                Values offsets = locate(given_, b_.reduced, run * lines, share_.offsets);
-                                if (b_.ordered) offsets.back() = offsets.back() + run * extent;
-                                return add_edges(signature_.identity(form_.lanes),
-                                                 {offsets, zero, lines * b_.line, extent}, zero, 1);
-                              }));
+    const State ends = walk_states(signature_, route, form_.lanes, [&](const Value& run) {
+      Values offsets = locate(given_, b_.reduced, run * lines, share_.offsets);
+      if (b_.ordered) offsets.back() = offsets.back() + run * extent;
+      return add_edges(signature_.identity(form_.lanes), {offsets, zero, lines * b_.line, extent}, zero, 1);
+    });
+    return signature_.combine(body, ends);
   }
 
   /// Adds every `step`-th piece of the elements before and after a run's whole lines.
@@ -240,24 +246,6 @@ class InputWalk {
 };
 
 }  // namespace
-
-Blueprint Blueprint::alone(int tile) const {
-  Blueprint reading = *this;
-  reading.teams.size = reading.depth = 1;
-  reading.loads = tile;
-  reading.peels = reading.has_edges = false;
-  return reading;
-}
-
-Blueprint Blueprint::alone_by_elements(int tile) const {
-  Blueprint reading = alone(tile);
-  reading.line = reading.piece = reading.reduced.axes[0].step = 1;
-  for (std::size_t i = 0; i < reads && line > 1; ++i) {
-    Patch& patch = reading.operands[i].patch;
-    patch = {1, patch.width, patch.item_stride, patch.lane_stride};
-  }
-  return reading;
-}
 
 State gather_input(const Signature& signature, const Blueprint& blueprint, const Given& given,
                    const Share& share) {

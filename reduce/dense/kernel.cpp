@@ -136,6 +136,24 @@ class DenseKernel {
 
 }  // namespace
 
+Blueprint Blueprint::alone(int tile) const {
+  Blueprint reading = *this;
+  reading.teams.size = reading.depth = 1;
+  reading.loads = tile;
+  reading.peels = reading.has_edges = false;
+  return reading;
+}
+
+Blueprint Blueprint::alone_by_elements(int tile) const {
+  Blueprint reading = alone(tile);
+  reading.line = reading.piece = reading.reduced.axes[0].step = 1;
+  for (std::size_t i = 0; i < reads && line > 1; ++i) {
+    Patch& patch = reading.operands[i].patch;
+    patch = {1, patch.width, patch.item_stride, patch.lane_stride};
+  }
+  return reading;
+}
+
 Kernel dense_kernel(const Signature& signature, const Blueprint& blueprint) {
   return trace(signature.kernel_name(), CubeDim{blueprint.teams.cube, blueprint.resident},
                [&] { DenseKernel(signature, blueprint).run(); });

@@ -55,8 +55,8 @@ std::vector<std::pair<std::string, std::string_view>> parse_bundle(std::string_v
     const std::string_view name = take_until(rest, ' ');
     const std::string_view digits = take_until(rest, '\n');
     std::size_t bytes = SIZE_MAX;
-    const char* end = digits.data() + digits.size();
-    if (std::from_chars(digits.data(), end, bytes).ptr != end || bytes > rest.size() || !Store::is_name(name))
+    const auto parsed = std::from_chars(digits.data(), digits.data() + digits.size(), bytes);
+    if (parsed.ptr != digits.data() + digits.size() || bytes > rest.size() || !Store::is_name(name))
       invalid("the bundle is damaged: entry {} is malformed", entries.size());
     on_disk += Store::footprint(bytes);
     require_room(on_disk <= store.lasting_bytes() && bytes <= store.max_content_bytes());

@@ -152,7 +152,9 @@ class Writer {
   Value collective(Type type) {
     const Value a = value(type);
     constexpr int most_shared_bytes = 32 << 10;
-    if (barriers_ && random_.one_in(3) && (shared_bytes_ += type.bytes() * cube_dim()) <= most_shared_bytes) {
+    const int bytes = type.bytes() * cube_dim();
+    if (barriers_ && random_.one_in(3) && shared_bytes_ + bytes <= most_shared_bytes) {
+      shared_bytes_ += bytes;
       const Buffer shared = shared_array(type, cube_dim());
       shared.store(unit_pos(), a);
       cube_barrier();

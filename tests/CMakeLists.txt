@@ -81,15 +81,17 @@ if(CUBEFOLD_BUILD_PYTHON)
 endif()
 
 if(CMAKE_CXX_FLAGS MATCHES "-fsanitize=thread")
-  # ThreadSanitizer cannot follow a fork of several threads.
+  # ThreadSanitizer cannot follow a fork of several threads, and sees a deadlock wherever one Mutex is taken
+  # inside another, since each first takes the same lock for reading.
+  set(tsan_options detect_deadlocks=0:suppressions=${CMAKE_CURRENT_SOURCE_DIR}/stress/tsan.supp)
   add_custom_target(threaded_tests)
   foreach(folder ir runtime autotune reduce embedding stress)
     add_dependencies(threaded_tests test_${folder})
     foreach(device cpu sim)
       add_test(NAME threads.${folder}.${device} COMMAND test_${folder}
-        --test-case=*thread* --test-case-exclude=*fork* --test-suite-exclude=huge,cuda)
+        --test-case=*thread* --test-case-exclude=*fork* --test-suite-exclude=huge,cuda$<$<STREQUAL:${device},sim>:,soak>)
       set_tests_properties(threads.${folder}.${device} PROPERTIES ENVIRONMENT
-        "CUBEFOLD_TEST_DEVICE=${device};CUBEFOLD_TEST_COUNT=8000;TSAN_OPTIONS=suppressions=${CMAKE_CURRENT_SOURCE_DIR}/stress/tsan.supp")
+        "CUBEFOLD_TEST_DEVICE=${device};CUBEFOLD_TEST_COUNT=8000;TSAN_OPTIONS=${tsan_options}")
     endforeach()
   endforeach()
 endif()

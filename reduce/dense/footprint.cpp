@@ -14,7 +14,7 @@ Footprint footprint(const Problem& problem, const Fit& fit, const LineShape& lin
   const auto take = [&](const Dim& dim, double& positions, double most) {
     const std::int64_t each = &dim == lines.along ? lines.line : (&dim == lines.whole ? dim.extent : 1);
     const double count =
-        std::clamp(static_cast<double>(ceil_div(dim.extent, each)), 1.0, std::min(positions, most));
+        std::min({std::max(static_cast<double>(ceil_div(dim.extent, each)), 1.0), positions, most});
     const auto pitch = std::abs(dim.strides[operand]) * each * problem.operands[operand].type.bytes();
     *next++ = {static_cast<double>(pitch), count};
     positions = std::max(1.0, positions / count);

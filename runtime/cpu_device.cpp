@@ -22,8 +22,8 @@ class CpuProgram final : public Program {
   void enqueue(std::uint32_t cubes, std::span<const Argument> arguments, Stream /*stream*/) const override {
     std::size_t bytes = 0;
     for (const Argument& argument : arguments) bytes += argument.bytes;
-    // Handing work to other threads takes about as long as reading this much.
-    constexpr std::size_t worth_sharing = std::size_t{256} * 1024;
+    // Waking other threads takes about as long as reading this much.
+    constexpr std::size_t worth_sharing = std::size_t{1} << 20;
     if (cubes == 1 || (bytes < worth_sharing && cubes < 4096))
       return code_.run(arguments.data(), 0, cubes, cubes);
     // Several ranges a thread, so that one that is held up does not hold up all.

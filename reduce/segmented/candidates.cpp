@@ -55,6 +55,12 @@ Plan with_windows(const Problem& problem, Plan plan, const Target& target, int l
   return plan;
 }
 
+/// A kernel reads packed rows element by element in several places, and many at once take seconds to compile.
+bool compiles_quickly(const Problem& problem, const Target& target, const Plan& plan) {
+  if (!is_packed(plan.lines) || !target.is_gpu()) return true;
+  return (plan.run > 1 ? 2 * plan.group : plan.loads) * problem.layout.kept[0].extent <= 64;
+}
+
 Lines best_lines(const Layout& layout) {
   const Dim& kept = layout.kept[0];
   const std::int64_t step = std::abs(layout.reduced[0].strides[layout.lead]);
@@ -76,7 +82,7 @@ std::vector<Estimate> estimates(const Problem& problem, const DeviceInfo& device
     const int loads = plan.loads;
     for (plan.loads = std::max(1, loads / 2); plan.loads <= (plan.run > 1 ? 1 : 2) * loads; plan.loads *= 2) {
       const Fit fit(problem, target, plan);
-      if (fit.objection != nullptr) continue;
+      if (fit.objection != nullptr || !compiles_quickly(problem, target, plan)) continue;
       // At best every worker is resident from the start.
       const int usual_cubes = device.multiprocessors * (target.is_gpu() ? std::max(fit.resident, 4) : 8);
       for (const int quarters : {3, 4, 5, 8}) {
@@ -114,7 +120,8 @@ std::vector<Plan> one_of_each_routine(const Problem& problem, const Target& targ
     }
     plan = with_windows(problem, plan, target, 1, 2);
     plan.cubes = 3;
-    if (Fit(problem, target, plan).objection == nullptr) plans.push_back(plan);
+    if (compiles_quickly(problem, target, plan) && Fit(problem, target, plan).objection == nullptr)
+      plans.push_back(plan);
   }
   return plans;
 }

@@ -5,6 +5,8 @@
 #include <cubefold/reduce/routines/walk.h>
 #include <cubefold/reduce/segmented/block.h>
 
+#include <algorithm>
+
 namespace cubefold::segmented {
 namespace {
 
@@ -45,7 +47,9 @@ class Merger {
   Value number(const Value& value) const { return cast(given_.address(), value); }
 
   State states_of(const Value& worker, const Value& cut, const Value& member, int team, int depth) const {
-    const int loads = signature_.state().size() <= 4 ? 8 : 1;
+    // Each load in flight is another copy of `combine` to compile.
+    const int bytes = signature_.state_bytes() * block_.lanes();
+    const int loads = signature_.state().size() <= 4 ? std::clamp(256 / bytes, 1, 8) : 1;
     const Walk route{member, lane(cut, 1), constant(given_.address(), team * loads), loads, team, depth};
     return walk_states(signature_, route, block_.lanes(), [&](const Value& part) {
       return block_.load((worker + part) * 2 + number(part == 0));

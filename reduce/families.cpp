@@ -1,16 +1,14 @@
 // Hands each question about plans to the families of routines.
 #include <cubefold/ir/fail.h>
 #include <cubefold/reduce/candidates.h>
-#include <cubefold/reduce/dense/planning.h>
-#include <cubefold/reduce/segmented/planning.h>
-#include <cubefold/reduce/topk/planning.h>
+#include <cubefold/reduce/family.h>
 
 #include <algorithm>
 
 namespace cubefold {
 namespace {
 
-constexpr std::array families{dense::family, topk::family, segmented::family};
+constexpr std::array families{&dense::family, &topk::family, &segmented::family};
 
 const Family& family_of(const Plan& plan) {
   if (plan.routine == Routine::Segments) return segmented::family;
@@ -19,9 +17,9 @@ const Family& family_of(const Plan& plan) {
 
 template <class Ask>
 auto from_all(const Problem& problem, Ask ask) {
-  decltype(ask(families[0])) all;
-  for (const Family& family : families) {
-    if (family.suits(problem)) std::ranges::copy(ask(family), std::back_inserter(all));
+  decltype(ask(dense::family)) all;
+  for (const Family* family : families) {
+    if (family->suits(problem)) std::ranges::copy(ask(*family), std::back_inserter(all));
   }
   return all;
 }

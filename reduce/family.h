@@ -26,4 +26,21 @@ struct Family {
   std::vector<Plan> (*one_of_each_routine)(const Problem& problem, const Target& target);
 };
 
+/// For a family whose Fit, which divides the work, also finds out whether it can be divided so.
+template <class Fit>
+const char* objection_of(const Problem& problem, const Target& target, const Plan& plan) {
+  return Fit(problem, target, plan).objection;
+}
+
+// Each is in its folder's candidates.cpp.
+namespace dense {
+extern const Family family;
+}
+namespace topk {
+extern const Family family;
+}
+namespace segmented {
+extern const Family family;
+}
+
 }  // namespace cubefold

@@ -102,7 +102,6 @@ Plan parse_plan(std::string_view name) {
   Plan plan;
   if (std::ranges::count(owner_names, words.peek()) > 0) {
     words.one_of(owner_names);
-
   } else {
     plan.routine = static_cast<Routine>(words.one_of(routine_names));
   }

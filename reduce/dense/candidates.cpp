@@ -13,12 +13,6 @@ namespace {
 constexpr std::array all_lines{Lines::Parallel, Lines::Perpendicular, Lines::PackedRows,
                                Lines::PackedColumns};
 
-/// The line that fills the target's widest load, or for packed rows, a whole number of them.
-int full_line(const Problem& problem, const Target& target, Lines lines) {
-  const std::int64_t row = is_packed(lines) && target.is_gpu() ? other_dim(problem.layout, lines).extent : 1;
-  return target.line_bytes / static_cast<int>(std::gcd(row * problem.element_bytes(), target.line_bytes));
-}
-
 /// Whether lines that run this way read memory in the order in which it lies.
 bool follows_memory(const Problem& problem, const Target& target, Lines lines) {
   const Layout& layout = problem.layout;
@@ -172,7 +166,7 @@ class Search {
   std::vector<Estimate> found_;
 };
 
-}  // namespace
+bool suits(const Problem& problem) { return problem.signature->has_state() && !problem.segments; }
 
 std::vector<Estimate> estimates(const Problem& problem, const DeviceInfo& device, const Skews& skews) {
   // A longer sorted state is slow to compile, and loses to top-k's own routines.
@@ -214,5 +208,10 @@ std::vector<Plan> one_of_each_routine(const Problem& problem, const Target& targ
   }
   return plans;
 }
+
+}  // namespace
+
+constinit const Family family{suits,           objection_of<Fit>, schedule,
+                              workspace_limit, estimates,         one_of_each_routine};
 
 }  // namespace cubefold::dense

@@ -1,6 +1,7 @@
 #include <cubefold/reduce/dense/fit.h>
 
 #include <algorithm>
+#include <numeric>
 #include <utility>
 
 namespace cubefold::dense {
@@ -60,6 +61,11 @@ const Dim& other_dim(const Layout& layout, Lines lines) {
   return is_parallel(lines) ? layout.kept[0] : layout.reduced[0];
 }
 
+int full_line(const Problem& problem, const Target& target, Lines lines) {
+  const std::int64_t row = is_packed(lines) && target.is_gpu() ? other_dim(problem.layout, lines).extent : 1;
+  return target.line_bytes / static_cast<int>(std::gcd(row * problem.element_bytes(), target.line_bytes));
+}
+
 std::size_t outputs_innermost(const Problem& problem) {
   const std::vector<Dim>& kept = problem.layout.kept;
   return std::ranges::min_element(kept, {},
@@ -70,11 +76,6 @@ std::size_t outputs_innermost(const Problem& problem) {
 int resident_cubes(const Target& target, int cube, std::int64_t bytes) {
   if (!target.is_gpu() || bytes > 216) return 1;
   return std::max(1, (bytes <= 152 ? 1024 : 768) / cube);  // 64 or 80 registers
-}
-
-bool suits(const Problem& problem) { return problem.signature->has_state() && !problem.segments; }
-const char* objection(const Problem& problem, const Target& target, const Plan& plan) {
-  return Fit(problem, target, plan).objection;
 }
 
 /// Plans split no further than this allows.

@@ -1,7 +1,7 @@
 // How a plan divides a problem's work, and whether it can. Internal.
 #pragma once
 
-#include <cubefold/reduce/dense/planning.h>
+#include <cubefold/reduce/family.h>
 #include <cubefold/reduce/routines/team.h>
 
 namespace cubefold::dense {
@@ -53,5 +53,11 @@ std::size_t outputs_innermost(const Problem& problem);
 /// The dimension that lines run along, and the one that packed lines take whole.
 const Dim& line_dim(const Layout& layout, Lines lines);
 const Dim& other_dim(const Layout& layout, Lines lines);
+/// The line that fills the target's widest load, or for packed rows, a whole number of them.
+int full_line(const Problem& problem, const Target& target, Lines lines);
+
+// As in Family.
+std::size_t workspace_limit(const Problem& problem);
+Schedule schedule(const Problem& problem, const DeviceInfo& device, const Plan& plan, const Skews& skews);
 
 }  // namespace cubefold::dense

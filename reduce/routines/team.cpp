@@ -53,6 +53,10 @@ State fold_rows(const Signature& signature, const std::vector<State>& rows) {
   return lines[0];
 }
 
+State shuffle(const State& state, const Value& source) {
+  return each(state, [&](const Value& value) { return shuffle(value, source); });
+}
+
 int Teams::shared_states() const {
   if (adjacent) return size > plane ? cube / plane : 0;
   return cube - std::min(cube, std::max(count(), plane));

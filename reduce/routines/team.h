@@ -14,6 +14,9 @@ State fold_lanes(const Signature& signature, const State& state, int lanes);
 /// Gives a lane for each of some lines, a power of two of them, with full lines at every step.
 State fold_rows(const Signature& signature, const std::vector<State>& rows);
 
+/// The state of the unit at `source` in the plane.
+State shuffle(const State& state, const Value& source);
+
 /// How a cube's units form teams, each of which works on the same outputs. All sizes are powers of two.
 struct Teams {
   int size = 1;

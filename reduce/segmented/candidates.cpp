@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <bit>
 #include <cmath>
-#include <numeric>
 
 namespace cubefold::segmented {
 namespace {
@@ -44,7 +43,7 @@ Plan usual_plan(const Problem& problem, const Target& target, Lines lines) {
 Plan with_windows(const Problem& problem, Plan plan, const Target& target, int lines, int loads) {
   const int row =
       problem.element_bytes() * (is_packed(plan.lines) ? static_cast<int>(problem.layout.kept[0].extent) : 1);
-  if (is_packed(plan.lines)) plan.line = target.line_bytes / std::gcd(row, target.line_bytes);
+  if (is_packed(plan.lines)) plan.line = dense::full_line(problem, target, plan.lines);
   plan.team = target.plane_dim;
   plan.group = std::max(2, plan.line * lines);
   plan.run = std::clamp(
@@ -68,7 +67,7 @@ Lines best_lines(const Layout& layout) {
   return kept.extent <= dense::short_row ? Lines::PackedColumns : Lines::Perpendicular;
 }
 
-}  // namespace
+bool suits(const Problem& problem) { return problem.segments.has_value(); }
 
 std::vector<Estimate> estimates(const Problem& problem, const DeviceInfo& device, const Skews& /*skews*/) {
   const Target& target = device.target;
@@ -125,5 +124,10 @@ std::vector<Plan> one_of_each_routine(const Problem& problem, const Target& targ
   }
   return plans;
 }
+
+}  // namespace
+
+constinit const Family family{suits,           objection_of<Fit>, schedule,
+                              workspace_limit, estimates,         one_of_each_routine};
 
 }  // namespace cubefold::segmented

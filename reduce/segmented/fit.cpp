@@ -63,11 +63,6 @@ std::int64_t path_length(const Problem& problem) {
   return problem.layout.count() + overhead * problem.segment_count;
 }
 
-bool suits(const Problem& problem) { return problem.segments.has_value(); }
-const char* objection(const Problem& problem, const Target& target, const Plan& plan) {
-  return Fit(problem, target, plan).objection;
-}
-
 std::size_t workspace_limit(const Problem& problem) {
   const std::int64_t milestones =
       problem.segments->form == Segments::Form::Bounds ? problem.segment_count / milestone_gap + 2 : 0;

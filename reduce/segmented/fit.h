@@ -2,7 +2,7 @@
 #pragma once
 
 #include <cubefold/reduce/dense/fit.h>
-#include <cubefold/reduce/segmented/planning.h>
+#include <cubefold/reduce/family.h>
 
 namespace cubefold::segmented {
 
@@ -23,5 +23,9 @@ struct Fit {
 
 /// The length of the path if the segments cover the axis once.
 std::int64_t path_length(const Problem& problem);
+
+// As in Family.
+std::size_t workspace_limit(const Problem& problem);
+Schedule schedule(const Problem& problem, const DeviceInfo& device, const Plan& plan, const Skews& skews);
 
 }  // namespace cubefold::segmented

@@ -159,11 +159,9 @@ class Worker {
       for_range(0, queued, teams, [&](const Value& first) {
         const Value taken = first + unit / size;
         Piece next = Piece::from_line(queue.load(base + min(taken, queued - 1)));
-
         if (teams > 1) next.count = select(taken < queued, next.count, 0);
         const State merged = team.merge(gather(reading, next, cast(given_.address(), team.member())));
-        const State handed =
-            each(merged, [&](const Value& value) { return shuffle(value, (turn - first) * size); });
+        const State handed = shuffle(merged, (turn - first) * size);
         own.set(select(is_chosen && turn - first < teams, handed, own.get()));
       });
       plane_barrier();

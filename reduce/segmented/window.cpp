@@ -11,10 +11,6 @@ constexpr int long_windows = 4;
 /// Windows start on a multiple of this many cells, and so on a cache line.
 constexpr int aligned_cells = 8;
 
-State shuffled(const State& state, const Value& source) {
-  return each(state, [&](const Value& value) { return shuffle(value, source); });
-}
-
 }  // namespace
 
 Window::Window(const Signature& signature, const Blueprint& blueprint, const Given& given, const Block& block,
@@ -85,7 +81,7 @@ State Window::reduce_long(const Value& first, const Value& end) const {
   const State own =
       dense::gather_input(signature_, reading, given_,
                           block_.share(start, (end - first) * b_.cell, start, cast(start.type(), unit_)));
-  return shuffled(Team(signature_, reading.teams, block_.lanes()).merge(own), constant(u32, 0));
+  return shuffle(Team(signature_, reading.teams, block_.lanes()).merge(own), constant(u32, 0));
 }
 
 std::function<State()> Window::read_fringe(const Value& begin, const Value& end) const {
@@ -137,13 +133,13 @@ State Window::look_up(const Value& from, const Value& to) const {
   const Value votes = plane_votes(starts != 0, b_.plane);
   const Value reach = unit_ - highest_bit((votes & ((2 << cast(votes.type(), unit_)) - 1)) | 1);
   for (int distance = 1; distance < b_.plane; distance *= 2)
-    total = select(reach >= distance, signature_.combine(shuffled(total, unit_ - distance), total), total);
+    total = select(reach >= distance, signature_.combine(shuffle(total, unit_ - distance), total), total);
   plane_barrier();
 
   const Value last = max(to, 1) - 1;
   const State own = running_.load(base_ + last);
   const State whole =
-      select(from < last / b_.run * b_.run, signature_.combine(shuffled(total, last / b_.run - 1), own), own);
+      select(from < last / b_.run * b_.run, signature_.combine(shuffle(total, last / b_.run - 1), own), own);
   return select(from < to, whole, signature_.identity(block_.lanes()));
 }
 

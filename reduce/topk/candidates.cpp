@@ -1,6 +1,5 @@
 // The top-k plans worth considering, and estimates of their times.
 #include <cubefold/reduce/topk/fit.h>
-#include <cubefold/reduce/topk/planning.h>
 
 #include <algorithm>
 #include <cmath>
@@ -103,7 +102,7 @@ int usual_line(const Problem& problem) {
   return layout.reduced[0].strides[layout.lead] == 1 ? std::min(16 / problem.element_bytes(), 8) : 1;
 }
 
-}  // namespace
+bool suits(const Problem& problem) { return problem.signature->traits().ranks && !problem.segments; }
 
 std::vector<Estimate> estimates(const Problem& problem, const DeviceInfo& device, const Skews& /*skews*/) {
   std::vector<Estimate> found;
@@ -145,5 +144,10 @@ std::vector<Plan> one_of_each_routine(const Problem& problem, const Target& targ
   std::erase_if(plans, [&](const Plan& plan) { return Fit(problem, target, plan).objection != nullptr; });
   return plans;
 }
+
+}  // namespace
+
+constinit const Family family{suits,           objection_of<Fit>, schedule,
+                              workspace_limit, estimates,         one_of_each_routine};
 
 }  // namespace cubefold::topk

@@ -46,11 +46,6 @@ std::int64_t radix_bytes(const Problem& problem) {
 
 }  // namespace
 
-bool suits(const Problem& problem) { return problem.signature->traits().ranks && !problem.segments; }
-const char* objection(const Problem& problem, const Target& target, const Plan& plan) {
-  return Fit(problem, target, plan).objection;
-}
-
 std::size_t workspace_limit(const Problem& problem) {
   const std::int64_t k = problem.signature->entries();
   const std::int64_t extent = problem.layout.count();

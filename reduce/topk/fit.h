@@ -1,7 +1,7 @@
 // How a top-k plan divides a problem's work, and whether it can. Internal.
 #pragma once
 
-#include <cubefold/reduce/topk/planning.h>
+#include <cubefold/reduce/family.h>
 
 namespace cubefold::topk {
 
@@ -29,5 +29,9 @@ struct Fit {
   const char* fit_select(const Problem& problem, const Target& target, const Plan& plan);
   const char* fit_radix(const Problem& problem, const Plan& plan);
 };
+
+// As in Family.
+std::size_t workspace_limit(const Problem& problem);
+Schedule schedule(const Problem& problem, const DeviceInfo& device, const Plan& plan, const Skews& skews);
 
 }  // namespace cubefold::topk

@@ -1,10 +1,8 @@
 #include <cubefold/ir/fail.h>
-#include <cubefold/reduce/dense/planning.h>
 #include <cubefold/reduce/operands.h>
 #include <cubefold/reduce/topk/fit.h>
 #include <cubefold/reduce/topk/kernels.h>
 #include <cubefold/reduce/topk/keys.h>
-#include <cubefold/reduce/topk/planning.h>
 
 #include <algorithm>
 #include <bit>
@@ -141,9 +139,9 @@ class Scheduler {
 
   /// A dense reduction as one step of this plan, with its operands found elsewhere.
   void add_dense(const Problem& step, const Skews& skews, const std::vector<Binding>& sources) {
-    std::vector<Estimate> plans = dense::estimates(step, device_, skews);
+    std::vector<Estimate> plans = dense::family.estimates(step, device_, skews);
     std::erase_if(plans, [](const Estimate& estimate) { return estimate.plan.merge != Merge::None; });
-    Schedule inner = dense::schedule(step, device_, std::ranges::min(plans).plan, skews);
+    Schedule inner = dense::family.schedule(step, device_, std::ranges::min(plans).plan, skews);
     for (Launch& next : inner.launches) {
       next.kernel = result_.kernels.size();
       for (Binding& binding : next.bindings) {

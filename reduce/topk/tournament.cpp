@@ -1,6 +1,7 @@
 // Each unit of a plane stands for a chunk of neighbours, and knows its best score. A round finds the best
 // chunk; then the whole plane looks into that chunk, strikes out its best element, and finds the next best.
 // The work is the same for any data.
+#include <cubefold/reduce/routines/scan.h>
 #include <cubefold/reduce/topk/row.h>
 
 namespace cubefold::topk {
@@ -74,8 +75,7 @@ class Tournament {
 
   /// Seats count from the plane's last unit, because the highest bit of a ballot is the cheapest to find.
   Value first_seat(const Value& condition) const {
-    const Value votes = ballot(condition);
-    return cast(u32, leading_zeros(b_.plane == 32 ? cast(u32, votes) : votes));
+    return cast(u32, leading_zeros(plane_votes(condition, b_.plane)));
   }
 
   /// Gives the best score left and its position.

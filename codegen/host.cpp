@@ -8,13 +8,16 @@
 #include <llvm/TargetParser/SubtargetFeature.h>
 #include <llvm/Transforms/Utils/LowerAtomic.h>
 
-#include <cmath>
+#include <array>
 #include <map>
-#include <numbers>
+#include <ranges>
 
 namespace cubefold {
 namespace codegen {
 namespace {
+
+/// The polynomial nearest to 2^r from 0 to 1, which in f32 is within 2.4 ulp of it.
+constexpr std::array exp2_series{1.0F, 0.6931513F, 0.24016444F, 0.055799913F, 0.00901703F, 0.0018671304F};
 
 /// A counted loop that runs at least once.
 class Counter {
@@ -98,24 +101,21 @@ class Host final : public Dialect {
     return op == Op::CubePos ? cubes_.value() : cube_count_;
   }
 
-  /// 2^n times a series for 2^r, with n the nearest integer. Powers below 2^-126 come out as 0.
+  /// 2^n times a series for 2^r, with n the floor. At the clamped ends 2^n is 0 or infinity.
   llvm::Value* fast_exp2(Builder& b, llvm::Value* x) override {
     llvm::Type* real = x->getType();
-    llvm::Type* whole = line_of(b.getInt32Ty(), lane_count(x));
     const auto number = [&](double value) { return llvm::ConstantFP::get(real, value); };
-    llvm::Value* clamped = b.CreateSelect(b.CreateFCmpOGT(x, number(128)), number(128), x);
-    // Adding 1.5 * 2^23 rounds to an integer, which then stands in the low bits.
-    llvm::Value* shifted = b.CreateFAdd(clamped, number(0x1.8p23));
-    llvm::Value* r = b.CreateFSub(clamped, b.CreateFSub(shifted, number(0x1.8p23)));
-    const auto term = [&](int k) { return number(std::pow(std::numbers::ln2, k) / std::tgamma(k + 1)); };
-    llvm::Value* series = term(6);
-    for (int k = 5; k >= 0; --k)
-      series = b.CreateIntrinsic(llvm::Intrinsic::fmuladd, {real}, {series, r, term(k)});
-    llvm::Value* power =
-        b.CreateAdd(b.CreateBitCast(series, whole), b.CreateShl(b.CreateBitCast(shifted, whole), 23));
-    llvm::Value* result =
-        b.CreateSelect(b.CreateFCmpOGE(x, number(-126)), b.CreateBitCast(power, real), number(0));
-    return b.CreateSelect(b.CreateFCmpUNO(x, x), x, result);
+    x = b.CreateSelect(b.CreateFCmpOGT(x, number(128)), number(128), x);
+    x = b.CreateSelect(b.CreateFCmpOLT(x, number(-127)), number(-127), x);
+    llvm::Value* n = b.CreateUnaryIntrinsic(llvm::Intrinsic::floor, x);
+    llvm::Value* r = b.CreateFSub(x, n);
+    llvm::Value* series = number(exp2_series.back());
+    for (const double term : exp2_series | std::views::reverse | std::views::drop(1))
+      series = b.CreateIntrinsic(llvm::Intrinsic::fmuladd, {real}, {series, r, number(term)});
+    // Adding 2^23 leaves the biased exponent in the low bits.
+    llvm::Value* biased =
+        b.CreateBitCast(b.CreateFAdd(n, number(0x1p23 + 127)), line_of(b.getInt32Ty(), lane_count(x)));
+    return b.CreateFMul(series, b.CreateBitCast(b.CreateShl(biased, 23), real));
   }
 
   /// For reading, into every level of the data cache.

@@ -54,8 +54,8 @@ class Lowering {
         return slice(b_, x[0], static_cast<int>(node.as<LaneRange>().first), node.type.lanes,
                      static_cast<int>(node.as<LaneRange>().step));
       case Form::Concat: return concat(b_, x);
-      case Form::Get: return b_.CreateLoad(type_of(node.type), x[0]);
-      case Form::Set: return b_.CreateStore(x[1], x[0]);
+      case Form::Get: return get(node.type, x[0]);
+      case Form::Set: set(operand(node, 1).type, x[0], x[1]); return nullptr;
       case Form::Load: return load(b_, dialect_, place(node, 2), node.type);
       case Form::Store: store(b_, dialect_, place(node, 3), operand(node, 2).type, x[2]); return nullptr;
       case Form::Prefetch: dialect_.prefetch(b_, address(node)); return nullptr;
@@ -76,7 +76,10 @@ class Lowering {
     }
     llvm::BasicBlock& entry = b_.GetInsertBlock()->getParent()->getEntryBlock();
     Builder top(&entry, entry.begin());
-    if (node.op == Op::Variable) return top.CreateAlloca(type_of(node.type));
+    if (node.op == Op::Variable) {
+      const Type part = part_of(node.type);
+      return top.CreateAlloca(llvm::ArrayType::get(type_of(part), node.type.lanes / part.lanes));
+    }
 
     llvm::Type* bytes = llvm::ArrayType::get(b_.getInt8Ty(), node.immediate * node.type.bytes());
     if (node.op == Op::Shared && dialect_.target().is_gpu()) {
@@ -91,6 +94,28 @@ class Lowering {
     llvm::AllocaInst* array = top.CreateAlloca(bytes);
     array->setAlignment(llvm::Align(array_alignment));
     return array;
+  }
+
+  /// A variable is kept in equal parts. On the CPU their lanes are a power of two, since LLVM takes any other
+  /// line apart lane by lane to carry it around a loop.
+  Type part_of(Type type) const {
+    return dialect_.target().is_gpu() ? type : type.line(type.lanes & -type.lanes);
+  }
+
+  llvm::Value* get(Type type, llvm::Value* variable) {
+    llvm::Type* part = type_of(part_of(type));
+    std::vector<llvm::Value*> parts(type.lanes / part_of(type).lanes);
+    for (std::size_t i = 0; i < parts.size(); ++i)
+      parts[i] = b_.CreateLoad(part, b_.CreateConstGEP1_64(part, variable, i));
+    return concat(b_, parts);
+  }
+
+  void set(Type type, llvm::Value* variable, llvm::Value* value) {
+    const int lanes = part_of(type).lanes;
+    for (int i = 0; i < type.lanes / lanes; ++i) {
+      llvm::Value* part = lanes == type.lanes ? value : slice(b_, value, i * lanes, lanes);
+      b_.CreateStore(part, b_.CreateConstGEP1_64(part->getType(), variable, i));
+    }
   }
 
   llvm::Value* address(const Node& node) {

@@ -73,7 +73,8 @@ class Buffer {
   /// One item, or a line of several.
   void store(const Operand& index, const Operand& value, const Transfer& transfer = {}) const;
 
-  /// Starts an item of global memory on its way to the caches, where the target can. It must exist.
+  /// Starts an item of global memory on its way to the caches, where the target can. On a GPU the
+  /// item must exist, and the CPU ignores one that does not.
   void prefetch(const Operand& index) const;
 
   // Each gives the value that was there before.

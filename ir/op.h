@@ -76,7 +76,8 @@ enum class Op : std::uint8_t {
   Set,    ///< (variable, value)
   Load,   ///< (memory, index[, count]): one item or several consecutive ones.
   Store,  ///< (memory, index, value[, count])
-  /// (global memory, index): a hint that an item will soon be loaded. It must exist, and may be unwritten.
+  /// (global memory, index): a hint that an item will soon be loaded. It may be unwritten, and on the CPU
+  /// need not exist.
   Prefetch,
 
   // Atomics on a 32- or 64-bit scalar in a buffer or shared memory: (memory, index, value), giving what was

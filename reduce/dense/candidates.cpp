@@ -113,6 +113,7 @@ class Search {
       if (plan.loads < least && plan.loads < each) continue;
       if (plan.loads < each || !fits_exactly) try_whole(plan, each, line_bytes);
       try_splits(plan, single.blocks);
+      try_few_runs(plan, single.blocks);
     }
     plan.loads = static_cast<int>(std::min<std::int64_t>(each, 64));
     if (fits_exactly) try_whole(plan, each, line_bytes);
@@ -145,6 +146,19 @@ class Search {
       const Fit fit(problem_, device_.target, plan);
       if (fit.objection != nullptr || std::exchange(parts, fit.parts) == fit.parts) return;
       note(plan, fit);
+    }
+  }
+
+  /// A CPU reads a few runs at a time much faster than many that lie far apart, and its next cube goes on
+  /// with the same few.
+  void try_few_runs(Plan plan, std::int64_t blocks) {
+    const Layout& layout = problem_.layout;
+    if (device_.target.is_gpu() || plan.lines != Lines::Parallel || problem_.is_small()) return;
+    plan.merge = Merge::Chained;
+    for (const int runs : {8, 16}) {
+      const std::int64_t parts = layout.count() / layout.reduced[0].extent / runs;
+      plan.cubes = static_cast<int>(std::min<std::int64_t>(blocks * parts, 1 << 30));
+      if (parts > 1 && blocks > 1) add(plan);
     }
   }
 

@@ -11,6 +11,7 @@ namespace {
 constexpr double instruction = 0.12;
 constexpr double bytes_per_ns = 25;  // for one thread
 constexpr double jump = 3;           // to another page, though prefetched
+constexpr double new_run = 20;       // to start one, where more are open than the caches keep
 constexpr double spare_registers = 20;
 
 }  // namespace
@@ -53,13 +54,16 @@ double cpu_microseconds(const Problem& problem, const DeviceInfo& device, const 
   const double loads = static_cast<double>(fit.tiles) * plan.loads;
   const bool jumps =
       !parallel && static_cast<double>(layout.reduced[0].strides[layout.lead]) * size > lanes * size + 64;
-  const double memory = loads * (lanes * size / bytes_per_ns + (jumps ? jump : 0));
+  const double runs =
+      static_cast<double>(layout.count()) / static_cast<double>(layout.reduced[0].extent * fit.parts);
+  const double memory = loads * (lanes * size / bytes_per_ns + (jumps ? jump : 0)) +
+                        (parallel && runs > 1 ? runs * new_run * std::min(runs / few_streams, 1.0) : 0);
   const double each = std::max(memory, line * instruction) + std::min(memory, line * instruction) / 4;
   const auto cubes = static_cast<double>(fit.blocks * fit.parts);
   // More cubes than threads let the others make up for one that is held up.
   const double uneven = device.multiprocessors > 1 ? 1 + 0.1 * device.multiprocessors / cubes : 1;
   const double work = std::ceil(cubes / device.multiprocessors) * plan.run * each * uneven;
-  return work / 1000 * (1 + 0.002 * plan.run) + (fit.parts > 1 ? 5 + cubes * 0.01 : 0);
+  return work / 1000 * (1 + 0.002 * plan.run) + (fit.parts > 1 ? 5 + cubes * 0.001 : 0);
 }
 
 }  // namespace cubefold::dense

@@ -128,11 +128,7 @@ class Describer {
     if (lines == 0 && elements == 0) return;
     b_.lines_ahead = Number::known(lines);
     b_.elements_ahead = list_.special("elements_ahead", elements);
-    for (std::size_t i = 0; i < problem_.reads; ++i) {
-      const std::int64_t last = span_of(problem_.operands[i]).size() - std::int64_t{plan_.line} * fit_.width;
-      if (last > 0 && manner_.is_dense(i))
-        b_.operands[i].last_line = list_.number(operand_name(problem_, i) + "_last_line", last);
-    }
+    for (std::size_t i = 0; i < problem_.reads; ++i) b_.operands[i].is_prefetched = manner_.is_dense(i);
   }
 
   ParameterList& list_;

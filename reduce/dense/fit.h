@@ -14,6 +14,9 @@ inline int usual_packed_width(const Problem& problem) {
   return problem.element_bytes() < 4 && !problem.is_small() ? max_packed_width : short_row;
 }
 
+/// The most runs of memory that a CPU's caches keep open.
+inline constexpr int few_streams = 32;
+
 struct Fit {
   Fit(const Problem& problem, const Target& target, const Plan& plan);
 

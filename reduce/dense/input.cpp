@@ -103,17 +103,16 @@ class InputWalk {
     return loads;
   }
 
-  /// Past the end of the walk the offsets mean nothing, and do no harm.
+  /// Past the end of the walk the offsets mean nothing, which does a CPU no harm.
   void prefetch(TileLines lines) const {
     if (b_.lines_ahead.is(0) && b_.elements_ahead.is(0)) return;
     lines.positions =
         each(lines.positions, [&](const Value& position) { return position + given_[b_.lines_ahead]; });
     for (const Load& load : loads_of(lines)) {
       for (std::size_t i = 0; i < b_.reads; ++i) {
-        const Blueprint::Operand& input = b_.operands[i];
-        if (input.last_line.is(0)) continue;
-        const Buffer& memory = given_.memory(input.memory);
-        const Value first = min(load.offsets[i] + given_[b_.elements_ahead], given_[input.last_line]);
+        if (!b_.operands[i].is_prefetched) continue;
+        const Buffer& memory = given_.memory(b_.operands[i].memory);
+        const Value first = load.offsets[i] + given_[b_.elements_ahead];
         for (int element = 0; element < b_.line * b_.width;
              element += cache_line_bytes / memory.type().bytes())
           memory.prefetch(first + element);

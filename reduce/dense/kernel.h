@@ -30,8 +30,7 @@ struct Blueprint {
     Patch patch;
     Number entry_stride;  ///< Between the k entries of an output, or the words of a state.
     Cover cover = {};
-    /// If not 0, the input is prefetched: with each line another, but none that starts past this offset.
-    Number last_line = {};
+    bool is_prefetched = false;
 
     friend auto operator<=>(const Operand&, const Operand&) = default;
   };

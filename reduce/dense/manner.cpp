@@ -8,9 +8,8 @@ namespace {
 
 /// In a shorter row of narrow elements, a head costs more than covering every line does.
 constexpr int least_peeled_bytes = 1024;
-/// What a CPU reads while one load from memory is on its way, and the most runs that its caches keep open.
+/// What a CPU reads while one load from memory is on its way.
 constexpr int bytes_ahead = 3072;
-constexpr int few_streams = 32;
 
 }  // namespace
 
@@ -104,9 +103,10 @@ Manner::Ahead Manner::ahead() const {
     run = std::max(run, jump->strides[operand] * size * jump->extent);
   if (jump == dims.end()) return {.elements = bytes_ahead / size};
   // With few jumps, what lies after each run is soon read too, for the next outputs.
-  if (problem_.layout.count() * (is_parallel(plan_.lines) ? size : run) <= few_streams * run &&
-      run < bytes_ahead)
-    return {.elements = ceil_div(bytes_ahead, run * jump->extent) * run / size};
+  const std::int64_t streams =
+      ceil_div(problem_.layout.count() * (is_parallel(plan_.lines) ? size : run), run * fit_.parts);
+  if (streams <= few_streams && run < bytes_ahead)
+    return {.elements = ceil_div(bytes_ahead, run * streams) * run / size};
   return {.lines = ceil_div(bytes_ahead, line_bytes(operand))};
 }
 

@@ -56,8 +56,10 @@ class ArgExtreme final : public Instruction {
   /// Later tiles lose ties, so a tile needs no comparing of indices.
   State step(State s, const Tile& tile) const override {
     const Values lines = tile.padded(worst(direction_, tile.types.input));
-    State best = tile.types.input.is_integer() && tile.types.input.bytes() == 1 ? best_byte(lines, tile)
-                                                                                : best_of(lines, tile);
+    const Type type = tile.types.input;
+    State best = type.bytes() >= 4                        ? best_word(lines, tile)
+                 : type.is_integer() && type.bytes() == 1 ? best_byte(lines, tile)
+                                                          : best_packed(lines, tile);
     best[1] = tile.indices[0] + best[1];
     return select(beats(best[0], s[0]) || s[1] == highest(tile.types.index), best, s);
   }
@@ -67,16 +69,29 @@ class ArgExtreme final : public Instruction {
     return tree(lines, [&](const Value& a, const Value& b) { return extreme(direction_, a, b); });
   }
 
-  /// The extreme first, which packed instructions can take, and then the offset of the first line that has
-  /// it.
-  State best_of(const Values& lines, const TileShape& shape) const {
+  /// Each line with its offset.
+  static std::vector<State> entrants(const Values& lines, const TileShape& shape) {
+    std::vector<State> all;
+    for (int i = 0; i < shape.size; ++i)
+      all.push_back({lines[i], constant(shape.types.index.line(shape.lanes), shape.offset(i))});
+    return all;
+  }
+
+  // Each of these three gives the best element of a tile, and the offset of the first line that has it.
+
+  State best_word(const Values& lines, const TileShape& shape) const {
+    return tree(entrants(lines, shape), [&](const State& earlier, const State& later) {
+      return select(beats(later[0], earlier[0]), later, earlier);
+    });
+  }
+
+  /// The extreme first, which packed instructions can take, and then the search for it.
+  State best_packed(const Values& lines, const TileShape& shape) const {
     const Value best = best_value(lines);
-    const auto at = [&](int i) {
-      return State{lines[i], constant(shape.types.index.line(shape.lanes), shape.offset(i))};
-    };
-    State found = at(shape.size - 1);
+    const std::vector<State> all = entrants(lines, shape);
+    State found = all.back();
     for (int i = shape.size - 2; i >= 0; --i)
-      found = select(lines[i] == best || is_nan(lines[i]), at(i), found);
+      found = select(lines[i] == best || is_nan(lines[i]), all[i], found);
     // Without the value among the results, its sign of zero and its NaN payload do not matter.
     return {with_value_ ? found[0] : best, found[1]};
   }

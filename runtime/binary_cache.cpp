@@ -1,6 +1,7 @@
 #include <cubefold/codegen/compile.h>
 #include <cubefold/ir/text.h>
 #include <cubefold/runtime/binary_cache.h>
+#include <cubefold/runtime/environment.h>
 #include <cubefold/runtime/log.h>
 
 #include <fstream>

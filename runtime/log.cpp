@@ -1,16 +1,11 @@
+#include <cubefold/runtime/environment.h>
 #include <cubefold/runtime/log.h>
 
 #include <algorithm>
 #include <cctype>
 #include <cstdio>
-#include <cstdlib>
 
 namespace cubefold {
-
-std::string environment(const char* name) {
-  const char* value = std::getenv(name);
-  return value != nullptr ? value : "";
-}
 
 void log_text(std::string text) {
   if (const std::string setting = environment("CUBEFOLD_LOG"); setting.empty() || setting == "0") return;

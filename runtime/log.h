@@ -1,4 +1,4 @@
-// What $CUBEFOLD_LOG shows, and how the library reads its environment. Internal.
+// What $CUBEFOLD_LOG shows. Internal.
 #pragma once
 
 #include <fmt/core.h>
@@ -7,9 +7,6 @@
 #include <utility>
 
 namespace cubefold {
-
-/// An environment variable's value, which is empty if it is not set.
-std::string environment(const char* name);
 
 /// Writes one line to standard error if $CUBEFOLD_LOG is set to anything but 0.
 void log_text(std::string text);

@@ -1,5 +1,6 @@
 #include <cubefold/ir/fail.h>
 #include <cubefold/ir/text.h>
+#include <cubefold/runtime/environment.h>
 #include <cubefold/runtime/log.h>
 #include <cubefold/runtime/store.h>
 
@@ -9,7 +10,7 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <charconv>
+#include <climits>
 #include <ctime>
 #include <random>
 #include <system_error>
@@ -124,14 +125,8 @@ Store::Mode mode_from_environment() {
 Store Store::from_environment() {
   Store store{folder_from_environment(), mode_from_environment()};
   if (store.folder.empty()) store.mode = Mode::Off;
-  if (const std::string text = environment("CUBEFOLD_CACHE_MB"); !text.empty()) {
-    std::uint32_t megabytes = 0;
-    const char* end = text.data() + text.size();
-    if (std::from_chars(text.data(), end, megabytes).ptr != end || megabytes == 0) {
-      invalid("CUBEFOLD_CACHE_MB is '{}': use a positive number of MiB", text);
-    }
-    store.capacity = std::size_t{megabytes} << 20;
-  }
+  if (const std::optional<int> mebibytes = count_from_environment("CUBEFOLD_CACHE_MB", "MiB", INT_MAX))
+    store.capacity = static_cast<std::size_t>(*mebibytes) << 20;
   return store;
 }
 

@@ -1,4 +1,4 @@
-#include <cubefold/ir/fail.h>
+#include <cubefold/runtime/environment.h>
 #include <cubefold/runtime/threads.h>
 
 #include <pthread.h>
@@ -6,9 +6,6 @@
 #include <sched.h>
 
 #include <atomic>
-#include <charconv>
-#include <cstdlib>
-#include <cstring>
 #include <future>
 #include <vector>
 
@@ -35,14 +32,8 @@ pthreadpool_t pool() {
 
 int thread_count() {
   static const int count = [] {
-    if (const char* text = std::getenv("CUBEFOLD_THREADS"); text != nullptr && *text != '\0') {
-      int wanted = 0;
-      const char* end = text + std::strlen(text);
-      if (std::from_chars(text, end, wanted).ptr != end || wanted < 1 || wanted > max_threads) {
-        invalid("CUBEFOLD_THREADS is '{}': use a number from 1 to {}", text, max_threads);
-      }
-      return wanted;
-    }
+    if (const auto wanted = count_from_environment("CUBEFOLD_THREADS", "threads", max_threads))
+      return *wanted;
     cpu_set_t allowed;
     return sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? CPU_COUNT(&allowed) : max_threads;
   }();

@@ -1,6 +1,6 @@
 #include "support/seeds.h"
 
-#include <cubefold/runtime/log.h>
+#include <cubefold/runtime/environment.h>
 #include <cubefold/runtime/stopwatch.h>
 
 #include "io/text.h"

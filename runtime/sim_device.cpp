@@ -2,6 +2,7 @@
 #include <cubefold/ir/fail.h>
 #include <cubefold/ir/interpreter/interpreter.h>
 #include <cubefold/runtime/backends.h>
+#include <cubefold/runtime/host_device.h>
 
 #include <algorithm>
 #include <cstring>
@@ -75,35 +76,35 @@ class SimProgram : public Program {
   const Heap& heap_;
 };
 
-class SimDevice : public Device {
+class SimDevice : public HostMemoryDevice {
  public:
   /// A small GPU, so that small tensors already take the paths that large ones take on a real one.
   explicit SimDevice(const Target& target)
-      : Device({.name = target.name,
-                .model = fmt::format("simulated GPU with planes of {}", target.plane_dim),
-                .driver = "interpreter",
-                .target = target,
-                .multiprocessors = 4,
-                .units_per_multiprocessor = 2048,
-                .cache_bytes = std::size_t{1} << 20,
-                .memory_bytes = memory_bytes}) {}
+      : HostMemoryDevice({.name = target.name,
+                          .model = fmt::format("simulated GPU with planes of {}", target.plane_dim),
+                          .driver = "interpreter",
+                          .target = target,
+                          .multiprocessors = 4,
+                          .units_per_multiprocessor = 2048,
+                          .cache_bytes = std::size_t{1} << 20,
+                          .memory_bytes = memory_bytes}) {}
 
   void* allocate(std::size_t bytes) override { return heap_.allocate(bytes); }
   void release(void* data) noexcept override { heap_.release(data); }
 
-  void upload(void* to, const void* from, std::size_t bytes, Stream /*stream*/) override {
+  void upload(void* to, const void* from, std::size_t bytes, Stream stream) override {
     mark_written(to, bytes);
-    std::copy_n(static_cast<const std::byte*>(from), bytes, static_cast<std::byte*>(to));
+    HostMemoryDevice::upload(to, from, bytes, stream);
   }
 
-  void download(void* to, const void* from, std::size_t bytes, Stream /*stream*/) override {
+  void download(void* to, const void* from, std::size_t bytes, Stream stream) override {
     flags(from, bytes);
-    std::copy_n(static_cast<const std::byte*>(from), bytes, static_cast<std::byte*>(to));
+    HostMemoryDevice::download(to, from, bytes, stream);
   }
 
-  void fill(void* data, std::uint8_t byte, std::size_t bytes, Stream /*stream*/) override {
+  void fill(void* data, std::uint8_t byte, std::size_t bytes, Stream stream) override {
     mark_written(data, bytes);
-    std::fill_n(static_cast<std::uint8_t*>(data), bytes, byte);
+    HostMemoryDevice::fill(data, byte, bytes, stream);
   }
 
  private:

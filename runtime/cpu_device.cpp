@@ -1,6 +1,7 @@
 // The host's processors: compiled kernels, with cubes spread over threads.
 #include <cubefold/codegen/compile.h>
 #include <cubefold/runtime/backends.h>
+#include <cubefold/runtime/float_mode.h>
 #include <cubefold/runtime/host_device.h>
 #include <cubefold/runtime/threads.h>
 
@@ -20,17 +21,17 @@ class CpuProgram final : public Program {
 
  private:
   void enqueue(std::uint32_t cubes, std::span<const Argument> arguments, Stream /*stream*/) const override {
+    const auto run = [&](std::size_t first, std::size_t last) {
+      const DefaultFloatMode mode;
+      code_.run(arguments.data(), static_cast<std::uint32_t>(first), static_cast<std::uint32_t>(last), cubes);
+    };
     std::size_t bytes = 0;
     for (const Argument& argument : arguments) bytes += argument.bytes;
     // Waking other threads takes about as long as reading this much.
     constexpr std::size_t worth_sharing = std::size_t{1} << 20;
-    if (cubes == 1 || (bytes < worth_sharing && cubes < 4096))
-      return code_.run(arguments.data(), 0, cubes, cubes);
+    if (cubes == 1 || (bytes < worth_sharing && cubes < 4096)) return run(0, cubes);
     // Several ranges a thread, so that one that is held up does not hold up all.
     const std::size_t grain = std::max<std::size_t>(1, cubes / (std::size_t{8} * threads_of(host_)));
-    const auto run = [&](std::size_t first, std::size_t last) {
-      code_.run(arguments.data(), static_cast<std::uint32_t>(first), static_cast<std::uint32_t>(last), cubes);
-    };
     if (!host_.parallel_for) return parallel_ranges(cubes, grain, run);
     host_.parallel_for((cubes + grain - 1) / grain,
                        [&](std::size_t i) { run(i * grain, std::min<std::size_t>((i + 1) * grain, cubes)); });

@@ -2,6 +2,7 @@
 #include <cubefold/ir/fail.h>
 #include <cubefold/ir/interpreter/interpreter.h>
 #include <cubefold/runtime/backends.h>
+#include <cubefold/runtime/float_mode.h>
 #include <cubefold/runtime/host_device.h>
 
 #include <algorithm>
@@ -69,6 +70,7 @@ class SimProgram : public Program {
     for (const Argument& argument : arguments) {
       bindings.push_back(argument.bytes == 0 ? Binding{argument} : heap_.bind(argument));
     }
+    const DefaultFloatMode mode;
     interpreter_.run(cubes, bindings);
   }
 

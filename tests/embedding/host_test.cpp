@@ -6,8 +6,12 @@
 #include "support/devices.h"
 
 #include <doctest/doctest.h>
+#ifdef __x86_64__
+#include <pmmintrin.h>
+#endif
 
 #include <atomic>
+#include <cfenv>
 #include <map>
 #include <thread>
 
@@ -20,6 +24,14 @@ float reduce_ones(Device& on, const Operation& operation, std::int64_t length, S
   const Memory x(on, std::span(ones)), y(on, sizeof(float));
   reduce(on, operation, {x.data(), {f32, {length}}}, {y.data(), {f32, {}}}, options, stream);
   return y.read<float>(stream)[0];
+}
+
+/// Makes the thread round upward and, where we know how, flush denormals.
+void spoil_float_mode() {
+  std::fesetround(FE_UPWARD);
+#ifdef __x86_64__
+  _mm_setcsr(_mm_getcsr() | _MM_FLUSH_ZERO_ON | _MM_DENORMALS_ZERO_ON);
+#endif
 }
 
 bool is_simulated() { return device().info().name.starts_with("sim"); }
@@ -111,6 +123,32 @@ TEST_CASE("a host's allocator that has no room gives OutOfMemory") {
   Device& hosted = open_device("cpu", {.allocate = [](std::size_t, Stream) -> void* { return nullptr; },
                                        .release = [](void*, Stream) {}});
   CHECK_THROWS_WITH(hosted.allocate_on({}, 100), "the host's allocator has no room for 100 bytes");
+}
+
+TEST_CASE("the host's floating-point mode changes no result, and stays as it was") {
+  const auto on_a_spoiled_thread = [](std::size_t count, const std::function<void(std::size_t)>& task) {
+    std::jthread([&] {
+      spoil_float_mode();
+      for (std::size_t i = 0; i < count; ++i) task(i);
+    });
+  };
+  Device& pooled = open_device("cpu", {.parallel_for = on_a_spoiled_thread, .threads = 4});
+  using Bits = std::vector<std::uint32_t>;
+  constexpr std::uint32_t one = 0x3F80'0000, least = 1;
+  for (Device* on : {&open_device("cpu"), &open_device("sim"), &pooled}) {
+    INFO(on->info().name);
+    const std::int64_t length = on == &pooled ? 1 << 18 : 1 << 10;
+    Bits rows(2 * length, least), sums(2);
+    rows[0] = one;
+    std::jthread([&] {
+      spoil_float_mode();
+      reduce(*on, ops::sum(), {rows.data(), {f32, {2, length}}}, {sums.data(), {f32, {2}}},
+             {.axes = Axes{1}});
+      const volatile float large = 1, small = 0x1p-40F;
+      CHECK(large + small > large);
+    }).join();
+    CHECK(sums == Bits{one, static_cast<std::uint32_t>(length)});
+  }
 }
 
 TEST_CASE("a child forked while another thread prepares the same call still reduces") {

@@ -103,7 +103,9 @@ class Judge {
 
   void compile_all() {
     std::vector<std::function<void()>> tasks = arena_.compile_tasks();
-    tasks.emplace_back([&] {
+    // First, for the caller's thread: the host's allocator is called there alone, and a stream may be its
+    // own.
+    tasks.emplace(tasks.begin(), [&] {
       emptier_.emplace(device_, device_.info().target.is_gpu() ? SIZE_MAX : cpu_filler_bytes, stream_);
     });
     tasks.emplace_back([&] {

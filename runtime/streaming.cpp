@@ -90,28 +90,30 @@ std::vector<StreamingShape> streaming_shapes(const DeviceInfo& device) {
 }
 
 StreamingRead::StreamingRead(Device& device, const StreamingShape& shape, Stream stream)
-    : device_(&device.info()),
+    : device_(&device),
       shape_(shape),
       program_(device.load(streaming_kernel(device.info().target, shape))),
-      markers_seen_(device, sizeof(std::uint32_t)) {
-  device.fill(markers_seen_.data(), 0, markers_seen_.bytes(), stream);
+      markers_seen_(allocate_for_a_while(device, stream, sizeof(std::uint32_t))) {
+  device.fill(markers_seen_.get(), 0, sizeof(std::uint32_t), stream);
   device.synchronize(stream);
 }
 
 void StreamingRead::run(const void* data, std::size_t bytes, Stream stream) const {
-  const std::size_t lines = bytes / device_->target.line_bytes;
+  const std::size_t lines = bytes / device_->info().target.line_bytes;
   const std::size_t tile = static_cast<std::size_t>(shape_.cube_dim) * shape_.lines_in_flight;
   const std::size_t most_cubes = shape_.cubes_per_multiprocessor > 0
-                                     ? shape_.cubes_per_multiprocessor * device_->multiprocessors
+                                     ? shape_.cubes_per_multiprocessor * device_->info().multiprocessors
                                      : max_cubes / shape_.cube_dim;
   const std::size_t cubes = std::min((lines + tile - 1) / tile, most_cubes);
   const std::array arguments{Argument::buffer(data, bytes), Argument::scalar(lines),
-                             markers_seen_.argument()};
+                             Argument::buffer(markers_seen_.get(), sizeof(std::uint32_t))};
   program_->launch(static_cast<std::uint32_t>(cubes), arguments, stream);
 }
 
 std::uint32_t StreamingRead::markers_seen(Stream stream) const {
-  return markers_seen_.read<std::uint32_t>(stream).front();
+  std::uint32_t count = 0;
+  device_->download(&count, markers_seen_.get(), sizeof count, stream);
+  return count;
 }
 
 CacheEmptier::CacheEmptier(Device& device, std::size_t most_bytes, Stream stream)

@@ -38,10 +38,10 @@ class StreamingRead {
   std::uint32_t markers_seen(Stream stream = {}) const;
 
  private:
-  const DeviceInfo* device_;
+  Device* device_;
   StreamingShape shape_;
   std::shared_ptr<const Program> program_;
-  Memory markers_seen_;
+  std::shared_ptr<void> markers_seen_;  // a u32
 };
 
 /// Empties a device's caches by reading: writing would leave write-backs for the next kernel to pay.

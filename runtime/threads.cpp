@@ -47,10 +47,10 @@ void parallel_ranges(std::size_t count, std::size_t grain,
 }
 
 void parallel_tasks(std::size_t count, const std::function<void(std::size_t)>& task) {
-  std::atomic<std::size_t> next{0};
-  const auto work = [&] {
+  std::atomic<std::size_t> next{1};
+  const auto work_from = [&](std::size_t first) {
     try {
-      for (std::size_t i = next++; i < count; i = next++) task(i);
+      for (std::size_t i = first; i < count; i = next++) task(i);
     } catch (...) {
       next = count;
       throw;
@@ -58,9 +58,9 @@ void parallel_tasks(std::size_t count, const std::function<void(std::size_t)>& t
   };
   std::vector<std::future<void>> others;
   for (std::size_t i = 1; i < std::min<std::size_t>(count, thread_count()); ++i) {
-    others.push_back(std::async(std::launch::async | std::launch::deferred, work));
+    others.push_back(std::async(std::launch::async | std::launch::deferred, [&] { work_from(next++); }));
   }
-  work();
+  work_from(0);
   for (std::future<void>& other : others) other.get();
 }
 

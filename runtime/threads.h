@@ -14,9 +14,9 @@ int thread_count();
 void parallel_ranges(std::size_t count, std::size_t grain,
                      const std::function<void(std::size_t, std::size_t)>& work);
 
-/// Calls task(i) for each i below `count`, in order of starting, and waits. It starts threads of its own, so
-/// long tasks hold up no kernel. If a task throws, those not yet started are left out and the error is passed
-/// on.
+/// Calls task(i) for each i below `count`, in order of starting, and waits. The calling thread takes the
+/// first, and starts threads of its own for the rest, so long tasks hold up no kernel. If a task throws,
+/// those not yet started are left out and the error is passed on.
 void parallel_tasks(std::size_t count, const std::function<void(std::size_t)>& task);
 
 }  // namespace cubefold

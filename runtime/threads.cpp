@@ -1,4 +1,5 @@
 #include <cubefold/runtime/environment.h>
+#include <cubefold/runtime/log.h>
 #include <cubefold/runtime/threads.h>
 
 #include <pthread.h>
@@ -7,12 +8,28 @@
 
 #include <atomic>
 #include <future>
+#include <shared_mutex>
+#include <system_error>
+#include <thread>
 #include <vector>
 
 namespace cubefold {
 namespace {
 
 constexpr int max_threads = 1024;
+
+/// How many more threads the process may have at once, up to `most`.
+int startable_threads(int most) {
+  std::shared_mutex gate;
+  std::vector<std::jthread> started;
+  const std::scoped_lock closed(gate);
+  try {
+    while (std::ssize(started) < most) started.emplace_back([&] { const std::shared_lock passing(gate); });
+  } catch (const std::system_error& error) {
+    log_line("only {} more threads can start: {}", started.size(), error.what());
+  }
+  return static_cast<int>(started.size());
+}
 
 /// Never destroyed. A forked child has none of its threads, so it forgets the pool and makes its own.
 std::atomic<pthreadpool_t> current_pool{nullptr};
@@ -22,7 +39,8 @@ pthreadpool_t pool() {
   if (existing != nullptr) return existing;
   [[maybe_unused]] static const int registered =
       pthread_atfork(nullptr, nullptr, [] { current_pool = nullptr; });
-  pthreadpool_t made = pthreadpool_create(thread_count());
+  // pthreadpool waits forever for a thread that could not start. Near a limit, the host is left half.
+  pthreadpool_t made = pthreadpool_create(1 + startable_threads(2 * (thread_count() - 1)) / 2);
   if (current_pool.compare_exchange_strong(existing, made)) return made;
   pthreadpool_destroy(made);
   return existing;

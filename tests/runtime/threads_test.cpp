@@ -1,7 +1,11 @@
 #include <cubefold/runtime/threads.h>
 
-#include <doctest/doctest.h>
+#include "support/children.h"
 
+#include <doctest/doctest.h>
+#include <pthread.h>
+
+#include <atomic>
 #include <thread>
 
 namespace cubefold::test {
@@ -15,6 +19,21 @@ TEST_CASE("each task runs once, and the first on the calling thread") {
     });
     CHECK(runs == std::vector(count, 1));
   }
+}
+
+TEST_CASE("a forked child that can start no threads does the work by itself") {
+  const pid_t child = start_child([] {
+    alarm(60);  // waiting for them fails
+    pthread_attr_t no_room_for_a_stack;
+    pthread_attr_init(&no_room_for_a_stack);
+    pthread_attr_setstacksize(&no_room_for_a_stack, std::size_t{1} << 60);
+    pthread_setattr_default_np(&no_room_for_a_stack);
+    std::atomic<std::size_t> done = 0;
+    parallel_ranges(100, 1, [&](std::size_t first, std::size_t last) { done += last - first; });
+    parallel_tasks(100, [&](std::size_t) { ++done; });
+    return done == 200;
+  });
+  CHECK(finish_child(child) == 0);
 }
 
 }  // namespace cubefold::test

@@ -2,6 +2,7 @@
 
 #include <cubefold/ir/fail.h>
 
+#include "gil.h"
 #include "numpy.h"
 #include "threads.h"
 
@@ -55,7 +56,7 @@ const Library& Library::of(nb::handle array) {
 Device& Library::device(dlpack::Place place) const {
   const nb::object pool = place.kind == dlpack::cpu ? adapter.attr("thread_pool")() : nb::none();
   if (pool.is_none()) {
-    const nb::gil_scoped_release others_run;
+    const WithoutGil others_run;
     return open_device(dlpack::device_name(place));
   }
   static auto& devices = *new std::map<ThreadPool, Device*>;

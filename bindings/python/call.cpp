@@ -3,6 +3,8 @@
 #include <cubefold/ir/fail.h>
 #include <cubefold/reduce/problem.h>
 
+#include "gil.h"
+
 #include <algorithm>
 #include <bit>
 
@@ -145,7 +147,7 @@ Prepared prepare(const Parsed& parsed) {
     request.options.index_type = std::exchange(request.options.output_type, std::nullopt);
   Device& device = lead.library().device(lead.place());
   Prepared prepared = [&] {
-    const nb::gil_scoped_release others_run;
+    const WithoutGil others_run;
     return Prepared{device, Reduction(device, request), {}};
   }();
   prepared.is_brief = is_brief(parsed.operands);
@@ -172,7 +174,7 @@ void validate(const Parsed& parsed, Device& device) {
     bounds.push_back({view.data(), view.spec()});
   const Extents shape = inputs[0].spec().shape;
   const int axis = parsed.options.axes ? parsed.options.axes->at(0) : 0;
-  const nb::gil_scoped_release others_run;
+  const WithoutGil others_run;
   if (!bounds.empty())
     validate_segments(device, shape.at(axis < 0 ? axis + shape.size() : axis), bounds, stream);
 }
@@ -181,14 +183,19 @@ void validate(const Parsed& parsed, Device& device) {
 
 nb::object run(const Call& call) {
   static auto& known = *new Memo<Prepared>;
-  const Parsed parsed(call);
-  const auto prepared = known.find([&](Key& key) { parsed.describe(key); }, [&] { return prepare(parsed); });
-  if (call.validate) validate(parsed, prepared->device);
-  const nb::object made = run(*prepared, parsed.operands.all(), call.inputs.size());
-  return prepared->makers.empty() ? nb::borrow(call.out) : made;
+  return waiting_at_shutdown([&] {
+    const Parsed parsed(call);
+    const auto prepared =
+        known.find([&](Key& key) { parsed.describe(key); }, [&] { return prepare(parsed); });
+    if (call.validate) validate(parsed, prepared->device);
+    const nb::object made = run(*prepared, parsed.operands.all(), call.inputs.size());
+    return prepared->makers.empty() ? nb::borrow(call.out) : made;
+  });
 }
 
-Prepared prepare(const Call& call) { return prepare(Parsed(call)); }
+Prepared prepare(const Call& call) {
+  return waiting_at_shutdown([&] { return prepare(Parsed(call)); });
+}
 
 nb::object run(Prepared& prepared, std::span<const View> operands, std::size_t inputs) {
   const std::vector<ArrayMaker>& makers = prepared.makers;
@@ -201,7 +208,7 @@ nb::object run(Prepared& prepared, std::span<const View> operands, std::size_t i
   if (!makers.empty()) first = makers[0].start(data[count++]);
   for (std::size_t i = 1; i < makers.size(); ++i) further.push_back(makers[i].start(data[count++]));
   {
-    std::optional<nb::gil_scoped_release> others_run;
+    std::optional<WithoutGil> others_run;
     if (!prepared.is_brief || !prepared.has_run) others_run.emplace();
     const std::span addresses(data.data(), count);
     prepared.reduction.run(addresses.first(inputs), addresses.subspan(inputs), stream.value_or(Stream{}));

@@ -2,6 +2,7 @@
 #include <cubefold/reduce/plugin.h>
 
 #include "call.h"
+#include "gil.h"
 #include "kernel.h"
 
 #include <nanobind/stl/optional.h>
@@ -189,7 +190,10 @@ void define_kernel(nb::module_& module) {
       "k"_a = nb::none(), "largest"_a = true, "strategy"_a = nb::none());
   nb::class_<TorchKernel>(module, "TorchKernel")
       .def(nb::init<nb::object, nb::object, nb::object>(), "tensor_type"_a, "choose"_a, "theirs"_a)
-      .def("__call__", &TorchKernel::operator())
+      .def("__call__",
+           [](TorchKernel& kernel, const nb::args& arguments, const nb::kwargs& keywords) {
+             return waiting_at_shutdown([&] { return kernel(arguments, keywords); });
+           })
       .def_rw("ran", &TorchKernel::ran)
       .def_rw("fell_back", &TorchKernel::fell_back);
 }
@@ -218,7 +222,7 @@ NB_MODULE(_core, module) {
   define_reductions(module);
   define_run(module);
   define_kernel(module);
-  const nb::call_guard<nb::gil_scoped_release> others_run;
+  const nb::call_guard<WithoutGil> others_run;
   module.def("devices", present_devices, others_run, "The names of this machine's devices, best first.");
   module.def("operations", known_operations, "The names that reduce() takes.");
   module.def("load_plugin", [](const nb::bytes& path) { load_plugin({path.c_str(), path.size()}); });

@@ -196,6 +196,28 @@ print(ran)
 """)
 
 
+@pytest.mark.parametrize("call", ["cubefold.sum(x)", "cubefold.sum(Slow())", "cubefold.topk(x, next(ks))"])
+def test_the_process_ends_well_with_a_daemon_thread_in_a_call(call):
+    assert "ended" in run_python(f"""
+import itertools, threading, time, numpy, cubefold
+x, ks, called = numpy.ones(1 << 16), itertools.count(1), threading.Event()
+
+class Slow:
+    def __dlpack__(self, stream=None):
+        time.sleep(0.001)
+        return x.__dlpack__()
+
+def keep_calling():
+    while True:
+        {call}
+        called.set()
+
+threading.Thread(target=keep_calling, daemon=True).start()
+called.wait()
+print("ended")
+""")
+
+
 def test_the_cpu_needs_no_driver_and_works_after_a_fork():
     loaded = run_python("""
 import os, signal, numpy, cubefold

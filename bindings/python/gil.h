@@ -1,0 +1,38 @@
+// Lets go of the GIL in a way that a daemon thread survives.
+//
+// Before 3.14, Python ends a thread that wants the GIL while the interpreter shuts down, by unwinding its
+// stack. That aborts the process if it meets a destructor or nanobind's catch. So such a thread waits for the
+// process to end, as it does in later versions.
+#pragma once
+
+#include <cxxabi.h>
+#include <nanobind/nanobind.h>
+#include <unistd.h>
+
+namespace cubefold::python {
+
+/// Runs `action`, which may take the GIL or run Python code.
+template <class Action>
+auto waiting_at_shutdown(const Action& action) {
+  try {
+    return action();
+  } catch (const abi::__forced_unwind&) {
+    while (true) pause();
+  }
+}
+
+/// Other threads run while it lasts.
+class WithoutGil {
+ public:
+  WithoutGil() = default;
+  WithoutGil(const WithoutGil&) = delete;
+  WithoutGil& operator=(const WithoutGil&) = delete;
+  ~WithoutGil() {
+    waiting_at_shutdown([&] { PyEval_RestoreThread(state_); });
+  }
+
+ private:
+  PyThreadState* state_ = PyEval_SaveThread();
+};
+
+}  // namespace cubefold::python

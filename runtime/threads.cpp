@@ -7,6 +7,7 @@
 #include <sched.h>
 
 #include <atomic>
+#include <chrono>
 #include <future>
 #include <shared_mutex>
 #include <system_error>
@@ -16,7 +17,19 @@
 namespace cubefold {
 namespace {
 
+using Clock = std::chrono::steady_clock;
+
 constexpr int max_threads = 1024;
+
+/// The pool's threads spin between calls, which saves waking them. Where cores are short, as under several
+/// processes or a container's quota, that keeps other threads off them, and every call waits out time slices
+/// for its last thread. So after such a wait they sleep between calls, until this time.
+std::atomic<Clock::time_point> crowded_until;
+/// Longer than it takes to wake a thread, and shorter than a time slice.
+constexpr std::chrono::milliseconds long_wait{2};
+/// Finding that the cores are still short costs a few slow calls. Sleeping needlessly costs each
+/// microseconds.
+constexpr std::chrono::seconds crowded_for{10};
 
 /// How many more threads the process may have at once, up to `most`.
 int startable_threads(int most) {
@@ -60,8 +73,18 @@ int thread_count() {
 
 void parallel_ranges(std::size_t count, std::size_t grain,
                      const std::function<void(std::size_t, std::size_t)>& work) {
-  const auto run = [&](std::size_t first, std::size_t size) { work(first, first + size); };
-  pthreadpool_parallelize_1d_tile_1d(count > grain ? pool() : nullptr, run, count, grain);
+  const pthreadpool_t threads = count > grain ? pool() : nullptr;
+  const Clock::time_point start = Clock::now();
+  Clock::time_point callers_end = start;
+  const auto run = [&, caller = std::this_thread::get_id()](std::size_t first, std::size_t size) {
+    work(first, first + size);
+    if (std::this_thread::get_id() == caller) callers_end = Clock::now();
+  };
+  const bool is_crowded = start < crowded_until.load();
+  pthreadpool_parallelize_1d_tile_1d(threads, run, count, grain,
+                                     is_crowded ? PTHREADPOOL_FLAG_YIELD_WORKERS : 0);
+  const Clock::time_point end = Clock::now();
+  if (end - callers_end > long_wait + (callers_end - start)) crowded_until = end + crowded_for;
 }
 
 void parallel_tasks(std::size_t count, const std::function<void(std::size_t)>& task) {

@@ -6,6 +6,8 @@
 #include <pthread.h>
 
 #include <atomic>
+#include <chrono>
+#include <ctime>
 #include <thread>
 
 namespace cubefold::test {
@@ -19,6 +21,23 @@ TEST_CASE("each task runs once, and the first on the calling thread") {
     });
     CHECK(runs == std::vector(count, 1));
   }
+}
+
+TEST_CASE("after a call that long waited for a thread, the threads do not spin between calls") {
+  if (thread_count() == 1) return;
+  using std::chrono_literals::operator""ms;
+  std::atomic<bool> is_held_up = false;
+  parallel_ranges(2, 1, [&, caller = std::this_thread::get_id()](std::size_t, std::size_t) {
+    if (std::this_thread::get_id() == caller) return is_held_up.wait(false);
+    is_held_up = true;
+    is_held_up.notify_one();
+    std::this_thread::sleep_for(1000ms);
+  });
+  parallel_ranges(2, 1, [](std::size_t, std::size_t) {});
+  std::this_thread::sleep_for(1ms);
+  const std::clock_t before = std::clock();
+  std::this_thread::sleep_for(200ms);
+  CHECK(std::clock() - before < thread_count() * CLOCKS_PER_SEC / 1000);
 }
 
 TEST_CASE("a forked child that can start no threads does the work by itself") {

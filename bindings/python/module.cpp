@@ -3,7 +3,7 @@
 
 #include "call.h"
 #include "gil.h"
-#include "kernel.h"
+#include "torch_kernel.h"
 
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/string.h>
@@ -44,6 +44,9 @@ void define_exceptions(nb::module_& module) {
   });
 }
 
+/// An argument that defaults to None.
+auto none(const char* name) { return nb::arg(name) = nb::none(); }
+
 nb::object run_one(const char* name, const OperationParameters& parameters, handle x, handle axis,
                    bool keepdims, handle dtype, handle out, handle strategy) {
   return run({.name = name,
@@ -57,7 +60,6 @@ nb::object run_one(const char* name, const OperationParameters& parameters, hand
 }
 
 void define_reductions(nb::module_& module) {
-  const auto none = [](const char* name) { return nb::arg(name) = nb::none(); };
   const auto plain = [&](const char* name, const char* doc) {
     module.def(
         name,
@@ -140,7 +142,6 @@ void define_run(nb::module_& module) {
       .value("SIZE", Segments::Form::Size)
       .value("OFFSETS", Segments::Form::Offsets)
       .value("BOUNDS", Segments::Form::Bounds);
-  const auto none = [](const char* name) { return nb::arg(name) = nb::none(); };
   module.def(
       "run",
       [](std::string_view name, const nb::tuple& arrays, handle axis, bool keepdims, handle dtype, handle out,
@@ -171,7 +172,7 @@ void define_run(nb::module_& module) {
 }
 
 /// For torch.py.
-void define_kernel(nb::module_& module) {
+void define_torch_kernel(nb::module_& module) {
   nb::set_leak_warnings(false);  // PyTorch keeps the last kernel registered for an operator until after exit
   const nb::class_<Prepared> opaque(module, "Prepared");
   module.def(
@@ -186,8 +187,8 @@ void define_kernel(nb::module_& module) {
                         .dtype = dtype,
                         .strategy = strategy});
       },
-      "name"_a, "x"_a, "axis"_a.none(), "keepdims"_a, "dtype"_a = nb::none(), "correction"_a = nb::none(),
-      "k"_a = nb::none(), "largest"_a = true, "strategy"_a = nb::none());
+      "name"_a, "x"_a, "axis"_a.none(), "keepdims"_a, none("dtype"), none("correction"), none("k"),
+      "largest"_a = true, none("strategy"));
   nb::class_<TorchKernel>(module, "TorchKernel")
       .def(nb::init<nb::object, nb::object, nb::object>(), "tensor_type"_a, "choose"_a, "theirs"_a)
       .def("__call__",
@@ -221,7 +222,7 @@ NB_MODULE(_core, module) {
   define_exceptions(module);
   define_reductions(module);
   define_run(module);
-  define_kernel(module);
+  define_torch_kernel(module);
   const nb::call_guard<WithoutGil> others_run;
   module.def("devices", present_devices, others_run, "The names of this machine's devices, best first.");
   module.def("operations", known_operations, "The names that reduce() takes.");

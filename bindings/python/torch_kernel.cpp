@@ -1,4 +1,4 @@
-#include "kernel.h"
+#include "torch_kernel.h"
 
 #include <bit>
 

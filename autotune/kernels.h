@@ -7,8 +7,7 @@ namespace cubefold {
 
 enum class Data : std::uint8_t {
   /// To check on. Floats are 1 or -1, and now and then 2 or 4 times more or less. Integers are small and odd,
-  /// so
-  /// that no product is 0.
+  /// so that no product is 0.
   Exact,
   /// To time on, with few ties: floats of a bell curve, and integers of any bits.
   Typical,

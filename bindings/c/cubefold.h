@@ -54,7 +54,7 @@ typedef struct cubefold_host {
 } cubefold_host;
 
 /// `name` is cuda[:N], hip[:N], cpu, sim or sim:64, or null for the best there is. A device lives as long as
-/// the process. With a host, each call makes a further one.
+/// the process. With a host, which needs a name, each call makes a further one.
 cubefold_status cubefold_device_open(const char* name, const cubefold_host* host, cubefold_device** device);
 /// The name of the machine's i-th device, best first, or null past the last.
 cubefold_status cubefold_device_at(size_t i, const char** name);

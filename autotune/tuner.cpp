@@ -46,7 +46,7 @@ class Place {
 
  private:
   static Lru<std::string, Shared>& in_memory() {
-    static auto& records = *new Lru<std::string, Shared>(4096);
+    static Lru<std::string, Shared> records(4096);
     return records;
   }
   std::string path() const { return store_.folder / name_; }
@@ -65,7 +65,7 @@ class Place {
 
 /// Contests on one device take turns, since they would spoil each other's timings and add up in memory.
 std::shared_ptr<std::mutex> turn_on(const Device& device) {
-  static auto& turns = *new Lru<const Device*, std::shared_ptr<std::mutex>>(256);
+  static Lru<const Device*, std::shared_ptr<std::mutex>> turns(256);
   return turns.get(&device, [] { return std::make_shared<std::mutex>(); });
 }
 

@@ -22,13 +22,12 @@ T checked(llvm::Expected<T> result) {
 }
 
 llvm::orc::LLJIT& jit() {
-  // Never destroyed, since other threads may be running its code at exit.
-  static llvm::orc::LLJIT* const instance = [] {
+  static const std::unique_ptr<llvm::orc::LLJIT> instance = [] {
     codegen::host_machine();
     auto made =
         checked(llvm::orc::LLJITBuilder().setPlatformSetUp(llvm::orc::setUpInactivePlatform).create());
     made->getExecutionSession().setErrorReporter(llvm::consumeError);  // a failed look-up reports it too
-    return made.release();
+    return made;
   }();
   return *instance;
 }

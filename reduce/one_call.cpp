@@ -61,7 +61,7 @@ std::vector<TensorSpec> specs_of(std::span<const Tensor> tensors) {
 }
 
 /// The operation is kept too, so that no other can take its address while it is in a key.
-using Prepared = std::pair<Reduction, Operation>;
+using Known = std::pair<Reduction, Operation>;
 
 /// A thread's own copies of what the process has prepared, found with no lock and no shared count to change.
 class Recent {
@@ -69,23 +69,22 @@ class Recent {
   /// It lasts until the next look-up.
   const Reduction& find(Device& device, const Operation& operation, std::span<const Tensor> inputs,
                         std::span<const Tensor> outputs, const Options& options) {
-    static auto& shared = *new Lru<std::vector<std::int64_t>, Prepared>(4096);
+    static Lru<std::vector<std::int64_t>, Known> shared(4096);
     const auto prepare = [&] {
-      return Prepared(Reduction(device, {operation, specs_of(inputs), options, specs_of(outputs)}),
-                      operation);
+      return Known(Reduction(device, {operation, specs_of(inputs), options, specs_of(outputs)}), operation);
     };
     const std::vector<std::int64_t>& key = key_.of(device, operation, inputs, outputs, options);
     std::uint64_t mixed = 0;
     for (const std::int64_t word : key) mixed = std::rotl(mixed, 7) + static_cast<std::uint64_t>(word);
     Slot& slot = slots_[mixed % slot_count];
     if (slot.key != key) slot = {key, shared.get(key, prepare)};
-    return slot.prepared->first;
+    return slot.known->first;
   }
 
  private:
   struct Slot {
     std::vector<std::int64_t> key;
-    std::optional<Prepared> prepared;
+    std::optional<Known> known;
   };
   static constexpr std::size_t slot_count = 251;  // a prime, so that every bit of a key counts
   CallKey key_;

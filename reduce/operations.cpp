@@ -30,7 +30,7 @@ Direction direction(const OperationParameters& p) {
 const std::vector<Entry>& built_in() {
   using enum Parameter;
   using P = const OperationParameters&;
-  static const auto& all = *new std::vector<Entry>{
+  static const std::vector<Entry> all{
       {"sum", [](P p) { return p.reproducible ? ops::reproducible_sum() : ops::sum(); }, {Reproducible}},
       plain(ops::prod()),
       {"mean", [](P p) { return p.reproducible ? ops::reproducible_mean() : ops::mean(); }, {Reproducible}},
@@ -72,7 +72,7 @@ struct Registry {
   std::vector<Entry> entries = built_in();
 };
 Registry& registry() {
-  static Registry& all = *new Registry;
+  static Registry all;
   return all;
 }
 

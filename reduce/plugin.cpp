@@ -9,8 +9,8 @@
 namespace cubefold {
 
 void load_plugin(const std::string& path) {
-  static auto& mutex = *new std::recursive_mutex;  // one plug-in may load another
-  static auto& loaded = *new std::set<void*>;
+  static std::recursive_mutex mutex;  // one plug-in may load another
+  static std::set<void*> loaded;
   const std::scoped_lock lock(mutex);
 
   // Without a slash, dlopen would search the system's folders and not this one.

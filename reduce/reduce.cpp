@@ -65,7 +65,7 @@ class Reduction::Prepared {
       for (std::size_t earlier = 0; i >= inputs.size() && earlier < i; ++earlier) {
         if (meet(operands[i], operands[earlier]) &&
             overlap({data(i), problem_.operands[i]}, {data(earlier), problem_.operands[earlier]})) {
-          invalid("{} overlaps {}: give it memory of its own", operand_name(i), operand_name(earlier));
+          invalid("{} overlaps {}: give it memory of its own", tensor_label(i), tensor_label(earlier));
         }
       }
     }
@@ -82,7 +82,7 @@ class Reduction::Prepared {
     return a.bits < b.bits + b.bytes && b.bits < a.bits + a.bytes;
   }
 
-  std::string operand_name(std::size_t i) const {
+  std::string tensor_label(std::size_t i) const {
     return i < problem_.inputs ? fmt::format("input {}", i) : fmt::format("output {}", i - problem_.inputs);
   }
 
@@ -90,9 +90,9 @@ class Reduction::Prepared {
     const Type type = problem_.operands[i].type;
     const auto address = reinterpret_cast<std::uintptr_t>(data);
     if (spans_[i].size() == 0) return {};
-    if (data == nullptr) invalid("{} has elements, and its data is null", operand_name(i));
+    if (data == nullptr) invalid("{} has elements, and its data is null", tensor_label(i));
     if ((address & (type.bytes() - 1)) != 0)
-      invalid("{} at {} is not aligned to its type, {}", operand_name(i), data, type);
+      invalid("{} at {} is not aligned to its type, {}", tensor_label(i), data, type);
     return {address + spans_[i].begin * type.bytes(),
             static_cast<std::size_t>(spans_[i].size() * type.bytes())};
   }
@@ -106,7 +106,7 @@ class Reduction::Prepared {
       invalid("the workspace at {} is not aligned to 16 bytes", workspace.data);
     for (std::size_t i = 0; i < operands.size() && used.bytes > 0; ++i) {
       if (meet(used, operands[i]))
-        invalid("the workspace overlaps {}: give it memory of its own", operand_name(i));
+        invalid("the workspace overlaps {}: give it memory of its own", tensor_label(i));
     }
   }
 

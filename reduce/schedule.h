@@ -21,7 +21,7 @@ struct KernelSource {
     trace = [=] { return generate(*signature, *shared); };
     load = [=, trace = trace](Device& device) {
       using Key = std::tuple<Device*, std::uintptr_t, std::uint64_t, Blueprint>;
-      static auto& programs = *new Lru<Key, std::shared_ptr<const Program>>(4096);
+      static Lru<Key, std::shared_ptr<const Program>> programs(4096);
       return programs.get({&device, reinterpret_cast<std::uintptr_t>(generate), signature->id(), *shared},
                           [&] { return device.load(trace()); });
     };

@@ -2,9 +2,9 @@
 #include <cubefold/reduce/candidates.h>
 #include <cubefold/reduce/strategy.h>
 #include <cubefold/reduce/tuning.h>
+#include <cubefold/runtime/environment.h>
 
 #include <charconv>
-#include <cstdlib>
 
 namespace cubefold {
 namespace {
@@ -21,8 +21,7 @@ int parse_cubes(std::string_view strategy) {
 }  // namespace
 
 Strategy::Strategy(const Options& options) : allow_atomics(options.allow_atomics) {
-  std::string_view text = options.strategy;
-  if (const char* preset = std::getenv("CUBEFOLD_STRATEGY"); text.empty() && preset != nullptr) text = preset;
+  const std::string text = options.strategy.empty() ? environment("CUBEFOLD_STRATEGY") : options.strategy;
   if (text.empty() || text == "autotune") return;
   if (text == "inferred") {
     kind = Kind::Inferred;

@@ -95,7 +95,7 @@ std::shared_ptr<const Signature> with_reads_of(const Signature& signature, const
   Typing typing{signature.typing().inputs, {}, {{}}, signature.types().index};
   typing.inputs.resize(source.reads);
   if (!source.members[0].read) return signature_of(other, typing);
-  static auto& fused = *new Lru<std::pair<std::uint64_t, std::string>, Operation>(256);
+  static Lru<std::pair<std::uint64_t, std::string>, Operation> fused(256);
   return signature_of(fused.get({signature.id(), other.name()},
                                 [&] { return fuse_read(other, source.reads, source.members[0].read); }),
                       typing);

@@ -68,8 +68,7 @@ struct Opened {
 };
 
 Opened& opened() {
-  // Never destroyed: at exit the driver may be gone already, and other threads may still be running.
-  static auto& all = *new Opened;
+  static Opened all;
   return all;
 }
 

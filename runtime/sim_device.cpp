@@ -37,7 +37,7 @@ class Heap {
   }
 
   /// A buffer with its flags, cut short where its allocation ends.
-  Binding bind(Argument buffer) const {
+  CheckedArgument bind(Argument buffer) const {
     const std::scoped_lock lock(mutex_);
     const auto found = blocks_.lower_bound(buffer.bits);
     if (found == blocks_.end()) return {buffer};
@@ -66,12 +66,12 @@ class SimProgram : public Program {
 
  private:
   void enqueue(std::uint32_t cubes, std::span<const Argument> arguments, Stream /*stream*/) const override {
-    std::vector<Binding> bindings;
+    std::vector<CheckedArgument> checked;
     for (const Argument& argument : arguments) {
-      bindings.push_back(argument.bytes == 0 ? Binding{argument} : heap_.bind(argument));
+      checked.push_back(argument.bytes == 0 ? CheckedArgument{argument} : heap_.bind(argument));
     }
     const DefaultFloatMode mode;
-    interpreter_.run(cubes, bindings);
+    interpreter_.run(cubes, checked);
   }
 
   Interpreter interpreter_;
@@ -117,12 +117,12 @@ class SimDevice : public HostMemoryDevice {
 
   /// Null for memory that is not the device's own. Throws Fault if the bytes outrun their allocation.
   std::uint8_t* flags(const void* data, std::size_t bytes) const {
-    const Binding binding = heap_.bind(Argument::buffer(data, bytes));
-    if (binding.argument.bytes < bytes) {
+    const CheckedArgument checked = heap_.bind(Argument::buffer(data, bytes));
+    if (checked.argument.bytes < bytes) {
       fail(ErrorCode::Fault, "a copy or fill of {} bytes is out of bounds: its allocation ends after {}",
-           bytes, binding.argument.bytes);
+           bytes, checked.argument.bytes);
     }
-    return binding.written;
+    return checked.written;
   }
 
   void mark_written(const void* data, std::size_t bytes) const {

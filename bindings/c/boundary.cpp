@@ -48,7 +48,7 @@ void check_size(const void* given, std::size_t size, std::size_t known, const ch
 }
 
 const char* lasting(const std::string& text) {
-  static auto& texts = *new std::set<std::string>;
+  static std::set<std::string> texts;
   static Mutex mutex;
   const std::scoped_lock lock(mutex);
   return texts.insert(text).first->c_str();

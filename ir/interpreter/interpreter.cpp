@@ -19,18 +19,19 @@ namespace {
 
 class Launch {
  public:
-  Launch(const Script& script, std::uint32_t cubes, std::span<const Binding> bindings, std::byte* storage)
+  Launch(const Script& script, std::uint32_t cubes, std::span<const CheckedArgument> arguments,
+         std::byte* storage)
       : script_(script),
         state_{script, storage},
         cubes_(cubes),
         flow_(script.units),
         history_(script.units, script.plane_dim),
-        memory_(state_, bindings, history_) {
+        memory_(state_, arguments, history_) {
     std::ranges::copy(script.constants, state_.bytes);
-    for (NodeId id = 0; id < bindings.size(); ++id) {
+    for (NodeId id = 0; id < arguments.size(); ++id) {
       const Node& node = state_.node(id);
       if (node.op != Op::Scalar) continue;
-      std::uint64_t bits = bindings[id].argument.bits;
+      std::uint64_t bits = arguments[id].argument.bits;
       if (node.type.is_bool()) bits = static_cast<std::uint8_t>(bits) != 0 ? 1 : 0;
       std::memcpy(state_.rows(id).data, &bits, node.type.bytes());
     }
@@ -278,7 +279,7 @@ class Launch {
 Interpreter::Interpreter(const Kernel& kernel, int plane_dim)
     : script_(std::make_shared<interpreter::Script>(kernel, plane_dim)) {}
 
-void Interpreter::run(std::uint32_t cubes, std::span<const Binding> bindings) const {
+void Interpreter::run(std::uint32_t cubes, std::span<const CheckedArgument> arguments) const {
   if (cubes > max_cubes) {
     unsupported("kernel {:?}: the simulator runs at most {} cubes, not {}", script_->kernel.name, max_cubes,
                 cubes);
@@ -289,7 +290,7 @@ void Interpreter::run(std::uint32_t cubes, std::span<const Binding> bindings) co
   // Clearing or even mapping it afresh would cost more than a small launch.
   const Reused<std::vector<std::byte>> storage;
   storage->resize(std::max({storage->size(), script_->state_bytes, array_alignment}));
-  interpreter::Launch launch(*script_, cubes, bindings, storage->data());
+  interpreter::Launch launch(*script_, cubes, arguments, storage->data());
   for (const std::uint32_t cube : order) launch.run_cube(cube);
 }
 

@@ -14,7 +14,7 @@ struct Script;
 }
 
 /// An argument, and what is known of the memory that it names.
-struct Binding {
+struct CheckedArgument {
   Argument argument;
   /// A flag for each byte of a buffer, 0 until it is written. Null if all of it counts as written.
   std::uint8_t* written = nullptr;
@@ -33,7 +33,7 @@ class Interpreter {
 
   /// Runs the cubes one at a time, in a shuffled order that depends on their number alone. Throws Fault at
   /// the first misstep, naming the kernel, node, cube and unit.
-  void run(std::uint32_t cubes, std::span<const Binding> bindings) const;
+  void run(std::uint32_t cubes, std::span<const CheckedArgument> arguments) const;
 
  private:
   std::shared_ptr<const interpreter::Script> script_;

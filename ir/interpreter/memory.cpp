@@ -34,21 +34,21 @@ class Integers {
 bool all_written(const void* flags, std::size_t bytes) { return std::memchr(flags, 0, bytes) == nullptr; }
 
 /// Whether the kernel could write any of this parameter's memory.
-bool is_writable(const Kernel& kernel, std::span<const Binding> bindings, NodeId id) {
+bool is_writable(const Kernel& kernel, std::span<const CheckedArgument> arguments, NodeId id) {
   if (kernel.nodes[id].op == Op::Scalar) return false;
-  const Argument& own = bindings[id].argument;
-  for (NodeId other = 0; other < bindings.size(); ++other) {
-    const Argument& theirs = bindings[other].argument;
+  const Argument& own = arguments[id].argument;
+  for (NodeId other = 0; other < arguments.size(); ++other) {
+    const Argument& theirs = arguments[other].argument;
     const bool overlap = own.bits < theirs.bits + theirs.bytes && theirs.bits < own.bits + own.bytes;
     if (kernel.nodes[other].op == Op::Buffer && overlap) return true;
   }
   return false;
 }
 
-std::size_t global_granule(const Kernel& kernel, std::span<const Binding> bindings) {
+std::size_t global_granule(const Kernel& kernel, std::span<const CheckedArgument> arguments) {
   int bytes = sizeof(std::uint64_t);
-  for (NodeId id = 0; id < bindings.size(); ++id) {
-    if (is_writable(kernel, bindings, id)) bytes = std::min(bytes, kernel.nodes[id].type.element_bytes());
+  for (NodeId id = 0; id < arguments.size(); ++id) {
+    if (is_writable(kernel, arguments, id)) bytes = std::min(bytes, kernel.nodes[id].type.element_bytes());
   }
   return bytes;
 }
@@ -61,19 +61,19 @@ std::string describe(const Kernel& kernel, NodeId memory) {
 
 }  // namespace
 
-CheckedMemory::CheckedMemory(State state, std::span<const Binding> bindings, History& history)
+CheckedMemory::CheckedMemory(State state, std::span<const CheckedArgument> arguments, History& history)
     : state_(state),
       history_(history),
-      globals_(bindings.size()),
-      global_(history, global_granule(state.script.kernel, bindings), false),
+      globals_(arguments.size()),
+      global_(history, global_granule(state.script.kernel, arguments), false),
       shared_(history, state.script.shared_granule, true) {
-  for (NodeId id = 0; id < bindings.size(); ++id) {
-    const auto& [argument, written] = bindings[id];
+  for (NodeId id = 0; id < arguments.size(); ++id) {
+    const auto& [argument, written] = arguments[id];
     if (state.node(id).op == Op::Scalar) continue;
     Array& global = globals_[id];
     global.data.data = reinterpret_cast<std::byte*>(argument.bits);
     global.bytes = argument.bytes;
-    if (is_writable(state.script.kernel, bindings, id)) global.shadow = &global_;
+    if (is_writable(state.script.kernel, arguments, id)) global.shadow = &global_;
     // One sweep over an input is far cheaper than a look at each load.
     if (written != nullptr && (global.shadow != nullptr || !all_written(written, global.bytes))) {
       global.written.data = reinterpret_cast<std::byte*>(written);

@@ -12,7 +12,7 @@ namespace cubefold::interpreter {
 /// Each operation runs one node for the given units, and throws Misstep at the first that goes wrong.
 class CheckedMemory {
  public:
-  CheckedMemory(State state, std::span<const Binding> bindings, History& history);
+  CheckedMemory(State state, std::span<const CheckedArgument> arguments, History& history);
 
   void load(NodeId id, const Units& units);
   void store(NodeId id, const Units& units);

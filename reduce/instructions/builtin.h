@@ -9,11 +9,10 @@
 
 namespace cubefold {
 
-/// The operation that a lambda makes, made once. Never destroyed, since other threads may be using it at
-/// exit.
+/// The operation that a lambda makes, made once.
 template <class Make>
 const Operation& kept(Make make) {
-  static const Operation& operation = *new Operation(make());
+  static const Operation operation = make();
   return operation;
 }
 
@@ -26,7 +25,7 @@ const Operation& the_operation() {
 /// The same for arguments known only at run time, so that asking twice gives a warm call.
 template <class T, class... Args>
 Operation operation_with(const Args&... arguments) {
-  static auto& made = *new Lru<std::tuple<Args...>, Operation>(1024);
+  static Lru<std::tuple<Args...>, Operation> made(1024);
   return made.get({arguments...}, [&] { return make_operation<T>(arguments...); });
 }
 

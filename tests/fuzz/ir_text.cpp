@@ -20,16 +20,16 @@ bool is_quick(const Kernel& kernel) {
 
 void simulate(const Kernel& kernel) {
   std::vector<std::vector<std::uint64_t>> buffers;
-  std::vector<Binding> bindings;
+  std::vector<CheckedArgument> checked;
   for (std::size_t i = 0; i < kernel.parameters.size(); ++i) {
     const std::vector<std::uint64_t>& words = buffers.emplace_back(64, i);
     const bool is_scalar = kernel.nodes[i].op == Op::Scalar;
-    bindings.push_back({is_scalar ? Argument::scalar(i) : Argument::buffer(words.data(), 8 * words.size())});
+    checked.push_back({is_scalar ? Argument::scalar(i) : Argument::buffer(words.data(), 8 * words.size())});
   }
   try {
     const Target target = parse_target("sim");
     check_supported(kernel, target);
-    Interpreter(kernel, target.plane_dim).run(2, bindings);
+    Interpreter(kernel, target.plane_dim).run(2, checked);
   } catch (const Error& error) {
     require(error.code() == ErrorCode::Fault || error.code() == ErrorCode::Unsupported, error.what());
   }

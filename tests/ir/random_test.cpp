@@ -47,12 +47,12 @@ Bits elements_of(Type type, const Bytes& bytes) {
 void check_agrees(Device& on, const Kernel& kernel, std::vector<Bytes> buffers) {
   std::vector<Memory> memories;
   std::vector<Argument> arguments;
-  std::vector<Binding> bindings;
+  std::vector<CheckedArgument> checked;
   for (Bytes& bytes : buffers) {
     arguments.push_back(memories.emplace_back(on, std::span(bytes)).argument());
-    bindings.push_back({Argument::buffer(bytes.data(), bytes.size())});
+    checked.push_back({Argument::buffer(bytes.data(), bytes.size())});
   }
-  Interpreter(kernel, on.info().target.plane_dim).run(cubes, bindings);
+  Interpreter(kernel, on.info().target.plane_dim).run(cubes, checked);
   on.load(kernel)->launch(cubes, arguments);
   for (std::size_t i = 0; i < buffers.size(); ++i) {
     const Type type = kernel.nodes[i].type.scalar();

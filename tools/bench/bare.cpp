@@ -1,10 +1,8 @@
 #include "bench/bare.h"
 
 #include <cubefold/codegen/compile.h>
-#include <cubefold/ir/fail.h>
 #include <cubefold/reduce/launcher.h>
-
-#include <dlfcn.h>
+#include <cubefold/runtime/cuda_driver.h>
 
 namespace cubefold::bench {
 namespace {
@@ -29,32 +27,21 @@ class Spy final : public Program {
   std::vector<Noted>& notes_;
 };
 
-/// The driver that the device has loaded, whose context is current once it has been used.
-template <class... Args>
-auto driver_function(const char* name) {
-  static void* const driver = dlopen("libcuda.so.1", RTLD_NOW | RTLD_NOLOAD);
-  const auto function = reinterpret_cast<int (*)(Args...)>(driver != nullptr ? dlsym(driver, name) : nullptr);
-  if (function == nullptr) fail(ErrorCode::Device, "the CUDA driver has no {}", name);
-  return [function, name](Args... args) {
-    if (const int result = function(args...); result != 0)
-      fail(ErrorCode::Device, "{} gave the error {}", name, result);
-  };
-}
-
+/// The device's context is current once it has been used.
 std::function<void()> on_cuda(const Target& target, const Noted& noted) {
-  void* module = nullptr;
-  void* function = nullptr;
-  driver_function<void**, const void*>("cuModuleLoadData")(&module, compile(*noted.kernel, target).c_str());
-  driver_function<void**, void*, const char*>("cuModuleGetFunction")(&function, module,
-                                                                     symbol_name(*noted.kernel).c_str());
+  const cuda::Driver& driver = cuda::driver();
+  gpu::Handle module = nullptr;
+  gpu::Handle function = nullptr;
+  driver.check(driver.load_module(&module, compile(*noted.kernel, target).c_str()), "loading a kernel");
+  driver.check(driver.find_function(&function, module, symbol_name(*noted.kernel).c_str()),
+               "finding a kernel");
   const auto arguments = std::make_shared<std::vector<Argument>>(noted.arguments);
   std::vector<void*> parameters;
   for (Argument& argument : *arguments) parameters.push_back(&argument.bits);
-  const auto launch = driver_function<void*, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned,
-                                      unsigned, void*, void**, void**>("cuLaunchKernel");
-  return [launch, function, arguments, parameters, cubes = noted.cubes,
+  return [&driver, function, arguments, parameters, cubes = noted.cubes,
           units = noted.kernel->cube_dim]() mutable {
-    launch(function, cubes, 1, 1, units, 1, 1, 0, nullptr, parameters.data(), nullptr);
+    driver.check(driver.launch(function, cubes, 1, 1, units, 1, 1, 0, nullptr, parameters.data(), nullptr),
+                 "launching a kernel");
   };
 }
 

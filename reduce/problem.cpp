@@ -111,8 +111,10 @@ Typing typing_of(const Request& request, const Definition& definition, bool wide
   return typing;
 }
 
-void check_index_type(Type type, std::int64_t count) {
+void check_index_type(Type type, std::int64_t count, bool is_from_states) {
   if (!type.is_integer() || type.bytes() < 4) invalid("indices are i32, i64, u32 or u64, not {}", type);
+  if (is_from_states && type.bytes() < 8)
+    invalid("states may hold indices that do not fit {}: use i64", type);
   if (count > 0 && static_cast<std::uint64_t>(count - 1) > highest_bits(type)) {
     invalid("indices of {} elements do not fit {}: use i64", count, type);
   }
@@ -145,7 +147,8 @@ void check_count(const Signature& signature, const Options& options, std::int64_
     invalid("a reduced axis is empty, and no elements have no result");
   if (!options.identity_if_empty) {
     invalid(
-        "a reduced axis is empty, and no elements have no result: set identity_if_empty to get the identity");
+        "a reduced axis is empty, and no elements have no result: C and C++ can ask for the identity, with "
+        "identity_if_empty");
   }
 }
 
@@ -290,7 +293,7 @@ Problem::Problem(const Request& request, bool wide)
   for (std::size_t i = 0; i < definition.outputs(); ++i) {
     const Type type = signature->outputs()[i];
     if (!definition.gives_states && definition.traits.results[i] == Result::Index)
-      check_index_type(type, first_index + axes.count);
+      check_index_type(type, first_index + axes.count, definition.takes_states());
     lined_up.add_output(request.outputs.empty() ? lined_up.default_output(type) : request.outputs[i], i);
   }
   if (is_empty()) return;

@@ -113,6 +113,8 @@ Request smaller_request(Request request, std::int64_t most_bytes) {
     std::int64_t bytes = 0;  // broadcast elements count too, since they take time
     for (const TensorSpec& spec : problem.operands)
       bytes += std::max(span_of(spec).size(), element_count(spec.shape)) * spec.type.bytes();
+    // Inputs that broadcast against each other make more work than they have elements.
+    bytes = std::max(bytes, problem.layout.count() * problem.layout.outputs() * problem.element_bytes());
     const Extents shape = problem.operands[problem.layout.lead].shape;
     const auto longest = std::ranges::max_element(shape);
     if (bytes <= most_bytes || longest == shape.end() || *longest < 2 * least) return request;

@@ -102,8 +102,7 @@ std::shared_ptr<const Signature> with_reads_of(const Signature& signature, const
 }
 
 void Signature::choose_types(const Typing& typing, const Values& elements) {
-  const bool results_are_outputs =
-      !definition_.write && !definition_.gives_states && !definition_.takes_states();
+  const bool results_are_outputs = !definition_.write && !definition_.gives_states;
   for (std::size_t i = 0; i < definition_.members.size(); ++i) {
     const Instruction& instruction = *definition_.members[i].instruction;
     const Type input = read(elements, i).type();
@@ -113,9 +112,19 @@ void Signature::choose_types(const Typing& typing, const Values& elements) {
       kinds_.push_back(kind);
       outputs_.push_back(kind == Result::Index ? i64 : instruction.output_type(input));
     }
-    const Type output = wanted.value_or(instruction.output_type(input));
+    // States were made with no output in view.
+    const Type usual = instruction.output_type(input);
+    const Type output = definition_.takes_states() ? usual : wanted.value_or(usual);
     const Types types{input, accumulation_type(instruction, input, output, typing.accumulation), output,
                       typing.index};
+    const Type due = accumulation_type(instruction, input, wanted.value_or(usual), typing.accumulation);
+    if (types.accumulation.is_float() && !due.is_float()) {
+      invalid(
+          "the states were rounded to {}, and this output type needs them exact: accumulate every step in "
+          "{}, "
+          "or take {} results",
+          types.accumulation, due, usual);
+    }
     members_.push_back({&instruction.for_types(types), types});
   }
 }

@@ -137,6 +137,7 @@ def test_chunks_finish_as_the_whole_does(name, parameters):
         (lambda: cubefold.sum(X.astype(np.complex64)), NotImplementedError, "complex64"),
         (lambda: cubefold.sum(X.astype(">f4")), NotImplementedError, "big-endian"),
         (lambda: cubefold.sum(X, dtype=complex), NotImplementedError, "complex"),
+        (lambda: cubefold.sum(X, dtype="i8"), ValueError, "use int8 or int64"),
         (lambda: cubefold.sum(X, dtype="bf16"), NotImplementedError, "no bfloat16"),
         (lambda: cubefold.sum(np.zeros(4, "f4,u1")["f0"]), NotImplementedError, "5 bytes"),
         (lambda: cubefold.sum(np.ma.masked_less(X, 0)), NotImplementedError, "mask"),

@@ -128,6 +128,20 @@ TEST_CASE("first_index offsets the indices of a plain call, past 32 bits too") {
           Numbers{static_cast<double>(first + 42)});
 }
 
+TEST_CASE("states are not finished into a type for which they could give a wrong result") {
+  const auto finish = [](const Operation& operation, Options options) {
+    const Request start{to_states(operation), {{i64, {3}}}, {.accumulation_type = options.accumulation_type}};
+    const TensorSpec states = Reduction(device(), start).outputs()[0];
+    return Reduction(device(), {finish_states(operation, {i64}), {states}, options}).outputs()[0].type;
+  };
+  check_error(ErrorCode::Invalid, {"do not fit i32"}, [&] { finish(ops::argmax(), {.index_type = i32}); });
+  check_error(ErrorCode::Invalid, {"do not fit u32"}, [&] { finish(ops::argtopk(2), {.index_type = u32}); });
+  CHECK(finish(ops::argmax(), {.index_type = u64}) == u64);
+  check_error(ErrorCode::Invalid, {"rounded to f64"}, [&] { finish(ops::mean(), {.output_type = i64}); });
+  CHECK(finish(ops::mean(), {.accumulation_type = i64, .output_type = i64}) == i64);
+  CHECK(finish(ops::sum(), {.output_type = i32}) == i32);
+}
+
 TEST_SUITE_END();
 
 TEST_CASE("what does not fit states is refused") {

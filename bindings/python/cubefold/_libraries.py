@@ -27,6 +27,11 @@ DTYPE_NAMES = {"bool": "bool", "bf16": "bfloat16"} | {
 def type_name(dtype: Any) -> str:
     """Our name of a dtype of any library, of a scalar type, or of the name of either."""
     given = str(getattr(dtype, "__name__", dtype)).rpartition(".")[2].lower()
+    if given in ("i8", "u8"):
+        ours = DTYPE_NAMES[given]
+        raise InvalidError(
+            f"the dtype {dtype!r} has 8 bits here and 8 bytes in NumPy: use {ours} or {ours[:-1]}64"
+        )
     given = {"int": "int64", "float": "float64", "bool_": "bool"}.get(given, given)
     for ours, standard in DTYPE_NAMES.items():
         if given in (ours, standard):

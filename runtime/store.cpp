@@ -60,11 +60,13 @@ class Descriptor {
   int number() const { return number_; }
   const struct stat& status() const { return status_; }
   bool is_absent() const { return is_absent_; }
-  /// Entries hold machine code, so whoever can write one can run code as this user.
+  /// Entries hold machine code, so whoever can write one can run code as this user. A folder's group may
+  /// write to it, as under a umask of 002: no file that they make or change there is this user's alone.
   std::string objection() const {
     if (!objection_.empty()) return objection_;
     if (status_.st_uid != geteuid()) return "it belongs to another user";
-    return (status_.st_mode & (S_IWGRP | S_IWOTH)) != 0 ? "other users can write to it (see chmod go-w)" : "";
+    const mode_t others = S_ISDIR(status_.st_mode) ? S_IWOTH : S_IWGRP | S_IWOTH;
+    return (status_.st_mode & others) != 0 ? "other users can write to it (see chmod go-w)" : "";
   }
   bool is_usable(const std::filesystem::path& path) const {
     const std::string why = objection();

@@ -87,6 +87,7 @@ TEST_CASE_FIXTURE(WithStore, "what others can write to is not trusted") {
   store.write(name(1), "code");
   for (const fs::path& open : {path(), path() / name(1)}) {
     for (const fs::perms who : {fs::perms::group_write, fs::perms::others_write}) {
+      if (open == path() && who == fs::perms::group_write) continue;
       fs::permissions(open, who, fs::perm_options::add);
       CHECK(!store.read(name(1)));
       if (open == path()) CHECK(!store.write(name(2), "code"));
@@ -94,6 +95,15 @@ TEST_CASE_FIXTURE(WithStore, "what others can write to is not trusted") {
     }
   }
   CHECK(store.read(name(1)));
+}
+
+TEST_CASE_FIXTURE(WithStore,
+                  "a folder made under a umask of 002 serves, but not a file that its group put there") {
+  store.write(name(1), "code");
+  fs::permissions(path(), fs::perms::group_all, fs::perm_options::add);
+  CHECK(store.write(name(2), "code"));
+  CHECK(store.read(name(2)));
+  if (chown((path() / name(2)).c_str(), geteuid() + 1, getegid()) == 0) CHECK(!store.read(name(2)));
 }
 
 TEST_CASE_FIXTURE(WithStore, "a folder of another user's is not trusted" * doctest::skip(geteuid() != 0)) {

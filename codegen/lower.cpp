@@ -6,6 +6,7 @@
 
 #include <llvm/IR/Module.h>
 
+#include <map>
 #include <ranges>
 
 namespace cubefold::codegen {
@@ -54,8 +55,8 @@ class Lowering {
         return slice(b_, x[0], static_cast<int>(node.as<LaneRange>().first), node.type.lanes,
                      static_cast<int>(node.as<LaneRange>().step));
       case Form::Concat: return concat(b_, x);
-      case Form::Get: return get(node.type, x[0]);
-      case Form::Set: set(operand(node, 1).type, x[0], x[1]); return nullptr;
+      case Form::Get: return get(node.operands[0]);
+      case Form::Set: set(node.operands[0], x[1]); return nullptr;
       case Form::Load: return load(b_, dialect_, place(node, 2), node.type);
       case Form::Store: store(b_, dialect_, place(node, 3), operand(node, 2).type, x[2]); return nullptr;
       case Form::Prefetch: dialect_.prefetch(b_, address(node)); return nullptr;
@@ -78,7 +79,9 @@ class Lowering {
     Builder top(&entry, entry.begin());
     if (node.op == Op::Variable) {
       const Type part = part_of(node.type);
-      return top.CreateAlloca(llvm::ArrayType::get(type_of(part), node.type.lanes / part.lanes));
+      std::vector<llvm::AllocaInst*>& parts = variables_[static_cast<NodeId>(values_.size())];
+      for (int i = 0; i < node.type.lanes; i += part.lanes) parts.push_back(top.CreateAlloca(type_of(part)));
+      return nullptr;
     }
 
     llvm::Type* bytes = llvm::ArrayType::get(b_.getInt8Ty(), node.immediate * node.type.bytes());
@@ -102,20 +105,19 @@ class Lowering {
     return dialect_.target().is_gpu() ? type : type.line(type.lanes & -type.lanes);
   }
 
-  llvm::Value* get(Type type, llvm::Value* variable) {
-    llvm::Type* part = type_of(part_of(type));
-    std::vector<llvm::Value*> parts(type.lanes / part_of(type).lanes);
-    for (std::size_t i = 0; i < parts.size(); ++i)
-      parts[i] = b_.CreateLoad(part, b_.CreateConstGEP1_64(part, variable, i));
+  llvm::Value* get(NodeId variable) {
+    std::vector<llvm::Value*> parts;
+    for (llvm::AllocaInst* part : variables_[variable])
+      parts.push_back(b_.CreateLoad(part->getAllocatedType(), part));
     return concat(b_, parts);
   }
 
-  void set(Type type, llvm::Value* variable, llvm::Value* value) {
-    const int lanes = part_of(type).lanes;
-    for (int i = 0; i < type.lanes / lanes; ++i) {
-      llvm::Value* part = lanes == type.lanes ? value : slice(b_, value, i * lanes, lanes);
-      b_.CreateStore(part, b_.CreateConstGEP1_64(part->getType(), variable, i));
-    }
+  void set(NodeId variable, llvm::Value* value) {
+    const std::vector<llvm::AllocaInst*>& parts = variables_[variable];
+    const int count = static_cast<int>(parts.size());
+    const int lanes = lane_count(value) / count;
+    for (int i = 0; i < count; ++i)
+      b_.CreateStore(count == 1 ? value : slice(b_, value, i * lanes, lanes), parts[i]);
   }
 
   llvm::Value* address(const Node& node) {
@@ -218,6 +220,7 @@ class Lowering {
   Builder b_;
   Arithmetic arithmetic_;
   std::vector<llvm::Value*> values_;  // by node
+  std::map<NodeId, std::vector<llvm::AllocaInst*>> variables_;
   std::vector<Region> regions_;
 };
 

@@ -1,4 +1,6 @@
 // Positions, variables, ifs and loops.
+#include <cubefold/codegen/compile.h>
+
 #include "ir/harness.h"
 #include "support/errors.h"
 
@@ -43,6 +45,21 @@ std::uint32_t tangle(std::uint32_t x) {
     }
   }
   return steps + (x << 16);
+}
+
+TEST_CASE("variables of any type stay in registers around a loop") {
+  for (const Type type : {boolean, boolean.line(48), f16.line(3), u8.line(192)}) {
+    const Kernel kernel = trace("carry", CubeDim{1}, [&] {
+      const Buffer data = buffer("data", type);
+      const Variable least(data.load(0));
+      for_range(1, scalar("count", u32), 1,
+                [&](const Value& i) { least.set(min(least.get(), data.load(i))); });
+      data.store(0, least.get());
+    });
+    for (const char* target : {"sm_90", "cpu"})
+      CHECK_MESSAGE(compile(kernel, parse_target(target), Stage::Llvm).find("alloca") == std::string::npos,
+                    to_string(type));
+  }
 }
 
 }  // namespace

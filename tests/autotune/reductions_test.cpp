@@ -136,7 +136,7 @@ TEST_CASE("a huge request is tuned on a smaller one of its class") {
         sum_of({f32, {4096, 4096}, {1, -huge}}, {0}), sum_of({f32, {huge, 64}, {0, 1}}, {0}),
         sum_of({f32, {64, 64}, {huge, 1}}, {1}), Request{ops::topk_with_indices(8), {{f32, {huge, 32}}}},
         Request{dot, {{f32, {65536, 65536}}, {f32, {65536}}}, {.axes = Axes{1}}},
-        Request{dot, {{f32, {16384, 1, 32}}, {f32, {1, 4096, 32}}}, {.axes = Axes{2}}}}) {
+        Request{dot, {{f32, {1, 16384, 32}}, {f32, {256, 1, 32}}}, {.axes = Axes{2}}}}) {
     INFO(key_of(request));
     const Request smaller = smaller_request(request, 1 << 24);
     CHECK(span_of(smaller.inputs[0]).size() * smaller.inputs[0].type.bytes() <= 1 << 24);

@@ -110,6 +110,10 @@ class Instruction {
   /// types.
   virtual State finish(State s, Value /*count*/) const { return s; }
 
+  /// `combine`, where `a` has some elements and all of them come before those of `b`, if that makes it
+  /// cheaper.
+  virtual State append(State a, State b) const { return combine(a, b); }
+
   virtual Traits traits() const { return {}; }
   virtual Empty when_empty(Types /*t*/) const { return Empty::Finished; }
   /// Unless the caller names one. By default a float keeps its type, and the others give f64.

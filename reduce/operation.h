@@ -1,7 +1,7 @@
 // The handle by which an instruction is passed around, and the ways to build new operations from old.
 #pragma once
 
-#include <cubefold/ir/value.h>
+#include <cubefold/reduce/values.h>
 
 #include <cstddef>
 #include <functional>
@@ -46,8 +46,6 @@ Operation renamed(const Operation& operation, std::string name);
 
 /// Several operations over the same inputs in one pass, with all their results in order.
 Operation together(const std::vector<Operation>& operations);
-
-using Values = std::vector<Value>;
 
 /// Makes the element to reduce from one element of each input, lane by lane.
 using ReadFunction = std::function<Value(const Values& elements)>;

@@ -6,7 +6,7 @@
 namespace cubefold {
 namespace {
 
-void append(Values& to, const Values& more) { to.insert(to.end(), more.begin(), more.end()); }
+void extend(Values& to, const Values& more) { to.insert(to.end(), more.begin(), more.end()); }
 
 Values part(const Values& values, std::size_t first, std::size_t size) {
   const auto taken = std::span(values).subspan(first, size);
@@ -50,7 +50,7 @@ Empty Signature::when_empty() const {
 
 State Signature::identity(int lanes) const {
   State state;
-  for (const Member& member : members_) append(state, member.instruction->identity(member.types));
+  for (const Member& member : members_) extend(state, member.instruction->identity(member.types));
   if (definition_.takes_states()) state.push_back(constant(u64, 0));
   return splat(state, lanes);
 }
@@ -67,17 +67,17 @@ State Signature::lift(const Values& elements, const Value& index) const {
     return state;
   }
   for (std::size_t i = 0; i < members_.size(); ++i) {
-    append(state,
+    extend(state,
            members_[i].instruction->lift(cast(members_[i].types.accumulation, read(elements, i)), index));
   }
   return splat(state, elements[0].lanes());
 }
 
-State Signature::combine(const State& a, const State& b) const {
+State Signature::join(Join how, const State& a, const State& b) const {
   State state;
   for (const Member& member : members_) {
-    append(state, member.instruction->combine(part(a, member.first, member.size),
-                                              part(b, member.first, member.size)));
+    extend(state, (member.instruction->*how)(part(a, member.first, member.size),
+                                             part(b, member.first, member.size)));
   }
   if (definition_.takes_states()) state.push_back(a.back() + b.back());
   return splat(state, a[0].lanes());
@@ -92,13 +92,13 @@ Values Signature::results(const State& state, const Value& count) const {
     if (const std::size_t due = member.instruction->traits().results.size() * traits().k.value_or(1);
         finished.size() != due) {
       Values suspects = finished;
-      append(suspects, member.instruction->identity(member.types));
+      extend(suspects, member.instruction->identity(member.types));
       blame(suspects,
             fmt::format(
                 "finish gives {} values where {} are due: write a finish, or list the results in traits",
                 finished.size(), due));
     }
-    append(all, finished);
+    extend(all, finished);
   }
   return splat(all, state[0].lanes());
 }
@@ -148,7 +148,7 @@ Values Signature::finish(const State& state, const Value& count, const Values& e
 State Signature::begin(const TileForm& form, bool wants_hooks) const {
   if (!uses_hooks(wants_hooks)) return identity(form.lanes);
   State state;
-  for (const Member& member : members_) append(state, member.instruction->begin({form, member.types}));
+  for (const Member& member : members_) extend(state, member.instruction->begin({form, member.types}));
   return state;
 }
 
@@ -167,7 +167,7 @@ State Signature::step(const State& state, const TileForm& form, const InputTile&
     const State before = members_[i].instruction->begin(own);
     const State after = members_[i].instruction->step(part(state, next.size(), before.size()), own);
     check_types("step", after, "begin", before);
-    append(next, after);
+    extend(next, after);
   }
   return next;
 }
@@ -179,7 +179,7 @@ State Signature::end(const State& state, const TileForm& form, bool wants_hooks)
   for (const Member& member : members_) {
     const TileShape shape{form, member.types};
     const std::size_t size = member.instruction->begin(shape).size();
-    append(ended, member.instruction->end(part(state, first, size), shape));
+    extend(ended, member.instruction->end(part(state, first, size), shape));
     first += size;
   }
   return splat(ended, form.lanes);

@@ -71,7 +71,8 @@ class Signature {
   // Every value that these give is a line of as many lanes as their arguments.
   State identity(int lanes) const;
   State lift(const Values& elements, const Value& index) const;
-  State combine(const State& a, const State& b) const;
+  State combine(const State& a, const State& b) const { return join(&Instruction::combine, a, b); }
+  State append(const State& a, const State& b) const { return join(&Instruction::append, a, b); }
   /// Each output's entries, output by output, in the outputs' types. A `first_index`, for one that
   /// carries indices, is taken off them.
   Values finish(const State& state, const Value& count, const Values& extras,
@@ -95,6 +96,8 @@ class Signature {
     std::size_t first = 0, size = 0;  // its values in the state
   };
 
+  using Join = State (Instruction::*)(State, State) const;
+  State join(Join how, const State& a, const State& b) const;
   void choose_types(const Typing& typing, const Values& elements);
   void measure_state();
   void measure_effort();

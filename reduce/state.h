@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cubefold/ir/dsl.h>
+#include <cubefold/reduce/values.h>
 
 #include <functional>
 #include <utility>
@@ -9,7 +10,7 @@
 
 namespace cubefold {
 
-using State = std::vector<Value>;
+using State = Values;
 
 /// Applies `change` to each value.
 State each(const State& state, const std::function<Value(const Value&)>& change);

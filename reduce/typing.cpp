@@ -170,11 +170,13 @@ void Signature::measure_effort() {
 /// Runs each function on states that only a launch could tell, so that nothing of it is folded away.
 State Signature::probe(const Values& elements, const Value& index) const {
   const State nothing = identity(1);
-
   const State one = definition_.takes_states() ? nothing : lift(elements, index);
   check_types("lift", one, "identity", nothing);
   const State both = combine(unknown(nothing), unknown(one));
   check_types("combine", both, "identity", nothing);
+  const State appended = append(unknown(one), unknown(both));
+  check_types("append", appended, "identity", nothing);
+  use(appended);
   if (!uses_hooks(true)) return unknown(both);
 
   const TileForm form{.lanes = 1, .size = 2};

@@ -60,6 +60,9 @@ target_compile_definitions(test_amdgpu PRIVATE CUBEFOLD_OBJDUMP="${LLVM_TOOLS_BI
 
 cubefold_tests(stress ON_DEVICES)
 cubefold_device_test(stress soak cpu)
+# AddressSanitizer holds back what is freed, by default more than the whole run frees in its first half.
+set_tests_properties(stress.soak.cpu PROPERTIES
+  ENVIRONMENT_MODIFICATION ASAN_OPTIONS=string_append::quarantine_size_mb=8)
 # These take all of a GPU's memory for a moment, so nothing runs beside them.
 foreach(device cuda hip)
   cubefold_device_test(stress alone ${device})

@@ -50,6 +50,12 @@ class Checker {
         {"combine(a, combine(b, c))", [&](const States& s) { return combine(s[0], combine(s[1], s[2])); }});
   }
 
+  Counterexample appending() const {
+    const Side combined{"combine(a, b)", [&](const States& s) { return combine(s[0], s[1]); }};
+    return law(2, combined,
+               {"append(a, b)", [&](const States& s) { return signature_->append(s[0], s[1]); }});
+  }
+
   Counterexample tile_hook() const {
     const TileForm in_runs{.lanes = 2, .size = 6, .run = 2, .step = 3, .run_step = 16};
     // The least first. Lines that do not fill the last tile make it partial.
@@ -243,6 +249,7 @@ CheckReport check(const Operation& operation, const std::vector<Type>& inputs) {
   test("identity", [&] { return checker->identity(); });
   test("commutativity", [&] { return checker->commutativity(); });
   test("associativity", [&] { return checker->associativity(); });
+  test("append", [&] { return checker->appending(); });
   test("the tile hook", [&] { return checker->tile_hook(); });
   test("every routine on sim", [&] { return checker->routines(open_device("sim")); });
   test("every routine on sim:64", [&] { return checker->routines(open_device("sim:64")); });

@@ -34,12 +34,8 @@ class InputWalk {
     return b_.has_edges ? with_edges(body) : body;
   }
 
-  std::function<State()> gather_tile(const TileLines& lines) const {
-    return [&signature = signature_, tile = read_tile(lines), form = form_, hook = b_.uses_hook,
-            lanes = b_.outputs_per_team()] {
-      const State state = signature.step(signature.begin(form, hook), form, tile, hook);
-      return fold_lanes(signature, signature.end(state, form, hook), lanes);
-    };
+  LoadedTile load_tile(const TileLines& lines) const {
+    return {&signature_, form_, read_tile(lines), b_.uses_hook, b_.outputs_per_team()};
   }
 
  private:
@@ -239,7 +235,7 @@ class InputWalk {
   bool parallel_;
   Value count_;
   Value head_;
-  std::vector<Value> body_;  // the offsets of the first whole line
+  Values body_;  // the offsets of the first whole line
   Value lines_;
   TileForm form_;
 };
@@ -257,9 +253,24 @@ State gather_lanes(const Signature& signature, const Blueprint& blueprint, const
   return InputWalk(signature, blueprint, given, share).gather();
 }
 
-std::function<State()> gather_tile(const Signature& signature, const Blueprint& blueprint, const Given& given,
-                                   const Share& share, const TileLines& lines) {
-  return InputWalk(signature, blueprint, given, share).gather_tile(lines);
+LoadedTile load_tile(const Signature& signature, const Blueprint& blueprint, const Given& given,
+                     const Share& share, const TileLines& lines) {
+  return InputWalk(signature, blueprint, given, share).load_tile(lines);
+}
+
+State LoadedTile::state() const {
+  const State stepped = signature->step(signature->begin(form, uses_hook), form, tile, uses_hook);
+  return fold_lanes(*signature, signature->end(stepped, form, uses_hook), lanes);
+}
+
+std::vector<State> LoadedTile::each_state() const {
+  std::vector<State> states;
+  for (int line = 0; line < form.size; ++line) {
+    const State lifted = signature->lift(tile.lines[line], tile.indices[line]);
+    for (int first = 0; first < form.lanes; first += lanes)
+      states.push_back(each(lifted, [&](const Value& value) { return slice(value, first, lanes); }));
+  }
+  return states;
 }
 
 }  // namespace cubefold::dense

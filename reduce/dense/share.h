@@ -27,10 +27,22 @@ State gather_input(const Signature& signature, const Blueprint& blueprint, const
 State gather_lanes(const Signature& signature, const Blueprint& blueprint, const Given& given,
                    const Share& share);
 
-/// The same for a unit that reads one tile alone, with no loop and no edges. Its first line exists. The loads
-/// start at once, and the state is worked out where the result is called.
-std::function<State()> gather_tile(const Signature& signature, const Blueprint& blueprint, const Given& given,
-                                   const Share& share, const TileLines& lines);
+/// One tile that a unit reads alone, whose loads have started. States are worked out where they are asked
+/// for.
+struct LoadedTile {
+  const Signature* signature;
+  TileForm form;
+  InputTile tile;
+  bool uses_hook;
+  int lanes;  ///< One for each of the unit's outputs.
+
+  State state() const;
+  /// For each element, or each short row that lines take whole.
+  std::vector<State> each_state() const;
+};
+/// With no loop and no edges. The first line exists.
+LoadedTile load_tile(const Signature& signature, const Blueprint& blueprint, const Given& given,
+                     const Share& share, const TileLines& lines);
 
 /// The state has the lanes of one share after another. Finishing them together costs a CPU no more than one.
 /// Only those for which `exists` holds are written, or all if it is empty.

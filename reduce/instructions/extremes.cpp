@@ -51,6 +51,7 @@ class ArgExtreme final : public Instruction {
   State combine(State a, State b) const override {
     return select(beats(a[0], b[0]) || (!beats(b[0], a[0]) && a[1] < b[1]), a, b);
   }
+  State append(State a, State b) const override { return select(beats(b[0], a[0]), b, a); }
   State finish(State s, Value /*count*/) const override { return with_value_ ? s : State{s[1]}; }
 
   /// Later tiles lose ties, so a tile needs no comparing of indices.
@@ -80,9 +81,7 @@ class ArgExtreme final : public Instruction {
   // Each of these three gives the best element of a tile, and the offset of the first line that has it.
 
   State best_word(const Values& lines, const TileShape& shape) const {
-    return tree(entrants(lines, shape), [&](const State& earlier, const State& later) {
-      return select(beats(later[0], earlier[0]), later, earlier);
-    });
+    return tree(entrants(lines, shape), [&](const State& a, const State& b) { return append(a, b); });
   }
 
   /// The extreme first, which packed instructions can take, and then the search for it.

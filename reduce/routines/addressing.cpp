@@ -41,9 +41,8 @@ void each_lane_inside(const Given& given, const Value& offset, const Patch& patc
 
 }  // namespace
 
-std::vector<Value> locate(const Given& given, const Grid& grid, const Value& position,
-                          const std::vector<Value>& offsets) {
-  std::vector<Value> located = offsets;
+Values locate(const Given& given, const Grid& grid, const Value& position, const Values& offsets) {
+  Values located = offsets;
   Value rest = position;
   for (const Grid::Axis& axis : grid.axes) {
     Value coordinate = rest;
@@ -66,7 +65,7 @@ Value read_patch(const Given& given, const Buffer& memory, const Value& offset, 
     const Value count = items_inside.empty() || patch.items == 1 ? Value() : items_inside * patch.width;
     return memory.load(offset, patch.items * patch.width, {patch.alignment, count, reuse});
   }
-  std::vector<Value> rows;
+  Values rows;
   if (patch.items == 1) {
     if (patch.lane_stride.is(0)) return splat(memory.load(offset), patch.width);
     return read_patch(given, memory, offset, {patch.width, 1, patch.lane_stride, {}});
@@ -97,7 +96,7 @@ void add_patch_atomically(const Given& given, const Buffer& memory, const Buffer
 }
 
 Value row_numbers(Type type, int items, int width) {
-  std::vector<Value> rows;
+  Values rows;
   for (int i = 0; i < items; ++i) rows.push_back(constant(type.line(width), i));
   return concat(rows);
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cubefold/reduce/routines/parameters.h>
+#include <cubefold/reduce/values.h>
 
 #include <vector>
 
@@ -22,8 +23,7 @@ struct Grid {
 };
 
 /// Each operand's offset at a position of the grid, from the given ones at its start.
-std::vector<Value> locate(const Given& given, const Grid& grid, const Value& position,
-                          const std::vector<Value>& offsets);
+Values locate(const Given& given, const Grid& grid, const Value& position, const Values& offsets);
 
 /// The elements that move together: `items` rows of `width`, as one line of lanes, row by row.
 struct Patch {

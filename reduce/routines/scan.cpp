@@ -6,6 +6,11 @@ Value plane_votes(const Value& condition, int plane) {
   return cast(plane > 32 ? u64 : u32, ballot(condition));
 }
 
+Value leading_votes(const Value& condition, int plane) {
+  const Value votes = plane_votes(condition, plane);
+  return cast(u32, count_ones(votes & ~(votes + 1)));
+}
+
 Value highest_bit(const Value& bits) {
   return bits.type().element_bits() - 1 - cast(u32, leading_zeros(bits));
 }

@@ -7,6 +7,8 @@ namespace cubefold {
 
 /// A ballot, in 32 bits where the plane has no more.
 Value plane_votes(const Value& condition, int plane);
+/// How many units hold the condition before the first that does not, as a u32.
+Value leading_votes(const Value& condition, int plane);
 /// Its position, as a u32. Some bit is set.
 Value highest_bit(const Value& bits);
 

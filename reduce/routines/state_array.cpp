@@ -32,21 +32,21 @@ void StateArray::store(const Value& place, const State& state) const {
   for (std::size_t i = 0; i < state.size(); ++i) fields_[i].store(place, state[i]);
 }
 
-std::vector<State> StateArray::load_run(const Value& place, int count) const {
+std::vector<State> StateArray::load_run(const Value& place, int count, int spacing) const {
   std::vector<State> states(count);
   for (const Buffer& field : fields_) {
-    const Value run = field.load(place, count, run_of(field, count));
+    const Value run = field.load(place, count, run_of(field, spacing));
     const int lanes = field.type().lanes;
     for (int i = 0; i < count; ++i) states[i].push_back(slice(run, i * lanes, lanes));
   }
   return states;
 }
 
-void StateArray::store_run(const Value& place, const std::vector<State>& states) const {
+void StateArray::store_run(const Value& place, const std::vector<State>& states, int spacing) const {
   for (std::size_t i = 0; i < fields_.size(); ++i) {
     State run;
     for (const State& state : states) run.push_back(state[i]);
-    fields_[i].store(place, concat(run), run_of(fields_[i], static_cast<int>(states.size())));
+    fields_[i].store(place, concat(run), run_of(fields_[i], spacing));
   }
 }
 

@@ -15,9 +15,9 @@ class StateArray {
   State load(const Value& place) const;
   void store(const Value& place, const State& state) const;
 
-  // Several neighbours in wide accesses. The place is a multiple of their number.
-  std::vector<State> load_run(const Value& place, int count) const;
-  void store_run(const Value& place, const std::vector<State>& states) const;
+  // Several neighbours, in wide accesses. The place is a multiple of `spacing`.
+  std::vector<State> load_run(const Value& place, int count, int spacing) const;
+  void store_run(const Value& place, const std::vector<State>& states, int spacing) const;
 
  private:
   std::vector<Buffer> fields_;

@@ -23,9 +23,9 @@ int walk_depth(std::int64_t tiles);
 
 /// The lines of one tile.
 struct TileLines {
-  Value first;                   ///< The position of the first.
-  std::vector<Value> positions;  ///< Where to read each. One that is left out repeats the walk's last line.
-  std::vector<Value> valid;
+  Value first;       ///< The position of the first.
+  Values positions;  ///< Where to read each. One that is left out repeats the walk's last line.
+  Values valid;
 };
 
 /// What to do with the tiles: a tile hook, with the reading folded in.

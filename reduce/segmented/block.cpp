@@ -30,12 +30,6 @@ dense::Share Block::share(const Value& start, const Value& count, const Value& i
   return share;
 }
 
-void Block::prefetch(const Value& element) const {
-  const Values offsets = share(element, {}, element, {}).offsets;
-  for (std::size_t i = 0; i < b_.dense.reads; ++i)
-    given_.memory(b_.dense.operands[i].memory).prefetch(offsets[i]);
-}
-
 Value Block::skew() const {
   if (!b_.dense.peels) return constant(given_.address(), 0);
   return (given_[b_.dense.skew] + outputs_.offsets[b_.dense.lead]) & (b_.dense.line - 1);
@@ -54,7 +48,7 @@ void Block::finish(const Value& segment, const Extent& extent, const State& stat
     dense::Share share = outputs_;
     for (std::size_t i = b_.dense.reads; i < b_.segment_strides.size(); ++i)
       share.offsets[i] = share.offsets[i] + segment * given_[b_.segment_strides[i]];
-    share.count = extent.length;
+    share.count = extent.length();
     if (b_.counts_from_axis() && signature_.carries_index()) share.first_index = extent.begin;
     dense::write_results(signature_, b_.dense, given_, {&share, 1}, state);
   });

@@ -18,8 +18,6 @@ class Block {
   /// For reading `count` elements from `start` on, the first of which has that index in its segment.
   dense::Share share(const Value& start, const Value& count, const Value& index, const Value& member) const;
 
-  void prefetch(const Value& element) const;
-
   /// A worker's states are numbered 2 * worker for the segment that it continues, and one more for its last.
   State load(const Value& number) const;
   void store(const Value& number, const State& state) const;

@@ -1,4 +1,4 @@
-// The segmented plans worth considering. The lengths are unknown, so each suits any spread of them, and the
+// The segmented plans worth considering. Only the mean length is known, so each suits any spread, and the
 // estimates only put the usual best first.
 #include <cubefold/reduce/segmented/fit.h>
 
@@ -8,6 +8,11 @@
 
 namespace cubefold::segmented {
 namespace {
+
+/// Below this mean length, cells of one element are usually best.
+constexpr std::int64_t short_mean = 100;
+/// The states of a unit's run of cells are all in registers at once.
+constexpr int run_bytes = 128;
 
 /// A kernel here holds its tile hook several times over, so a long one gets the shortest tiles.
 bool is_heavy(const Problem& problem) { return problem.signature->effort().element > 24; }
@@ -39,16 +44,19 @@ Plan usual_plan(const Problem& problem, const Target& target, Lines lines) {
   return plan;
 }
 
-/// A cell is `lines` lines, and a unit's part of a window about `loads` of the widest loads.
+/// A cell is `lines` lines, or with 0 one element, and a unit's part of a window about `loads` of the widest
+/// loads.
 Plan with_windows(const Problem& problem, Plan plan, const Target& target, int lines, int loads) {
-  const int row =
-      problem.element_bytes() * (is_packed(plan.lines) ? static_cast<int>(problem.layout.kept[0].extent) : 1);
+  const int width = is_packed(plan.lines) ? static_cast<int>(problem.layout.kept[0].extent) : 1;
+  const int row = problem.element_bytes() * width;
   if (is_packed(plan.lines)) plan.line = dense::full_line(problem, target, plan.lines);
   plan.team = target.plane_dim;
-  plan.group = std::max(2, plan.line * lines);
+  plan.group = std::max(1, plan.line * lines);
   plan.run = std::clamp(
       static_cast<int>(std::bit_ceil<std::uint64_t>(ceil_div(loads * target.line_bytes, plan.group * row))),
-      2, 16);
+      2, 32);
+  const int state = width * problem.signature->state_bytes();
+  while (plan.run > 2 && plan.run * plan.group > plan.line && plan.run * state > run_bytes) plan.run /= 2;
   plan.loads = std::clamp(
       static_cast<int>(std::bit_floor<unsigned>(loads * target.line_bytes / (plan.line * row))), 1, 8);
   return plan;
@@ -84,7 +92,7 @@ std::vector<Estimate> estimates(const Problem& problem, const DeviceInfo& device
       if (fit.objection != nullptr || !compiles_quickly(problem, target, plan)) continue;
       // At best every worker is resident from the start.
       const int usual_cubes = device.multiprocessors * (target.is_gpu() ? std::max(fit.resident, 4) : 8);
-      for (const int quarters : {3, 4, 5, 8}) {
+      for (const int quarters : {3, 4, 8}) {
         plan.cubes = std::max(1, usual_cubes * quarters / 4);
         found.push_back({1 + 0.05 * (steps + distance(plan.loads, loads) + distance(quarters, 4)), plan});
       }
@@ -100,10 +108,14 @@ std::vector<Estimate> estimates(const Problem& problem, const DeviceInfo& device
     consider(plan, 4 + distance(team, usual.team));
   }
   if (is_heavy(problem)) return found;
-  for (const int lines : {1, 2}) {
-    for (const int loads : {4, 8})
-      consider(with_windows(problem, usual, target, lines, loads), distance(lines, 1) + distance(loads, 8));
-  }
+  // Cells of one element make the scan longer, and save each segment its fringes.
+  const bool are_short =
+      is_packed(usual.lines) || problem.layout.count() < short_mean * problem.segment_count;
+  for (const int loads : {2, 4})
+    consider(with_windows(problem, usual, target, 0, loads), (are_short ? 0 : 1) + distance(loads, 4));
+  for (const int loads : {4, 8})
+    consider(with_windows(problem, usual, target, 1, loads), (are_short ? 1 : 0) + distance(loads, 8));
+  consider(with_windows(problem, usual, target, 2, 8), 2);
   return found;
 }
 
@@ -117,10 +129,12 @@ std::vector<Plan> one_of_each_routine(const Problem& problem, const Target& targ
       plan.cubes = cubes;
       if (Fit(problem, target, plan).objection == nullptr) plans.push_back(plan);
     }
-    plan = with_windows(problem, plan, target, 1, 2);
     plan.cubes = 3;
-    if (compiles_quickly(problem, target, plan) && Fit(problem, target, plan).objection == nullptr)
-      plans.push_back(plan);
+    for (const int cell : {0, 1}) {
+      const Plan windowed = with_windows(problem, plan, target, cell, 2);
+      if (compiles_quickly(problem, target, windowed) && Fit(problem, target, windowed).objection == nullptr)
+        plans.push_back(windowed);
+    }
   }
   return plans;
 }

@@ -38,9 +38,11 @@ const char* window_objection(const Problem& problem, const Target& target, const
   }
   if (signature.uses_index() && !signature.carries_index())
     return "windows cannot count indices from each segment's begin";
-  if (plan.run > 32 || 2 * cell > problem.layout.count()) return "its window is too long";
+  if (!is_power_of_two(plan.run) || plan.run > 32 || plan.run * cell < plan.line)
+    return "a unit's part of a window is a power of two of cells, up to 32, and whole lines";
+  if (2 * std::max(cell, plan.line) > problem.layout.count()) return "its cells are too long";
   const std::int64_t bytes =
-      std::int64_t{plan.cube} * (2 * plan.run * width * signature.state_bytes() + 4) + 1024;
+      std::int64_t{plan.cube} * (run_spacing(plan.run) * width * signature.state_bytes() + 4) + 1024;
   return std::cmp_greater(bytes, target.shared_bytes)
              ? "its windows need more shared memory than the device has"
              : nullptr;
@@ -79,16 +81,16 @@ Fit::Fit(const Problem& problem, const Target& target, const Plan& plan)
     objection = "its lines are far longer than the rows";
   if (plan.team > target.plane_dim || plan.group > 64)
     objection = "a team has at most a plane, and a unit at most 64 elements";
-  cell = std::max({2, plan.line, static_cast<int>(std::bit_floor<unsigned>(plan.group))});
+  if (plan.group > 1) cell = std::max(plan.line, static_cast<int>(std::bit_floor<unsigned>(plan.group)));
   if (objection == nullptr && plan.run > 1)
     objection = window_objection(problem, target, plan, cell, rows.width);
   if (objection != nullptr) return;
 
   const int in_flight = std::max(plan.loads * plan.line, plan.run > 1 ? plan.run * cell : 0) * rows.width;
-  resident = dense::resident_cubes(
-      target, plan.cube,
-      static_cast<std::int64_t>(problem.reads) * in_flight * problem.element_bytes() +
-          std::int64_t{plan.run > 1 ? 8 : 4} * rows.outputs_per_team * problem.signature->state_bytes());
+  resident =
+      dense::resident_cubes(target, plan.cube,
+                            static_cast<std::int64_t>(problem.reads) * in_flight * problem.element_bytes() +
+                                std::int64_t{4} * rows.outputs_per_team * problem.signature->state_bytes());
   blocks = is_parallel(plan.lines) ? rows.kept_lines : ceil_div(rows.kept_lines, target.plane_dim);
   const std::int64_t planes = std::int64_t{plan.cubes} * (plan.cube / target.plane_dim);
   const std::int64_t storable =

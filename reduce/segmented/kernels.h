@@ -16,6 +16,10 @@ inline constexpr int overhead = 8;
 /// Begins and ends say nothing of the path, so it is measured first, and noted for every so many segments.
 inline constexpr int milestone_gap = 128;
 
+/// Long runs of cells have a gap between them in shared memory, so that the units' wide accesses meet in no
+/// bank.
+constexpr int run_spacing(int run) { return run > 4 ? run + 4 : run; }
+
 struct Blueprint {
   /// How to read and write, as if a plane's units were one team and a segment its row. Perpendicular lines
   /// instead give each unit outputs of its own, in teams of one.
@@ -27,6 +31,7 @@ struct Blueprint {
   int merge_cube = 1;
   /// Above 0, a Window does the work instead of teams: the elements in a cell, and the cells for each unit.
   int cell = 0, run = 0;
+  int batches = 1;  ///< The segments that a unit can have in one window.
 
   Segments::Form form = Segments::Form::Offsets;
   Number segments, extent, size;

@@ -20,8 +20,8 @@ Values count_below(const Value& size, const std::array<Value, 2>& targets, int p
     for (std::size_t i = 0; i < 2; ++i) {
       const Value step = (high[i] - low[i]) / (plane + 1) + 1;
       const Value tried = low[i] + cast(type, unit_pos() % plane + 1) * step - 1;
-      const Value votes = ballot(tried < high[i] && key(min(tried, size - 1)) < targets.at(i));
-      const Value passed = cast(type, count_ones(votes & ~(votes + 1)));
+      const Value passed =
+          cast(type, leading_votes(tried < high[i] && key(min(tried, size - 1)) < targets.at(i), plane));
       next_low.push_back(low[i] + passed * step);
       next_high.push_back(select(passed == plane, high[i], min(high[i], next_low[i] + step - 1)));
     }
@@ -51,29 +51,26 @@ Value Path::bound(std::size_t which, const Value& position) const {
   return memory.load(place);
 }
 
-Value Path::clamped(const Value& bound) const {
-  const Type wide = std::max(unsigned_twin(bound.type()), given_.address());
-  return cast(given_.address(), min(cast(wide, max(bound, 0)), cast(wide, given_[b_.extent])));
+Value Path::clamped(const Value& bound, const Value& low, const Value& high) const {
+  // The axis's positions fit the signed twin of the address type.
+  Type type = bound.type().bytes() < given_.address().bytes() ? given_.address() : bound.type();
+  if (bound.type().is_signed()) type = signed_twin(type);
+  return cast(given_.address(), min(max(cast(type, bound), cast(type, low)), cast(type, high)));
 }
 
 Values Path::bounds_of(const Value& segment) const {
   return {bound(0, segment), b_.form == Segments::Form::Bounds ? bound(1, segment) : bound(0, segment + 1)};
 }
 
-Extent Path::extent_of(const Values& bounds) const {
-  const Value begin = clamped(bounds[0]);
-  return {begin, max(clamped(bounds[1]), begin) - begin};
-}
-
-void Path::prefetch(const Value& segment) const {
-  if (b_.form != Segments::Form::Offsets) return;
-  const auto [memory, place] = place_of(0, segment);
-  memory.prefetch(place);
+Extent Path::extent_of(const Values& bounds, const Extent& within) const {
+  const Value begin = clamped(bounds[0], within.begin, within.end);
+  return {begin, clamped(bounds[1], begin, within.end)};
 }
 
 Value Path::weight_of(const Value& segment) const {
   const Value segments = given_[b_.segments];
-  return select(segment < segments, cast(type(), extent_of(min(segment, segments - 1)).length) + overhead, 0);
+  return select(segment < segments, cast(type(), extent_of(min(segment, segments - 1)).length()) + overhead,
+                0);
 }
 
 std::array<Path::Place, 2> Path::find(const std::array<Value, 2>& distances) const {
@@ -83,7 +80,9 @@ std::array<Path::Place, 2> Path::find(const std::array<Value, 2>& distances) con
     return {find_after_milestone(passed[0], distances[0]), find_after_milestone(passed[1], distances[1])};
   }
 
-  const auto start_of = [&](const Value& segment) { return clamped(bound(0, segment)) + segment * overhead; };
+  const auto start_of = [&](const Value& segment) {
+    return clamped(bound(0, segment), axis().begin, axis().end) + segment * overhead;
+  };
   const Values started = count_below(given_[b_.segments], distances, b_.plane, start_of);
   return {Place{started[0], start_of(max(started[0], 1) - 1)},
           Place{started[1], start_of(max(started[1], 1) - 1)}};

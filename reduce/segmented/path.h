@@ -9,9 +9,9 @@
 namespace cubefold::segmented {
 
 struct Extent {
-  Value begin, length;
+  Value begin, end;
 
-  Value end() const { return begin + length; }
+  Value length() const { return end - begin; }
 };
 
 class Path {
@@ -22,11 +22,11 @@ class Path {
   Type type() const { return b_.form == Segments::Form::Bounds ? u64 : given_.address(); }
   Value stretch() const;
 
-  Extent extent_of(const Value& segment) const { return extent_of(bounds_of(segment)); }
-  // The same in two steps, the first of which only loads.
+  Extent axis() const { return {constant(given_.address(), 0), given_[b_.extent]}; }
+  Extent extent_of(const Value& segment) const { return extent_of(bounds_of(segment), axis()); }
+  // The same in two steps, the first of which only loads, and cut down to what lies within some elements.
   Values bounds_of(const Value& segment) const;
-  Extent extent_of(const Values& bounds) const;
-  void prefetch(const Value& segment) const;
+  Extent extent_of(const Values& bounds, const Extent& within) const;
   /// Its length and overhead, or 0 past the last segment.
   Value weight_of(const Value& segment) const;
   Value milestone_count() const { return (given_[b_.segments] - 1) / milestone_gap + 1; }
@@ -42,7 +42,7 @@ class Path {
   /// The memory of the offsets, the begins or the ends, and where one of them lies in it.
   std::pair<Buffer, Value> place_of(std::size_t which, const Value& position) const;
   Value bound(std::size_t which, const Value& position) const;
-  Value clamped(const Value& bound) const;
+  Value clamped(const Value& bound, const Value& low, const Value& high) const;
   Place find_after_milestone(const Value& milestones, const Value& distance) const;
 
   const Blueprint& b_;

@@ -5,6 +5,9 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+#include <bit>
+
 namespace cubefold::segmented {
 namespace {
 
@@ -19,6 +22,12 @@ dense::Blueprint describe_reading(ParameterList& list, const Problem& problem, c
       std::int64_t{fit.reading.team} * reading.loads * (is_parallel(reading.lines) ? reading.line : 1);
   reading.depth = std::max(1, walk_depth(ceil_div(longest, tile)));
   return reading;
+}
+
+/// Room for about twice the segments that usually end in a unit's run of so many elements.
+int batches_for(const Problem& problem, int elements) {
+  const std::int64_t wanted = ceil_div(2 * problem.segment_count * elements, problem.layout.count());
+  return static_cast<int>(std::bit_floor<std::uint64_t>(std::clamp<std::int64_t>(wanted, 1, 4)));
 }
 
 }  // namespace
@@ -58,6 +67,7 @@ Schedule schedule(const Problem& problem, const DeviceInfo& device, const Plan& 
   if (plan.run > 1) {
     b.cell = fit.cell;
     b.run = plan.run;
+    b.batches = batches_for(problem, b.cell * b.run);
   }
   b.cuts = list.workspace("cuts", index.line(2), fit.workers);
   for (const Type type : problem.signature->state()) {

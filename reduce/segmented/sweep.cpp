@@ -10,7 +10,7 @@ struct Piece {
   Value start, count;
   Value index;  ///< Of its first element, in the segment.
 
-  Extent extent() const { return {start, count}; }
+  Extent extent() const { return {start, start + count}; }
   Value as_line() const { return concat(std::array{start, count, index, index}); }
   static Piece from_line(const Value& line) { return {lane(line, 0), lane(line, 1), lane(line, 2)}; }
 };
@@ -31,6 +31,7 @@ class Worker {
         ends_(path_.find({from_, from_ + stretch_})),
         continued_(ends_[0].started - 1),
         last_(ends_[1].started - 1),
+        first_(max(ends_[0].started, 1) - 1),
         top_(max(ends_[1].started, 1) - 1) {
     if_(block == 0 && unit_ == 0, [&] { note_cut(); });
   }
@@ -38,12 +39,10 @@ class Worker {
   void run() const {
     if (b_.is_across())
       return each_batch([&](const Value& segment, const Piece& piece) { run_across(segment, piece); });
-    std::optional<Window> window;
-    if (b_.cell > 0)
-      window.emplace(signature_, b_, given_, block_, piece_of(top_, path_.extent_of(top_)).extent().end());
+    if (b_.cell > 0) return run_windows();
     each_batch([&](const Value& segment, const Piece& piece) {
-      const State state = window ? reduce_by(*window, segment, piece) : reduce_in_teams(piece);
-      if_(segment <= last_, [&] { deliver(segment, piece, state); });
+      const State state = reduce_in_teams(piece);
+      if_(segment <= last_, [&] { deliver(segment, piece.extent(), state); });
     });
   }
 
@@ -52,14 +51,22 @@ class Worker {
 
   /// Each unit of the plane gets a segment.
   void each_batch(const std::function<void(const Value& segment, const Piece& piece)>& work) const {
-    const Value begin = max(ends_[0].started, 1) - 1;
     // Each batch's bounds are loaded during the one before.
-    const StateVariable ahead(path_.bounds_of(min(begin + unit_, top_)));
-    for_range(begin, ends_[1].started, b_.plane, [&](const Value& first) {
+    const StateVariable ahead(path_.bounds_of(min(first_ + unit_, top_)));
+    for_range(first_, ends_[1].started, b_.plane, [&](const Value& first) {
       const Value segment = first + unit_;
-      const Piece piece = piece_of(segment, path_.extent_of(ahead.get()));
+      const Piece piece = piece_of(segment, path_.extent_of(ahead.get(), path_.axis()));
       ahead.set(path_.bounds_of(min(segment + b_.plane, top_)));
       work(segment, piece);
+    });
+  }
+
+  void run_windows() const {
+    const Value begin = piece_of(first_, path_.extent_of(first_)).start;
+    const Value end = piece_of(top_, path_.extent_of(top_)).extent().end;
+    if_(ends_[1].started > 0, [&] {
+      Window(signature_, b_, given_, block_, {first_, ends_[1].started, {begin, max(begin, end)}})
+          .sweep(std::bind_front(&Worker::deliver, this));
     });
   }
 
@@ -68,7 +75,7 @@ class Worker {
     const Value first = segment - unit_;
     for_range(first, min(first + b_.plane, ends_[1].started), 1, [&](const Value& next) {
       const Piece shared = Piece::from_line(shuffle(piece.as_line(), cast(u32, next - first)));
-      deliver(next, shared, gather(b_.dense, shared, zero()));
+      deliver(next, shared.extent(), gather(b_.dense, shared, zero()));
     });
   }
 
@@ -83,18 +90,18 @@ class Worker {
   Piece piece_of(const Value& segment, const Extent& whole) const {
     const auto elements_before = [&](const Value& distance, const Path::Place& place) {
       const Value elements = max(distance, place.start + overhead) - (place.start + overhead);
-      return cast(given_.address(), min(elements, cast(path_.type(), whole.length)));
+      return cast(given_.address(), min(elements, cast(path_.type(), whole.length())));
     };
     const Value skipped = select(segment == continued_, elements_before(from_, ends_[0]), 0);
-    const Value stop = select(segment == last_, elements_before(from_ + stretch_, ends_[1]), whole.length);
+    const Value stop = select(segment == last_, elements_before(from_ + stretch_, ends_[1]), whole.length());
     return {whole.begin + skipped, select(segment <= last_, max(stop, skipped) - skipped, 0), skipped};
   }
 
-  void deliver(const Value& segment, const Piece& piece, const State& state) const {
+  void deliver(const Value& segment, const Extent& piece, const State& state) const {
     if_else(
         segment == continued_ || segment == last_,
         [&] { block_.store(number_ * 2 + select(segment == continued_, zero(), 1), state); },
-        [&] { block_.finish(segment, piece.extent(), state); });
+        [&] { block_.finish(segment, piece, state); });
   }
 
   State gather(const dense::Blueprint& reading, const Piece& piece, const Value& member) const {
@@ -102,34 +109,14 @@ class Worker {
                                block_.share(piece.start, piece.count, piece.index, member));
   }
 
-  /// A few elements are read one by one, with no ends to peel.
-  State gather_alone(const Piece& piece, int most) const {
-    return gather(b_.dense.alone_by_elements(std::min(most, 8)), piece, zero());
-  }
-
-  // In these two, each unit brings a piece, and gets its state.
-
-  /// A batch of tiny pieces needs no window, and is too little to keep memory busy without prefetching.
-  State reduce_by(const Window& window, const Value& segment, const Piece& piece) const {
-    const int tiny = 2 * b_.cell - 1;
-    const StateVariable own(signature_.identity(block_.lanes()));
-    if_else(
-        ballot(piece.count > tiny) == 0,
-        [&] {
-          path_.prefetch(min(segment + 4 * b_.plane, top_));
-          block_.prefetch(min(piece.start + 8 * b_.plane, given_[b_.extent] - 1));
-          own.set(gather_alone({piece.start, piece.count, piece.start}, tiny + 1));
-        },
-        [&] { own.set(window.reduce(piece.extent())); });
-    return own.get();
-  }
-
+  /// Each unit brings a piece, and gets its state.
   State reduce_in_teams(const Piece& piece) const {
     if (b_.plane == 1) return gather(b_.dense, piece, zero());
 
+    // A few elements are read one by one, with no ends to peel.
     const StateVariable own(
-        gather_alone({piece.start, select(piece.count <= b_.tiny, piece.count, 0), piece.index},
-                     std::min(b_.dense.loads * b_.dense.line, b_.tiny)));
+        gather(b_.dense.alone_by_elements(std::min({b_.dense.loads * b_.dense.line, b_.tiny, 8})),
+               {piece.start, select(piece.count <= b_.tiny, piece.count, 0), piece.index}, zero()));
     const Buffer queue = shared_array(given_.address().line(4), b_.cube);
     // A small team is worth its idle members for a few tiles. Past that, the plane's wide reads win.
     const int middling =
@@ -178,9 +165,9 @@ class Worker {
   Value stretch_;
   Value from_;
   std::array<Path::Place, 2> ends_;
-  Value continued_;  // the segment that an earlier worker started; all ones if there is none
-  Value last_;       // likewise
-  Value top_;        // the last, or 0
+  Value continued_;    // the segment that an earlier worker started; all ones if there is none
+  Value last_;         // likewise
+  Value first_, top_;  // the first and the last that it has any of, or 0
 };
 
 }  // namespace

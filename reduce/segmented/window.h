@@ -1,50 +1,60 @@
 // Reduces segments that lie end to end, at nearly one cost whatever their lengths. Internal.
 //
-// The axis is cut into aligned cells of a few elements. A plane reduces a window of cells at a time, each by
-// itself, with wide loads and no regard for segments. A segment is then the cells that lie wholly in it,
-// whose states wait in shared memory, and a fringe of elements at either end.
+// A plane goes through a window of cells at a time, and its units hold the next segments, in batches of one
+// each. The segments mark where they start. A scan then leaves at each cell the state of its segment so far,
+// and each segment that ends in the window looks up its last cell.
 #pragma once
 
-#include <cubefold/reduce/segmented/block.h>
+#include <cubefold/reduce/segmented/cells.h>
 
 namespace cubefold::segmented {
 
 class Window {
  public:
-  /// The plane will ask for no element from `limit` on.
-  Window(const Signature& signature, const Blueprint& blueprint, const Given& given, const Block& block,
-         const Value& limit);
+  /// The segments from `first` up to `end`, at least one, each cut down to what it has of `elements`.
+  struct Work {
+    Value first, end;
+    Extent elements;
+  };
+  using Deliver = std::function<void(const Value& segment, const Extent& piece, const State& state)>;
 
-  /// The whole plane calls it. Each unit brings some elements, later ones than those of the unit before, and
-  /// gets their state.
-  State reduce(const Extent& elements) const;
+  Window(const Signature& signature, const Blueprint& blueprint, const Given& given, const Block& block,
+         Work work);
+
+  /// The whole plane calls it, and some unit delivers each segment.
+  void sweep(const Deliver& deliver) const;
 
  private:
-  int size() const { return b_.plane * b_.run; }
-  Value start_of(const Value& cell) const { return cell * b_.cell - back_; }
+  /// The unit's segment in one of the batches that start with `first`.
+  Value segment_of(const Value& first, int batch) const;
 
-  State reduce_cells(const Value& first, const Value& end, const Value& is_wanted) const;
-  State reduce_long(const Value& first, const Value& end) const;
-  std::function<State()> read_fringe(const Value& begin, const Value& end) const;
-
-  void fill(const Value& start) const;
-  // The states of cells `from` to `to` of the window, for each unit.
-  State add_up(const Value& from, const Value& to) const;
-  State look_up(const Value& from, const Value& to) const;
-  Value mark_starts(const Value& is_member, const Value& from) const;
-  State scan_run(const Value& starts) const;
+  Value mark_starts(const std::vector<Extent>& pieces) const;
+  void scan(std::vector<State> run, const Value& starts) const;
+  void move_on(const std::vector<Extent>& pieces) const;
+  void pass_long_segment(const std::vector<Extent>& pieces) const;
+  void deliver_ended(const Deliver& deliver) const;
+  State look_up(const Extent& cells) const;
 
   const Signature& signature_;
   const Blueprint& b_;
-  const Given& given_;
-  const Block& block_;
+  Work work_;
+  Path path_;
+  Cells cells_;
+  int size_;  // in cells
+  State nothing_;
   Value unit_;
-  Value base_;              // of the plane's cells in shared memory
-  Value back_;              // how far cell 0 starts before the axis, to be aligned
-  Value lowest_, highest_;  // the cells that may be read
-  Variable start_;          // the window's first cell
-  Buffer starts_;           // for each unit, a bit for each cell of its run
-  StateArray cells_, running_;
+  Buffer starts_;  // for each unit, a bit for each cell of its run
+
+  // The window to read.
+  Variable start_;         // its first cell
+  Variable next_;          // the first segment that did not end before it
+  StateVariable carried_;  // that one's state so far, if it has begun
+
+  // The one before, which is delivered meanwhile.
+  Variable scanned_;       // its first cell
+  Variable ended_;         // how many segments
+  StateVariable pieces_;   // the begins of the unit's, and then their ends
+  StateVariable reached_;  // the state of the segment that runs out of the unit's run
 };
 
 }  // namespace cubefold::segmented

@@ -52,6 +52,13 @@ TEST_CASE("mixed types are refused at their line") {
   check_blames<Mixed>("u32");
 }
 
+TEST_CASE("a subscript past the end of a state is refused at its line") {
+  struct PastTheEnd : Total {
+    State combine(State a, State b) const override { return {a[0] + b[here(1)]}; }
+  };
+  check_blames<PastTheEnd>("no [1] among 1 value");
+}
+
 TEST_CASE("states that disagree are refused at the line that made the odd value") {
   struct WrongType : Total {
     State lift(Value x, Value /*index*/) const override { return {here(cast(f64, x))}; }
@@ -116,7 +123,7 @@ TEST_CASE("the built-in operations pass their check") {
     for (const Named& operation : list) {
       const CheckReport report =
           check(find_operation(operation.name, operation.parameters), {rotate(types, turn++)});
-      CHECK_MESSAGE(report.passed.size() == 6, operation.name, ": ", report.failure);
+      CHECK_MESSAGE(report.passed.size() == 7, operation.name, ": ", report.failure);
     }
   }
 }
@@ -140,6 +147,10 @@ TEST_CASE("check finds a law that is broken") {
     }
   };
   check_fails<Averaging>({"associativity fails", "c is the state of"}, i16);
+  struct Forgetful : Total {
+    State append(State /*a*/, State b) const override { return b; }
+  };
+  check_fails<Forgetful>({"append fails", "append(a, b) finishes as"});
 }
 
 TEST_CASE("check finds a tile hook that disagrees") {

@@ -220,9 +220,13 @@ TEST_CASE("windows are right for lengths around a cell, a unit's run and a windo
   for (const int misalignment : {0, 1, 3}) {
     Case c = cut_at({max_with_index, {f32, {offsets.back()}}, {}, misalignment}, offsets);
     c.pattern = rotate(patterns, misalignment);
-    Trial(c).check(on_gpu("segments-parallel-t32-c128-v4-u2-g4-r4-s2"));
-    Trial(cut_at({{"sum"}, {i16, {offsets.back()}}, {}, misalignment}, offsets))
-        .check(on_gpu("segments-parallel-t32-c64-v8-u2-g16-r2-s5"));
+    for (const char* plan :
+         {"segments-parallel-t32-c128-v4-u2-g4-r4-s2", "segments-parallel-t32-c64-v4-u4-g1-r16-s3"})
+      Trial(c).check(on_gpu(plan));
+    Trial narrow(cut_at({{"sum"}, {i16, {offsets.back()}}, {}, misalignment}, offsets));
+    for (const char* plan :
+         {"segments-parallel-t32-c64-v8-u2-g16-r2-s5", "segments-parallel-t32-c64-v8-u4-g1-r8-s1"})
+      narrow.check(on_gpu(plan));
   }
 }
 

@@ -9,8 +9,6 @@
 namespace cubefold::segmented {
 namespace {
 
-/// Below this mean length, cells of one element are usually best.
-constexpr std::int64_t short_mean = 100;
 /// The states of a unit's run of cells are all in registers at once.
 constexpr int run_bytes = 128;
 
@@ -68,6 +66,14 @@ bool compiles_quickly(const Problem& problem, const Target& target, const Plan& 
   return (plan.run > 1 ? 2 * plan.group : plan.loads) * problem.layout.kept[0].extent <= 64;
 }
 
+/// Cells of one element make the scan longer, and save each segment its fringes. For a sum they break even at
+/// about 25 lines a segment.
+bool suits_single_elements(const Problem& problem, const Plan& plan) {
+  const double mean =
+      static_cast<double>(problem.layout.count()) / static_cast<double>(problem.segment_count);
+  return is_packed(plan.lines) || mean * std::sqrt(problem.signature->effort().combine) < 25 * plan.line;
+}
+
 Lines best_lines(const Layout& layout) {
   const Dim& kept = layout.kept[0];
   const std::int64_t step = std::abs(layout.reduced[0].strides[layout.lead]);
@@ -108,9 +114,7 @@ std::vector<Estimate> estimates(const Problem& problem, const DeviceInfo& device
     consider(plan, 4 + distance(team, usual.team));
   }
   if (is_heavy(problem)) return found;
-  // Cells of one element make the scan longer, and save each segment its fringes.
-  const bool are_short =
-      is_packed(usual.lines) || problem.layout.count() < short_mean * problem.segment_count;
+  const bool are_short = suits_single_elements(problem, usual);
   for (const int loads : {2, 4})
     consider(with_windows(problem, usual, target, 0, loads), (are_short ? 0 : 1) + distance(loads, 4));
   for (const int loads : {4, 8})

@@ -75,7 +75,8 @@ class Worker {
     const Value first = segment - unit_;
     for_range(first, min(first + b_.plane, ends_[1].started), 1, [&](const Value& next) {
       const Piece shared = Piece::from_line(shuffle(piece.as_line(), cast(u32, next - first)));
-      deliver(next, shared.extent(), gather(b_.dense, shared, zero()));
+      const State state = gather(b_.dense, shared, zero());
+      deliver(next, shared.extent(), state);
     });
   }
 

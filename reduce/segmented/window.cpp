@@ -114,7 +114,8 @@ void Window::pass_long_segment(const std::vector<Extent>& pieces) const {
     end = max(end, select(cells_.among(piece).begin < start, cells_.among(piece).end, 0));
   if_(ballot(end > start + long_windows * size_) != 0, [&] {
     start_.set(start + (plane_max(end) - 1 - start) / size_ * size_);
-    carried_.set(signature_.combine(carried_.get(), cells_.reduce({start, start_.get()})));
+    const State passed = cells_.reduce({start, start_.get()});
+    carried_.set(signature_.combine(carried_.get(), passed));
   });
 }
 

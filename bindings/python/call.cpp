@@ -77,6 +77,15 @@ class Operands {
   View* views_;
 };
 
+/// The array API converts the elements of a sum or a product to `dtype`, and the library only the result.
+/// This says where more than rounding would tell the two apart.
+bool converts_elements(std::string_view name, Type from, Type to) {
+  if (name != "sum" && name != "nansum" && name != "mean" && name != "prod") return false;
+  if (to.is_bool()) return !from.is_bool();
+  if (from.is_float()) return !to.is_float();
+  return to.is_float() && (name == "prod" || (name != "mean" && from.bytes() == 8));  // which could wrap
+}
+
 /// A call with its arguments parsed.
 struct Parsed {
   explicit Parsed(const Call& call) : call(call), options(options_of(call)), operands(call) {
@@ -101,7 +110,11 @@ struct Parsed {
 
   Operation operation() const {
     Operation whole = find_operation(call.name, call.parameters);
-    if (call.step == Step::Whole) return whole;
+    if (call.step == Step::Whole) {
+      const std::optional<Type> to = options.output_type;
+      if (!to || !converts_elements(whole.name(), operands.lead().spec().type, *to)) return whole;
+      return fuse_read(whole, 1, [to](const Values& x) { return cast(*to, x[0]); });
+    }
     if (call.step == Step::ToStates) return to_states(whole);
     if (!elements) invalid("{}: states need the dtype of the elements that they were made from", call.name);
     return (call.step == Step::MergeStates ? merge_states : finish_states)(whole, {*elements});

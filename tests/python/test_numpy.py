@@ -65,6 +65,29 @@ def test_dtype_is_given_in_any_form(dtype):
     assert_allclose(cubefold.sum(X, dtype=dtype), X.sum(dtype=np.float64), rtol=1e-12, strict=True)
 
 
+@pytest.mark.parametrize("name", ["sum", "nansum", "mean", "prod"])
+@pytest.mark.parametrize(
+    ("elements", "dtype"),
+    [
+        ([1.5, 2.75, -3.5, 4.5], np.int32),
+        ([2**62, 2**62, 2**62, 2**62], np.float64),
+        (np.full(16, 255, np.uint8), np.float64),
+        (np.full(4, 100, np.int8), np.int64),
+    ],
+)
+def test_elements_count_as_the_dtype(name, elements, dtype):
+    x = np.asarray(elements)
+    expected = getattr(np, name)(x, dtype=dtype)
+    assert_allclose(getattr(cubefold, name)(x, dtype=dtype), expected, rtol=1e-14, strict=True)
+
+
+def test_elements_count_as_bools_and_in_segments():
+    assert cubefold.sum(np.array([1, -1]), dtype=bool)
+    assert cubefold.prod(np.array([1e-200, 1e-200]), dtype=bool)
+    assert cubefold.nansum(np.array([1.5, np.nan, 1.5]), dtype=np.int32) == 2
+    assert_array_equal(cubefold.segment_reduce("sum", np.full(4, 1.5), size=2, dtype=np.int32), [2, 2])
+
+
 def test_calls_that_differ_in_one_argument_are_kept_apart():
     for correction in (0, 1):
         assert_allclose(cubefold.var(X, 1, correction), X.var(1, ddof=correction), rtol=1e-5)

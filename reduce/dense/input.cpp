@@ -3,8 +3,6 @@
 namespace cubefold::dense {
 namespace {
 
-constexpr int cache_line_bytes = 64;
-
 class InputWalk {
  public:
   InputWalk(const Signature& signature, const Blueprint& blueprint, const Given& given, const Share& share)
@@ -107,11 +105,8 @@ class InputWalk {
     for (const Load& load : loads_of(lines)) {
       for (std::size_t i = 0; i < b_.reads; ++i) {
         if (!b_.operands[i].is_prefetched) continue;
-        const Buffer& memory = given_.memory(b_.operands[i].memory);
-        const Value first = load.offsets[i] + given_[b_.elements_ahead];
-        for (int element = 0; element < b_.line * b_.width;
-             element += cache_line_bytes / memory.type().bytes())
-          memory.prefetch(first + element);
+        prefetch_elements(given_.memory(b_.operands[i].memory), load.offsets[i] + given_[b_.elements_ahead],
+                          b_.line * b_.width);
       }
     }
   }

@@ -8,8 +8,6 @@ namespace {
 
 /// In a shorter row of narrow elements, a head costs more than covering every line does.
 constexpr int least_peeled_bytes = 1024;
-/// What a CPU reads while one load from memory is on its way.
-constexpr int bytes_ahead = 3072;
 
 }  // namespace
 
@@ -101,13 +99,13 @@ Manner::Ahead Manner::ahead() const {
   auto jump = dims.begin() + (plan_.lines == Lines::PackedRows ? 1 : 0);
   for (; jump != dims.end() && jump->strides[operand] * size <= run + 64; ++jump)
     run = std::max(run, jump->strides[operand] * size * jump->extent);
-  if (jump == dims.end()) return {.elements = bytes_ahead / size};
+  if (jump == dims.end()) return {.elements = cpu_bytes_ahead / size};
   // With few jumps, what lies after each run is soon read too, for the next outputs.
   const std::int64_t streams =
       ceil_div(problem_.layout.count() * (is_parallel(plan_.lines) ? size : run), run * fit_.parts);
-  if (streams <= few_streams && run < bytes_ahead)
-    return {.elements = ceil_div(bytes_ahead, run * streams) * run / size};
-  return {.lines = ceil_div(bytes_ahead, line_bytes(operand))};
+  if (streams <= few_streams && run < cpu_bytes_ahead)
+    return {.elements = ceil_div(cpu_bytes_ahead, run * streams) * run / size};
+  return {.lines = ceil_div(cpu_bytes_ahead, line_bytes(operand))};
 }
 
 }  // namespace cubefold::dense

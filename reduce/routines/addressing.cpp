@@ -95,6 +95,11 @@ void add_patch_atomically(const Given& given, const Buffer& memory, const Buffer
                    [&](const Value& at, const Value& value) { add_atomically(memory, words, at, value); });
 }
 
+void prefetch_elements(const Buffer& memory, const Value& first, int count) {
+  constexpr int cache_line_bytes = 64;
+  for (int i = 0; i < count; i += cache_line_bytes / memory.type().bytes()) memory.prefetch(first + i);
+}
+
 Value row_numbers(Type type, int items, int width) {
   Values rows;
   for (int i = 0; i < items; ++i) rows.push_back(constant(type.line(width), i));

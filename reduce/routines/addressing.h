@@ -46,6 +46,11 @@ void write_patch(const Given& given, const Buffer& memory, const Value& offset, 
 void add_patch_atomically(const Given& given, const Buffer& memory, const Buffer& words, const Value& offset,
                           const Patch& patch, const Value& line, const Value& items_inside = {});
 
+/// What a CPU reads while one load from memory is on its way.
+inline constexpr int cpu_bytes_ahead = 3072;
+/// Starts neighbouring elements on their way to a CPU's caches.
+void prefetch_elements(const Buffer& memory, const Value& first, int count);
+
 /// For each lane of a patch, the number of its row.
 Value row_numbers(Type type, int items, int width);
 

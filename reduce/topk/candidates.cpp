@@ -1,5 +1,6 @@
 // The top-k plans worth considering, and estimates of their times.
 #include <cubefold/reduce/topk/fit.h>
+#include <cubefold/reduce/topk/kernels.h>
 
 #include <algorithm>
 #include <cmath>
@@ -26,7 +27,8 @@ class Model {
 
   double microseconds() const {
     if (plan_.routine == Routine::Tournament) return tournament();
-    return plan_.routine == Routine::Select ? select() : radix();
+    if (plan_.routine == Routine::Radix) return radix();
+    return device_.target.is_gpu() ? select() : skim();
   }
 
  private:
@@ -78,6 +80,21 @@ class Model {
     return time + launch(rows_, rows_ * first_read * gathered_size_, instructions, waits);
   }
 
+  /// Nanoseconds on one core, but for the first level, which all share.
+  double skim() const {
+    const double per_item = (gathered_size_ > size_ ? 1 : 0.1) * std::max(size_ / 4, 1.0);
+    const double top = fit_.levels.empty() ? extent_ : static_cast<double>(fit_.levels.back().size);
+    double row = 100 + 2 * top * per_item + k_ * (20 + 25.0 * static_cast<double>(fit_.levels.size() + 1));
+    double shared = 0;
+    for (const Fit::Level& level : fit_.levels) {
+      row += (k_ + 2) * level.group * (per_item + gathered_size_ / 20);
+      shared += 3000 + 3.0 * rows_ * static_cast<double>(level.size) / device_.multiprocessors;
+    }
+    const double reading = rows_ * extent_ * gathered_size_ / 25 / device_.multiprocessors;
+    const double each = fit_.levels.empty() ? row + extent_ * gathered_size_ / 100 : row;
+    return (shared + (fit_.levels.empty() ? 0 : reading) + std::ceil(rows_ / device_.multiprocessors) * each) / 1000;
+  }
+
   double radix() const {
     const auto parts = static_cast<double>(fit_.parts);
     const auto room = static_cast<double>(fit_.room);
@@ -120,8 +137,11 @@ std::vector<Estimate> estimates(const Problem& problem, const DeviceInfo& device
       plan.loads = std::clamp(items / line, 1, 64 / plan.line);
       for (const int group : {1, 16, 32, 64, 128, 256, 512}) {
         plan.group = group;
-        consider(plan);
+        if (gpu) consider(plan);
       }
+    }
+    for (const int group : {1, 16, 32, 64, 128, 256, 512}) {
+      if (!gpu) consider({.routine = Routine::Select, .line = Blueprint::widest_skim, .group = group});
     }
     const int cubes = device.multiprocessors * (gpu ? device.units_per_multiprocessor / plan.cube : 4);
     if (!gpu || plan.cube >= 256)
@@ -141,6 +161,10 @@ std::vector<Plan> one_of_each_routine(const Problem& problem, const Target& targ
                           {.routine = Routine::Select, .cube = target.plane_dim, .line = line},
                           {.routine = Routine::Select, .cube = cube, .line = line, .loads = 2, .group = 16},
                           {.routine = Routine::Radix, .cube = cube, .line = line, .loads = 2, .cubes = 16}};
+  if (!target.is_gpu()) {
+    plans.push_back({.routine = Routine::Select, .line = Blueprint::widest_skim});
+    plans.push_back({.routine = Routine::Select, .line = Blueprint::widest_skim, .group = 16});
+  }
   std::erase_if(plans, [&](const Plan& plan) { return Fit(problem, target, plan).objection != nullptr; });
   return plans;
 }

@@ -62,10 +62,12 @@ Fit::Fit(const Problem& problem, const Target& target, const Plan& plan)
       extent(problem.layout.count()),
       k(problem.signature->entries()),
       line(static_cast<int>(std::gcd(extent, plan.line))) {
-  if (plan.line > 16 || plan.loads > 64 / plan.line) objection = "its tiles are too large";
+  const bool skims = plan.routine == Routine::Select && !target.is_gpu();
+  if (plan.line > (skims ? Blueprint::widest_skim : 16) || plan.loads > 64 / plan.line)
+    objection = "its tiles are too large";
   if (objection != nullptr) return;
   if (plan.routine == Routine::Tournament) objection = fit_tournament(problem, target, plan);
-  if (plan.routine == Routine::Select) objection = fit_select(problem, target, plan);
+  if (plan.routine == Routine::Select) objection = skims ? fit_skim(problem, plan) : fit_select(problem, target, plan);
   if (plan.routine == Routine::Radix) objection = fit_radix(problem, plan);
   if (objection != nullptr) return;
   if (std::cmp_greater(shared_bytes + padding, target.shared_bytes))
@@ -87,7 +89,7 @@ const char* Fit::fit_tournament(const Problem& problem, const Target& target, co
   return nullptr;
 }
 
-const char* Fit::fit_select(const Problem& problem, const Target& target, const Plan& plan) {
+const char* Fit::fit_levels(const Problem& problem, const Plan& plan) {
   if (plan.group != 1 && (!is_power_of_two(plan.group) || plan.group < 16))
     return "its groups are 1, or a power of two from 16";
   // A further level pays once a cube would have to take many steps through this one.
@@ -101,15 +103,21 @@ const char* Fit::fit_select(const Problem& problem, const Target& target, const 
     levels.push_back({size, group});
     workspace_bytes += rows * size * element_of(problem).bytes() + 16;
   }
-  if (size > longest_for_one_cube) return "the rows are too long for one cube";
+  return size > longest_for_one_cube ? "the rows are too long for one cube" : nullptr;
+}
 
-  // A few sizes, so that k can change with no new kernel. There is room for some more than k where it fits.
-  const auto wanted = std::min(2 * k + 32, levels.empty() ? extent : 4096);
-  capacity =
-      wanted <= 256
-          ? 256
-          : (wanted <= 1024 ? 1024
-                            : static_cast<int>(std::bit_floor<std::uint64_t>(32768 / key_bytes(problem))));
+/// One of a few sizes, so that k can change with no new kernel. There is room for some more than k where it
+/// fits.
+int Fit::capacity_up_to(std::int64_t most) const {
+  const auto wanted = std::min(2 * k + 32, levels.empty() ? extent : most);
+  if (wanted <= Blueprint::least_capacity) return Blueprint::least_capacity;
+  return wanted <= 1024 ? 1024 : static_cast<int>(most);
+}
+
+const char* Fit::fit_select(const Problem& problem, const Target& target, const Plan& plan) {
+  if (const char* reason = fit_levels(problem, plan)) return reason;
+  const std::int64_t size = levels.empty() ? extent : levels.back().size;
+  capacity = capacity_up_to(static_cast<int>(std::bit_floor<std::uint64_t>(32768 / key_bytes(problem))));
   const std::int64_t entry_bytes = levels.empty() ? 2 : index_bytes(problem);
   list = std::min(capacity, static_cast<int>(10240 / entry_bytes));
   if (k > capacity || (!levels.empty() && k > list - Blueprint::level_line))
@@ -117,8 +125,23 @@ const char* Fit::fit_select(const Problem& problem, const Target& target, const 
   const std::int64_t lines = size / (levels.empty() ? line : Blueprint::level_line);
   const std::int64_t full_planes = std::min<std::int64_t>(lines, plan.cube) / target.plane_dim;
   if (k <= 128 && 2 * k <= full_planes * target.plane_dim) guess_planes = static_cast<int>(full_planes);
-  digit_bits = plan.cube >= 4 * target.plane_dim && target.is_gpu() ? 10 : 8;
+  digit_bits = plan.cube >= 4 * target.plane_dim ? 10 : 8;
   shared_bytes = capacity * key_bytes(problem) + list * entry_bytes + (4 << digit_bits);
+  return nullptr;
+}
+
+const char* Fit::fit_skim(const Problem& problem, const Plan& plan) {
+  if (plan.loads > 1) return "a CPU selects from one line at a time";
+  if (const char* reason = fit_levels(problem, plan)) return reason;
+  std::int64_t shortest = extent;
+  for (const Level& level : levels) shortest = std::min<std::int64_t>({shortest, level.size, level.group});
+  line = std::min(plan.line, static_cast<int>(std::bit_floor<std::uint64_t>(shortest)));
+  const std::int64_t each = key_bytes(problem) + (levels.empty() ? 2 : index_bytes(problem));
+  capacity = list = capacity_up_to(44000 / each - Blueprint::overrun);
+  // With less room it would do little but prune.
+  if (extent > capacity && k > capacity - capacity / 8) return "k is too large for one cube";
+  digit_bits = capacity > 1024 ? 10 : 8;
+  shared_bytes = (capacity + Blueprint::overrun) * each + (4 << digit_bits);
   return nullptr;
 }
 

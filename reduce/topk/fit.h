@@ -27,7 +27,10 @@ struct Fit {
  private:
   const char* fit_tournament(const Problem& problem, const Target& target, const Plan& plan);
   const char* fit_select(const Problem& problem, const Target& target, const Plan& plan);
+  const char* fit_levels(const Problem& problem, const Plan& plan);
+  const char* fit_skim(const Problem& problem, const Plan& plan);
   const char* fit_radix(const Problem& problem, const Plan& plan);
+  int capacity_up_to(std::int64_t most) const;
 };
 
 // As in Family.

@@ -27,10 +27,13 @@ struct Blueprint {
   };
   /// Levels are read in lines of this many, and their sizes are multiples of it.
   static constexpr int level_line = 4;
+  static constexpr int least_capacity = 256;
+  /// The most lanes in a skim's line, and the items that its arrays have past their capacity.
+  static constexpr int widest_skim = 32, overrun = 48;
 
   std::vector<Parameter> parameters;
   int cube = 1, plane = 1;
-  int line = 1;   ///< Divides the extent.
+  int line = 1;   ///< Divides the extent, except in a skim.
   int loads = 1;  ///< Lines that a unit has in flight.
   std::vector<Operand> operands;
   std::size_t reads = 1, inputs = 1;  ///< As in Problem.
@@ -72,6 +75,8 @@ Type tournament_type(Type element);
 /// below, and sorts what is left. The top k lie in the k best groups, so little is read twice, whatever the
 /// data.
 Kernel select_kernel(const Signature& signature, const Blueprint& blueprint);
+/// The same on a CPU, where a Skimmer takes the place of the cube.
+Kernel skim_kernel(const Signature& signature, const Blueprint& blueprint);
 
 // Any k. Cubes share each row: step 0 clears the workspace, steps 1 to `passes` each count one digit, and the
 // next gathers the survivors. Those are sorted in runs of `capacity`, and the runs merged `merge_ways` at a

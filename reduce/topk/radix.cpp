@@ -76,15 +76,11 @@ class RadixStep {
   }
 
   Items items() const {
-    const int line = frame_.blueprint.line;
-    const Value lines = extent_ / line;
-    const Value each = (lines - 1) / given_[radix_.parts] + 1;
-    return {extent_,
-            line,
-            part_ * each,
-            min(part_ * each + each, lines),
-            [line](const Value& number) { return number * line; },
-            [this](const Value& at) { return row_.scores(at); }};
+    Items items = whole_row(frame_, row_);
+    const Value each = (items.end - 1) / given_[radix_.parts] + 1;
+    items.first = part_ * each;
+    items.end = min(items.first + each, items.end);
+    return items;
   }
 
   void store_progress(const Value& pass, const Progress& progress) const {

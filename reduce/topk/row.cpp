@@ -40,6 +40,15 @@ Value Row::elements(const Value& position, int count) const {
   return frame_.signature.read(lines);
 }
 
+void Row::prefetch_after(const Value& position) const {
+  for (std::size_t i = 0; i < frame_.blueprint.reads; ++i) {
+    const Blueprint::Operand& input = frame_.blueprint.operands[i];
+    if (!input.patch.item_stride.is(1)) continue;
+    const Buffer& memory = frame_.given.memory(input.memory);
+    prefetch_elements(memory, offset(i, position + cpu_bytes_ahead / memory.type().bytes()), input.patch.items);
+  }
+}
+
 void Row::emit(const Value& place, const Value& score, const Value& position) const {
   const Blueprint& b = frame_.blueprint;
   const auto memory = [&](std::size_t i) { return frame_.given.memory(b.operands[i].memory); };

@@ -30,6 +30,8 @@ class Row {
   Value scores(const Value& position) const {
     return frame_.scoring.score(elements(position, frame_.blueprint.line));
   }
+  /// Starts a line that lies some way past this one on its way to a CPU's caches.
+  void prefetch_after(const Value& position) const;
   /// Writes an element, and its position, as the outputs' entry `place`.
   void emit(const Value& place, const Value& score, const Value& position) const;
   void emit(const Value& place, const Key& key) const;

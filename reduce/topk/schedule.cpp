@@ -90,7 +90,7 @@ class Scheduler {
       b_.guess_planes = list_.number("guess_planes", fit_.guess_planes);
       b_.guess_units = list_.number("guess_units", ceil_div(fit_.k, fit_.guess_planes));
     }
-    launch(kernel(select_kernel), fit_.rows);
+    launch(kernel(target_.is_gpu() ? select_kernel : skim_kernel), fit_.rows);
   }
 
   /// The problem's own inputs, with the axis cut into groups.

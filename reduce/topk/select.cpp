@@ -22,9 +22,8 @@ class Selection {
     const Row row(frame_, number);
     Survivors survivors;
     for (std::size_t level = b_.levels.size() + 1; level-- > 0;) {
-      Items items = level == 0
-                        ? whole(given_[b_.extent], b_.line, [&](const Value& at) { return row.scores(at); })
-                        : whole_level(b_.levels[level - 1], number);
+      Items items = level == 0 ? whole_row(frame_, row)
+                               : whole_level(frame_, b_.levels[level - 1], number, Blueprint::level_line);
       if (level < b_.levels.size()) survivors.floor = narrow_to_groups(items, b_.levels[level], survivors);
       if (level == b_.levels.size() && !b_.guess_planes.is(0)) survivors.floor = sieve_.guess_floor(items);
       survivors = sift(items, survivors.floor, level == 0 ? b_.capacity : b_.list - Blueprint::level_line);
@@ -40,29 +39,9 @@ class Selection {
     Value count, floor;
   };
 
-  Items whole(const Value& size, int line, std::function<Value(const Value&)> scores) const {
-    return {size,
-            line,
-            frame_.number(0),
-            size / line,
-            [line](const Value& number) { return number * line; },
-            std::move(scores)};
-  }
-
-  Items whole_level(const Blueprint::Level& level, const Value& row) const {
-    constexpr int line = Blueprint::level_line;
-    const Buffer& memory = given_.memory(level.memory);
-    const Value start = row * given_[level.size];
-    return whole(given_[level.size], line, [this, &memory, start](const Value& at) {
-      return frame_.scoring.score(
-          memory.load(start + at, line, {std::min(line * memory.type().bytes(), 16)}));
-    });
-  }
-
-  /// Leaves only the members of the surviving groups, and the last few, which belong to no group. A few
-  /// groups are first cut down to the best k, which costs less than reading the others. Gives the floor then.
+  /// Leaves only the members of the surviving groups. A few groups are first cut down to the best k, which
+  /// costs less than reading the others. Gives the floor then.
   Value narrow_to_groups(Items& items, const Blueprint::Level& above, const Survivors& survivors) const {
-    const Value shift = given_[above.group_shift];
     const Value grouped = given_[above.size];
     const Value unit = frame_.number(unit_pos());
     const auto note = [&](const Value& place, const Key& key) {
@@ -81,18 +60,7 @@ class Selection {
           for_range(unit, survivors.count, b_.cube, [&](const Value& i) { note(i, keys_.load(i)); });
           if_(unit == 0, [&] { floor_.store(0, survivors.floor); });
         });
-    const Value noted = select(are_few, k_, survivors.count);
-    const Value left_over = ((items.size - 1) >> shift) + 1 - grouped;
-    for_range(unit, left_over, b_.cube, [&](const Value& i) { groups_.store(noted + i, grouped + i); });
-    cube_barrier();
-
-    const Value listed = noted + left_over;
-    const int line = items.line;
-    items.end = (listed << shift) / line;
-    items.position = [this, shift, line](const Value& number) {
-      const Value member = number * line;
-      return (groups_.load(member >> shift) << shift) + (member & ((1 << shift) - 1));
-    };
+    keep_groups(frame_, items, above, groups_, select(are_few, k_, survivors.count));
     return floor_.load(0);
   }
 

@@ -2,19 +2,9 @@
 #pragma once
 
 #include <cubefold/reduce/routines/scan.h>
-#include <cubefold/reduce/topk/row.h>
+#include <cubefold/reduce/topk/items.h>
 
 namespace cubefold::topk {
-
-/// Some lines of a sequence of elements, for a cube to go through.
-struct Items {
-  Value size;  ///< Of the whole sequence, and a multiple of `line`.
-  int line;
-  Value first, end;  ///< The numbers of the lines to take.
-  /// Where a line starts in the sequence. One that starts past the end is left out.
-  std::function<Value(const Value& number)> position;
-  std::function<Value(const Value& position)> scores;
-};
 
 /// How far a selection has come. Every key that is not below `cut` survives: there are `above` + `level` of
 /// them, at least k, and `level` of them agree with the cut in all the digits counted so far.

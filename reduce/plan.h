@@ -43,8 +43,8 @@ struct Plan {
   int cube = 1;   ///< Units in a cube.
   int line = 1;   ///< Elements (short rows, if packed) in a line.
   int loads = 1;  ///< Lines that a unit has in flight.
-  /// The height of a dense band; neighbours that top-k or a window first looks at as one; or the longest
-  /// segment that a unit takes alone.
+  /// The height of a dense band, or a CPU's streams; neighbours that top-k or a window first looks at as one;
+  /// or the longest segment that a unit takes alone.
   int group = 1;
   /// The lines of outputs that a dense team takes side by side. For segments, above 1: a unit's cells in a
   /// window.

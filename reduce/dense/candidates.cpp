@@ -91,6 +91,7 @@ class Search {
       }
     }
     if (found_.empty()) add({.cube = device.target.plane_dim});
+    if (!device.target.is_gpu() && !problem.is_small()) try_streams();
   }
 
   std::vector<Estimate> take() { return std::move(found_); }
@@ -162,6 +163,16 @@ class Search {
     }
   }
 
+  /// Only timing tells whether a CPU gains by streams, so they come just behind the best few plans.
+  void try_streams() {
+    std::vector<Estimate> best(std::min<std::size_t>(found_.size(), 6));
+    std::ranges::partial_sort_copy(found_, best);
+    for (auto [microseconds, plan] : best) {
+      plan.group = 4;
+      if (Fit(problem_, device_.target, plan).streams.count > 1) found_.push_back({1.01 * microseconds, plan});
+    }
+  }
+
   void note(const Plan& plan, const Fit& fit) {
     found_.push_back({device_.target.is_gpu() ? gpu_microseconds(problem_, device_, skews_, plan, fit)
                                               : cpu_microseconds(problem_, device_, plan, fit),
@@ -209,9 +220,10 @@ std::vector<Plan> one_of_each_routine(const Problem& problem, const Target& targ
       plans.push_back(plan);
       if (Plan several = plan; team <= 4 && problem.signature->state().size() <= 16) {
         several.run = target.is_gpu() ? 3 : 4;
-        if (outputs_innermost(problem) > 0) several.group = 2;
+        if (outputs_innermost(problem) > 0 || !target.is_gpu()) several.group = 2;
         if (Fit(problem, target, several).objection == nullptr) plans.push_back(several);
       }
+      if (!target.is_gpu()) plan.group = 3;
       plan.cubes = static_cast<int>(std::min<std::int64_t>(5 * fit.blocks, 1 << 30));
       for (const Merge merge : {Merge::Chained, Merge::LastCube, Merge::Atomic}) {
         plan.merge = merge;

@@ -59,7 +59,8 @@ class Describer {
     }
     describe_ends();
     describe_patches();
-    describe_prefetching();
+    describe_streams();
+    if (fit_.streams.count == 1) describe_prefetching();
     return std::move(b_);
   }
 
@@ -121,6 +122,12 @@ class Describer {
     b_.index_origin = list_.special("index_origin", problem_.first_index + layout_.origins[layout_.index()]);
     if (!b_.ordered)
       b_.index_lane_stride = parallel_ ? item_strides[layout_.index()] : lane_stride(layout_.index());
+  }
+
+  void describe_streams() {
+    if (fit_.streams.count == 1) return;
+    const Blueprint::Streams streams{fit_.streams.count, list_.number("stream_length", fit_.streams.length)};
+    (fit_.streams.of_tiles ? b_.tile_streams : b_.cube_streams) = streams;
   }
 
   void describe_prefetching() {

@@ -15,6 +15,8 @@ constexpr int max_state_lanes = 1024;
 constexpr int max_run = 16;
 /// From this length on, a GPU loses less by coming back for the end of each run than by masking every line.
 constexpr int long_run = 512;
+/// A walk of this length has a page for each of a few streams.
+constexpr int long_walk_bytes = 16384;
 
 /// Each array of states starts on 16 bytes.
 std::int64_t workspace_padding(const Problem& problem) { return 16 * std::ssize(problem.signature->state()); }
@@ -99,6 +101,7 @@ Fit::Fit(const Problem& problem, const Target& target, const Plan& plan)
   const std::int64_t places = fit_bands(problem, plan);
   blocks = ceil_div(places, std::int64_t{teams.count()} * run);
   fit_split(problem, target, plan);
+  if (!target.is_gpu() && plan.group > 1 && band == 1 && !problem.segments) fit_streams(problem, plan);
   objection = band > 1 && places > INT32_MAX / 2 && !problem.is_wide()
                   ? "its bands need 64-bit addressing"
                   : size_objection(problem, target, plan);
@@ -158,6 +161,14 @@ void Fit::fit_split(const Problem& problem, const Target& target, const Plan& pl
   const auto in_flight =
       static_cast<std::int64_t>(problem.reads) * plan.loads * std::max(4, plan.line * width * held);
   resident = resident_cubes(target, plan.cube, in_flight + std::int64_t{lanes} * signature.state_bytes());
+}
+
+void Fit::fit_streams(const Problem& problem, const Plan& plan) {
+  const std::int64_t cube_bytes = problem.layout.count() * outputs_per_team * run * problem.element_bytes();
+  const bool of_tiles = is_parallel(plan.lines) && (parts > 1 || blocks < plan.group || cube_bytes >= long_walk_bytes);
+  std::int64_t length = (of_tiles ? reduced_lines / plan.loads : blocks) / plan.group;
+  length -= length / 251;  // streams that lie a large power of two apart crowd the same banks
+  if (length > 0 && !(of_tiles && problem.signature->uses_index())) streams = {plan.group, of_tiles, length};
 }
 
 const char* Fit::size_objection(const Problem& problem, const Target& target, const Plan& plan) const {

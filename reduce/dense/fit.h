@@ -35,6 +35,12 @@ struct Fit {
   bool sticks_out = false, stops_short = false;
   bool stays_in_run = false;             ///< As in Blueprint, where several dimensions are walked.
   std::int64_t band = 1, row_lines = 1;  ///< As in Blueprint::Bands.
+  /// As in Blueprint. One stream is the usual order.
+  struct Streams {
+    int count = 1;
+    bool of_tiles = false;
+    std::int64_t length = 0;
+  } streams;
   std::int64_t kept_lines = 1;
   std::int64_t reduced_lines = 1;
   std::int64_t blocks = 1;  ///< Cubes that it takes to cover the outputs once.
@@ -45,6 +51,7 @@ struct Fit {
   void fit_lines(const Problem& problem, const Target& target, const Plan& plan);
   std::int64_t fit_bands(const Problem& problem, const Plan& plan);
   void fit_split(const Problem& problem, const Target& target, const Plan& plan);
+  void fit_streams(const Problem& problem, const Plan& plan);
   const char* size_objection(const Problem& problem, const Target& target, const Plan& plan) const;
 };
 

@@ -24,7 +24,7 @@ class InputWalk {
   State gather() const {
     const Gatherer gatherer{[&] { return signature_.begin(form_, b_.uses_hook); },
                             [&](const State& s, const TileLines& lines) {
-                              return signature_.step(s, form_, read_tile(lines), b_.uses_hook);
+                              return signature_.step(s, form_, read_tile(in_streams(lines)), b_.uses_hook);
                             },
                             [&](const State& s) { return signature_.end(s, form_, b_.uses_hook); },
                             form_.lanes};
@@ -154,6 +154,13 @@ class InputWalk {
     const Value rows =
         parallel_ ? row_numbers(given_.address(), b_.piece, b_.width) : constant(given_.address(), 0);
     return splat(first + (rows + item) * stride, form_.lanes);
+  }
+
+  TileLines in_streams(TileLines lines) const {
+    if (!b_.tile_streams) return lines;
+    const Value moved = b_.tile_streams->at_turn(given_, lines.first / b_.loads) * b_.loads - lines.first;
+    lines.positions = each(lines.positions, [&](const Value& position) { return position + moved; });
+    return lines;
   }
 
   InputTile read_tile(const TileLines& lines) const {

@@ -21,6 +21,7 @@ class DenseKernel {
       part = division.quotient;
       block_ = division.remainder;
     }
+    if (b_.cube_streams) block_ = b_.cube_streams->at_turn(given_, block_);
     for (int i = 0; i < b_.run; ++i) jobs_.push_back(job(block_ * b_.run + i, part));
   }
 
@@ -135,6 +136,10 @@ class DenseKernel {
 };
 
 }  // namespace
+
+Value Blueprint::Streams::at_turn(const Given& given, const Value& turn) const {
+  return select(turn < given[length] * count, turn % count * given[length] + turn / count, turn);
+}
 
 Blueprint Blueprint::alone(int tile) const {
   Blueprint reading = *this;

@@ -60,6 +60,17 @@ struct Blueprint {
     friend auto operator<=>(const Bands&, const Bands&) = default;
   };
 
+  /// Some CPUs read a few streams of memory in turn far faster than one. The tiles of a walk that uses no
+  /// index, or else the cubes, are cut into streams, and the few that are left over come last.
+  struct Streams {
+    int count = 1;
+    Number length;
+
+    /// The tile or cube to take at this turn.
+    Value at_turn(const Given& given, const Value& turn) const;
+    friend auto operator<=>(const Streams&, const Streams&) = default;
+  };
+
   std::vector<Parameter> parameters;
   Lines lines = Lines::Parallel;
   int line = 1;
@@ -103,6 +114,7 @@ struct Blueprint {
   Number skew;
 
   std::optional<Bands> bands;
+  std::optional<Streams> tile_streams, cube_streams;
   Split split;
 
   /// The lanes of a team's state: one for each of its outputs.

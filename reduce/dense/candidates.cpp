@@ -169,7 +169,8 @@ class Search {
     std::ranges::partial_sort_copy(found_, best);
     for (auto [microseconds, plan] : best) {
       plan.group = 4;
-      if (Fit(problem_, device_.target, plan).streams.count > 1) found_.push_back({1.01 * microseconds, plan});
+      if (Fit(problem_, device_.target, plan).streams.count > 1)
+        found_.push_back({1.01 * microseconds, plan});
     }
   }
 

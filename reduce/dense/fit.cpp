@@ -165,7 +165,8 @@ void Fit::fit_split(const Problem& problem, const Target& target, const Plan& pl
 
 void Fit::fit_streams(const Problem& problem, const Plan& plan) {
   const std::int64_t cube_bytes = problem.layout.count() * outputs_per_team * run * problem.element_bytes();
-  const bool of_tiles = is_parallel(plan.lines) && (parts > 1 || blocks < plan.group || cube_bytes >= long_walk_bytes);
+  const bool of_tiles =
+      is_parallel(plan.lines) && (parts > 1 || blocks < plan.group || cube_bytes >= long_walk_bytes);
   std::int64_t length = (of_tiles ? reduced_lines / plan.loads : blocks) / plan.group;
   length -= length / 251;  // streams that lie a large power of two apart crowd the same banks
   if (length > 0 && !(of_tiles && problem.signature->uses_index())) streams = {plan.group, of_tiles, length};

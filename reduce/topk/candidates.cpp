@@ -80,19 +80,21 @@ class Model {
     return time + launch(rows_, rows_ * first_read * gathered_size_, instructions, waits);
   }
 
-  /// Nanoseconds on one core, but for the first level, which all share.
+  /// In nanoseconds until the end. All cores share the making of levels, and each row is one core's.
   double skim() const {
-    const double per_item = (gathered_size_ > size_ ? 1 : 0.1) * std::max(size_ / 4, 1.0);
-    const double top = fit_.levels.empty() ? extent_ : static_cast<double>(fit_.levels.back().size);
-    double row = 100 + 2 * top * per_item + k_ * (20 + 25.0 * static_cast<double>(fit_.levels.size() + 1));
+    const double cores = device_.multiprocessors;
+    const double looking = 0.1 * std::max(size_ / 4, 1.0);  // at an item in the cache
+    const double fetching = gathered_size_ > size_ ? gathered_size_ / 16 : size_ / 25;
+    double row = 80 + 25 * k_;
     double shared = 0;
+    double top = extent_;
     for (const Fit::Level& level : fit_.levels) {
-      row += (k_ + 2) * level.group * (per_item + gathered_size_ / 20);
-      shared += 3000 + 3.0 * rows_ * static_cast<double>(level.size) / device_.multiprocessors;
+      shared += 3000 + rows_ * top * (size_ / 25 + 3.0 / level.group) / cores;
+      row += 25 * k_ + (k_ + 2) * level.group * (looking + fetching);
+      top = static_cast<double>(level.size);
     }
-    const double reading = rows_ * extent_ * gathered_size_ / 25 / device_.multiprocessors;
-    const double each = fit_.levels.empty() ? row + extent_ * gathered_size_ / 100 : row;
-    return (shared + (fit_.levels.empty() ? 0 : reading) + std::ceil(rows_ / device_.multiprocessors) * each) / 1000;
+    row += top * (2 * looking + (fit_.levels.empty() && gathered_size_ > size_ ? 2 * fetching : 0));
+    return (shared + std::ceil(rows_ / cores) * row) / 1000;
   }
 
   double radix() const {
@@ -127,29 +129,35 @@ std::vector<Estimate> estimates(const Problem& problem, const DeviceInfo& device
     const Fit fit(problem, device.target, plan);
     if (fit.objection == nullptr) found.push_back({Model(problem, device, plan, fit).microseconds(), plan});
   };
-  const bool gpu = device.target.is_gpu();
-  Plan plan{.line = usual_line(problem)};
-  const auto line = static_cast<int>(std::gcd(problem.layout.count(), plan.line));
-  for (plan.cube = device.target.plane_dim; plan.cube <= (gpu ? max_cube_dim : 1); plan.cube *= 2) {
-    consider({.routine = Routine::Tournament, .cube = plan.cube, .line = plan.line});
-    plan.routine = Routine::Select;
+  constexpr std::array groups{1, 16, 32, 64, 128, 256, 512};
+  const int line = usual_line(problem);
+  const auto loads_for = [&](int items) {
+    return std::clamp(items / static_cast<int>(std::gcd(problem.layout.count(), line)), 1, 64 / line);
+  };
+  const auto consider_radix = [&](int cube, int cubes_each) {
+    consider({.routine = Routine::Radix,
+              .cube = cube,
+              .line = line,
+              .loads = loads_for(8),
+              .cubes = device.multiprocessors * cubes_each});
+  };
+  if (!device.target.is_gpu()) {
+    for (const int group : groups)
+      consider({.routine = Routine::Select, .line = Blueprint::widest_skim, .group = group});
+    consider_radix(1, 4);
+    return found;
+  }
+  for (int cube = device.target.plane_dim; cube <= max_cube_dim; cube *= 2) {
+    consider({.routine = Routine::Tournament, .cube = cube, .line = line});
     for (const int items : {4, 8}) {
-      plan.loads = std::clamp(items / line, 1, 64 / plan.line);
-      for (const int group : {1, 16, 32, 64, 128, 256, 512}) {
-        plan.group = group;
-        if (gpu) consider(plan);
-      }
+      for (const int group : groups)
+        consider({.routine = Routine::Select,
+                  .cube = cube,
+                  .line = line,
+                  .loads = loads_for(items),
+                  .group = group});
     }
-    for (const int group : {1, 16, 32, 64, 128, 256, 512}) {
-      if (!gpu) consider({.routine = Routine::Select, .line = Blueprint::widest_skim, .group = group});
-    }
-    const int cubes = device.multiprocessors * (gpu ? device.units_per_multiprocessor / plan.cube : 4);
-    if (!gpu || plan.cube >= 256)
-      consider({.routine = Routine::Radix,
-                .cube = plan.cube,
-                .line = plan.line,
-                .loads = plan.loads,
-                .cubes = cubes});
+    if (cube >= 256) consider_radix(cube, device.units_per_multiprocessor / cube);
   }
   return found;
 }
@@ -157,14 +165,13 @@ std::vector<Estimate> estimates(const Problem& problem, const DeviceInfo& device
 std::vector<Plan> one_of_each_routine(const Problem& problem, const Target& target) {
   const int cube = target.is_gpu() ? 4 * target.plane_dim : 1;
   const int line = usual_line(problem);
-  std::vector<Plan> plans{{.routine = Routine::Tournament, .cube = 2 * target.plane_dim, .line = line},
-                          {.routine = Routine::Select, .cube = target.plane_dim, .line = line},
-                          {.routine = Routine::Select, .cube = cube, .line = line, .loads = 2, .group = 16},
-                          {.routine = Routine::Radix, .cube = cube, .line = line, .loads = 2, .cubes = 16}};
-  if (!target.is_gpu()) {
-    plans.push_back({.routine = Routine::Select, .line = Blueprint::widest_skim});
-    plans.push_back({.routine = Routine::Select, .line = Blueprint::widest_skim, .group = 16});
-  }
+  const int wide = target.is_gpu() ? line : Blueprint::widest_skim;
+  const int loads = target.is_gpu() ? 2 : 1;
+  std::vector<Plan> plans{
+      {.routine = Routine::Tournament, .cube = 2 * target.plane_dim, .line = line},
+      {.routine = Routine::Select, .cube = target.plane_dim, .line = wide},
+      {.routine = Routine::Select, .cube = cube, .line = wide, .loads = loads, .group = 16},
+      {.routine = Routine::Radix, .cube = cube, .line = line, .loads = 2, .cubes = 16}};
   std::erase_if(plans, [&](const Plan& plan) { return Fit(problem, target, plan).objection != nullptr; });
   return plans;
 }

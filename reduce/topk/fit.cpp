@@ -67,7 +67,8 @@ Fit::Fit(const Problem& problem, const Target& target, const Plan& plan)
     objection = "its tiles are too large";
   if (objection != nullptr) return;
   if (plan.routine == Routine::Tournament) objection = fit_tournament(problem, target, plan);
-  if (plan.routine == Routine::Select) objection = skims ? fit_skim(problem, plan) : fit_select(problem, target, plan);
+  if (plan.routine == Routine::Select)
+    objection = skims ? fit_skim(problem, plan) : fit_select(problem, target, plan);
   if (plan.routine == Routine::Radix) objection = fit_radix(problem, plan);
   if (objection != nullptr) return;
   if (std::cmp_greater(shared_bytes + padding, target.shared_bytes))

@@ -45,7 +45,8 @@ void Row::prefetch_after(const Value& position) const {
     const Blueprint::Operand& input = frame_.blueprint.operands[i];
     if (!input.patch.item_stride.is(1)) continue;
     const Buffer& memory = frame_.given.memory(input.memory);
-    prefetch_elements(memory, offset(i, position + cpu_bytes_ahead / memory.type().bytes()), input.patch.items);
+    prefetch_elements(memory, offset(i, position + cpu_bytes_ahead / memory.type().bytes()),
+                      input.patch.items);
   }
 }
 

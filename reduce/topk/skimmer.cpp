@@ -132,7 +132,8 @@ Skimmer::Bracket Skimmer::bisect(const Value& enough) const {
   return {low.get(), high.get(), above.get()};
 }
 
-Value Skimmer::fold_scores(const Value& identity, const std::function<Value(const Value&, const Value&)>& join,
+Value Skimmer::fold_scores(const Value& identity,
+                           const std::function<Value(const Value&, const Value&)>& join,
                            const std::function<Value(const Value&)>& lift) const {
   const Variable total(splat(identity, block));
   for_range(0, count(), block,

@@ -52,6 +52,8 @@ class Dialect {
   /// Loads from global memory. On a GPU `type` is at most one hardware access.
   virtual llvm::Value* load_global(Builder& builder, llvm::Type* type, llvm::Value* address, Access access,
                                    bool read_only);
+  /// Whether one instruction loads or stores some lanes of this size, and leaves the others untouched.
+  virtual bool masks_lanes_of(int /*bytes*/) const { return false; }
   virtual void prefetch(Builder& /*builder*/, llvm::Value* /*address*/) {}
   /// Any atomic but compare-and-exchange.
   virtual llvm::Value* atomic(Builder& builder, const Node& node, llvm::Value* address, llvm::Value* value);

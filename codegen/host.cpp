@@ -118,6 +118,11 @@ class Host final : public Dialect {
     return b.CreateFMul(series, b.CreateBitCast(b.CreateShl(biased, 23), real));
   }
 
+  /// Without AVX-512, LLVM would branch around each narrow lane, and take seconds over a kernel.
+  bool masks_lanes_of(int bytes) const override {
+    return bytes >= 4 || host_machine().features.find("+avx512bw") != std::string::npos;
+  }
+
   /// For reading, into every level of the data cache.
   void prefetch(Builder& b, llvm::Value* address) override {
     b.CreateIntrinsic(llvm::Intrinsic::prefetch, {address->getType()},

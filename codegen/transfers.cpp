@@ -44,7 +44,9 @@ class Transfer {
   llvm::Value* load() {
     if (place_.count == nullptr) return load_whole();
     llvm::Value* zero = llvm::Constant::getNullValue(line_of(element_, type_.lanes));
-    if (has_masks()) return b_.CreateMaskedLoad(zero->getType(), place_.address, alignment(), mask(), zero);
+    if (has_masks(type_.element_bytes()))
+      return b_.CreateMaskedLoad(zero->getType(), place_.address, alignment(), mask(), zero);
+    if (has_masks(4)) return load_words();
     const auto load_part = [&] {
       return branch(b_, b_.CreateIsNull(place_.count), [&] { return zero; }, [&] { return load_lanes(); });
     };
@@ -56,17 +58,17 @@ class Transfer {
   void store(llvm::Value* value) {
     if (place_.count == nullptr) {
       store_whole(value);
-    } else if (has_masks()) {
+    } else if (has_masks(type_.element_bytes())) {
       b_.CreateMaskedStore(value, place_.address, alignment(), mask());
     } else {
       branch(
           b_, touches(type_.lanes - 1), [&] { return store_whole(value); },
-          [&] { return store_lanes(value); });
+          [&] { return has_masks(4) ? store_in_loop(value) : store_lanes(value); });
     }
   }
 
  private:
-  bool has_masks() const { return !dialect_.target().is_gpu() && type_.lanes > 1; }
+  bool has_masks(int bytes) const { return dialect_.masks_lanes_of(bytes) && type_.lanes > 1; }
   llvm::Align alignment() const { return llvm::Align(place_.access.alignment); }
   llvm::Value* address_of(llvm::Value* lane) { return b_.CreateGEP(element_, place_.address, lane); }
 
@@ -123,6 +125,37 @@ class Transfer {
     return concat(b_, lanes);
   }
 
+  /// Narrow lanes as whole words under a mask, and then the last word's few.
+  llvm::Value* load_words() {
+    const int per_word = 4 / type_.element_bytes();
+    const int words = std::max((type_.lanes + per_word - 1) / per_word, 2);  // a line, for the mask
+    llvm::Type* line = line_of(b_.getInt32Ty(), words);
+    llvm::Value* whole = b_.CreateUDiv(count(), b_.getInt32(per_word));
+    llvm::Value* first = b_.CreateMul(whole, b_.getInt32(per_word));
+    const auto last_word = [&] {
+      llvm::Value* word = b_.getInt32(0);
+      for (int i = 1; i < per_word; ++i) {  // a lane that is read twice goes to the same place
+        llvm::Value* lane =
+            b_.CreateBinaryIntrinsic(llvm::Intrinsic::umin, b_.CreateAdd(first, b_.getInt32(i - 1)),
+                                     b_.CreateSub(count(), b_.getInt32(1)));
+        llvm::Value* loaded =
+            b_.CreateZExt(load_once(element_, lane, type_.element_bytes()), word->getType());
+        llvm::Value* shift = b_.CreateMul(b_.CreateSub(lane, first), b_.getInt32(type_.element_bits()));
+        word = b_.CreateOr(word, b_.CreateShl(loaded, shift));
+      }
+      return word;
+    };
+    llvm::Value* rest =
+        branch(b_, b_.CreateICmpULT(first, count()), last_word, [&] { return b_.getInt32(0); });
+    llvm::Value* numbers = b_.CreateStepVector(line);
+    llvm::Value* wholes = splat(b_, whole, words);
+    llvm::Value* others = b_.CreateSelect(b_.CreateICmpEQ(numbers, wholes), splat(b_, rest, words),
+                                          llvm::Constant::getNullValue(line));
+    llvm::Value* loaded =
+        b_.CreateMaskedLoad(line, place_.address, alignment(), b_.CreateICmpULT(numbers, wholes), others);
+    return slice(b_, b_.CreateBitCast(loaded, line_of(element_, words * per_word)), 0, type_.lanes);
+  }
+
   llvm::Value* store_whole(llvm::Value* value) {
     each_access([&](int first, int lanes, std::uint32_t alignment) {
       b_.CreateAlignedStore(slice(b_, value, first, lanes), address_of(b_.getInt32(first)),
@@ -139,6 +172,25 @@ class Transfer {
       };
       branch(b_, touches(i), store_lane, []() -> llvm::Value* { return nullptr; });
     }
+    return nullptr;
+  }
+
+  llvm::Value* store_in_loop(llvm::Value* value) {
+    llvm::BasicBlock* before = b_.GetInsertBlock();
+    llvm::BasicBlock* test = llvm::BasicBlock::Create(b_.getContext(), "", before->getParent());
+    llvm::Value* end = count();
+    b_.CreateBr(test);
+    b_.SetInsertPoint(test);
+    llvm::PHINode* lane = b_.CreatePHI(b_.getInt32Ty(), 2);
+    lane->addIncoming(b_.getInt32(0), before);
+    llvm::BasicBlock* body = llvm::BasicBlock::Create(b_.getContext(), "", before->getParent());
+    llvm::BasicBlock* after = llvm::BasicBlock::Create(b_.getContext(), "", before->getParent());
+    b_.CreateCondBr(b_.CreateICmpULT(lane, end), body, after);
+    b_.SetInsertPoint(body);
+    b_.CreateStore(b_.CreateExtractElement(value, lane), address_of(lane));
+    lane->addIncoming(b_.CreateAdd(lane, b_.getInt32(1)), body);
+    b_.CreateBr(test);
+    b_.SetInsertPoint(after);
     return nullptr;
   }
 

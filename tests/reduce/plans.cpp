@@ -61,15 +61,17 @@ void check_everywhere(const Case& c) {
 std::string widened(const std::string& plan) { return plan.ends_with("-wide") ? plan : plan + "-wide"; }
 
 PlanName::PlanName(const std::string& plan) {
-  // owner-lines-tN-cN-vN-uN[-sN-merge][-wide]
+  // owner-lines-tN-cN-vN-uN[-gN][-rN][-sN-merge][-wide]
   std::vector<std::string> fields;
   for (const auto field : std::views::split(plan, '-')) fields.emplace_back(field.begin(), field.end());
   owner = fields.at(0);
   lines = fields.at(1);
   team = std::stoll(fields.at(2).substr(1));
-  if (fields.size() < 8) return;
-  cubes = std::stoll(fields[6].substr(1));
-  merge = fields[7];
+  const auto split =
+      std::ranges::find(fields.begin() + 2, fields.end(), 's', [](auto& word) { return word[0]; });
+  if (split == fields.end()) return;
+  cubes = std::stoll(split->substr(1));
+  merge = *std::next(split);
 }
 
 }  // namespace cubefold::test

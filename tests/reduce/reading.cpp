@@ -76,6 +76,20 @@ TEST_CASE("transposed outputs are right in bands of any height") {
   }
 }
 
+TEST_CASE("a CPU's streams are right, of tiles and of cubes") {
+  std::size_t turn = 0;
+  for (const Extents& shape : {Extents{1, 5003}, {5, 4100}, {1031, 21}}) {
+    for (const char* rest : {"v4-u3-g4", "v4-u1-g3-r2", "v8-u2-g5-s10-chained"}) {
+      const std::string strategy = plan("parallel", 1, rest);
+      Case c{{"sum"}, {f32, shape}, {.axes = Axes{1}}};
+      CHECK(takes(c, strategy, "stream_length") == !device().info().target.is_gpu());
+      Trial(c).check(strategy);
+      c.operation = rotate(operations, ++turn);
+      Trial(c).check(strategy);
+    }
+  }
+}
+
 TEST_CASE("a team's several rows are right, however many are left for the last") {
   std::size_t turn = 0;
   for (const char* rest : {"v4-u3-r2", "v16-u1-r8", "v2-u2-r16", "v1-u5-r3"}) {

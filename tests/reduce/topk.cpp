@@ -114,13 +114,23 @@ TEST_CASE("top-k is exact on either side of each routine's bounds on k") {
   // groups, or radix's one run, one merge and two.
   std::size_t turn = 0;
   for (const std::int64_t last :
-       {1, 16, 32, 64, 112, 128, 256, 496, 1024, 1821, 2048, 2556, 4096, 7282, 8192}) {
+       {1, 16, 32, 64, 112, 128, 256, 496, 1024, 1821, 2048, 2556, 3166, 3808, 4096, 7282, 8192}) {
     for (const std::int64_t k : {last, last + 1}) {
       // Groups need 16 elements for each of the k, and these do not divide the row.
       const std::int64_t extent = k <= 32 ? 1004 : (k <= 4097 ? 16 * k + 76 : 2 * k / 4 * 4);
       check_routines({top(k), {f32, {k <= 257 ? 2 : 1, extent}}}, 5 * turn++,
                      scaled(pattern_count, pattern_count, 3));
     }
+  }
+}
+
+TEST_CASE("top-k is exact where the best elements lie a line apart, and lines do not divide the row") {
+  // A floor that is guessed from each lane's best then lets far too many through.
+  for (const std::int64_t k : {5, 16, 130}) {
+    Case c{top(k), {i32, {2, 9001}}};
+    c.bits = [](std::int64_t i) { return i % 32 == 7 ? 100 + i / 96 : i % 5; };
+    Trial trial(c);
+    for (const std::string& plan : topk_plans_of(c)) trial.check(plan);
   }
 }
 
@@ -193,7 +203,7 @@ TEST_CASE("top-k ranks what a fused read gives") {
 }
 
 TEST_CASE("64-bit addressing is right under top-k's routines") {
-  for (const Case& c : {Case{top(33), {f32, {2, 1000}}}, Case{top(2100, true), {f64, {5000}}}}) {
+  for (const Case& c : {Case{top(33), {f32, {2, 1000}}}, Case{top(2090, true), {f64, {5000}}}}) {
     std::vector<std::string> plans = topk_plans_of(c);
     std::ranges::transform(plans, plans.begin(), widened);
     for (const std::size_t turn : {0, 1, 2}) check_pattern(c, turn, plans);

@@ -3,6 +3,7 @@
 #include "support/errors.h"
 
 #include <doctest/doctest.h>
+#include <sys/mman.h>
 
 #include <algorithm>
 
@@ -46,6 +47,29 @@ void check_counted(Type element, int lanes) {
 }
 
 }  // namespace
+
+TEST_CASE("on the CPU, a counted load or store stays off the next page") {
+  constexpr int page = 4096, lanes = 16;
+  auto* pages = static_cast<std::uint8_t*>(
+      mmap(nullptr, Index{2} * page, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
+  REQUIRE(mprotect(pages + page, page, PROT_NONE) == 0);
+  for (const Type element : {u8, u16, u32}) {
+    // It adds 1 to the page's last few elements.
+    const Kernel kernel = trace("page end", CubeDim{1}, [&] {
+      const Buffer data = buffer("data", element);
+      const Value start = page / element.bytes() - scalar("count", u32);
+      const Transfer rest{.count = page / element.bytes() - start};
+      data.store(start, data.load(start, lanes, rest) + 1, rest);
+    });
+    const auto program = open_device("cpu").load(kernel);
+    std::fill_n(pages, page, 0);
+    for (int count = 0; count <= lanes; ++count)
+      program->launch(1, std::array{Argument::buffer(pages, page), Argument::scalar(count)});
+    for (int back = 1; back <= lanes + 1; ++back)
+      CHECK(pages[page - back * element.bytes()] == lanes + 1 - back);
+  }
+  munmap(pages, Index{2} * page);
+}
 
 TEST_SUITE("device") {
   TEST_CASE("a counted load or store touches only its first lanes") {

@@ -77,13 +77,18 @@ class Operands {
   View* views_;
 };
 
-/// The array API converts the elements of a sum or a product to `dtype`, and the library only the result.
-/// This says where more than rounding would tell the two apart.
-bool converts_elements(std::string_view name, Type from, Type to) {
-  if (name != "sum" && name != "nansum" && name != "mean" && name != "prod") return false;
-  if (to.is_bool()) return !from.is_bool();
-  if (from.is_float()) return !to.is_float();
-  return to.is_float() && (name == "prod" || (name != "mean" && from.bytes() == 8));  // which could wrap
+/// The array API converts the elements of a sum or a product to `dtype`, and the library only the result. So
+/// where their kinds differ and that would show, the elements are read as the widest type of dtype's kind.
+Operation counting_as(Type dtype, const Operation& operation, Type input) {
+  const std::string& name = operation.name();
+  if (name != "sum" && name != "nansum" && name != "mean" && name != "prod") return operation;
+  const bool could_wrap = !input.is_float() && (name == "prod" || (name != "mean" && input.bytes() == 8));
+  const bool shows = dtype.is_float() ? could_wrap : (dtype.is_bool() ? name != "mean" : input.is_float());
+  if (!shows) return operation;
+  const Type read = dtype.is_float() ? f64 : (dtype.is_bool() || dtype == u64 ? dtype : i64);
+  return fuse_read(operation, 1, [read, skips = name == "nansum" && input.is_float()](const Values& x) {
+    return cast(read, skips ? select(is_nan(x[0]), 0, x[0]) : x[0]);
+  });
 }
 
 /// A call with its arguments parsed.
@@ -110,11 +115,9 @@ struct Parsed {
 
   Operation operation() const {
     Operation whole = find_operation(call.name, call.parameters);
-    if (call.step == Step::Whole) {
-      const std::optional<Type> to = options.output_type;
-      if (!to || !converts_elements(whole.name(), operands.lead().spec().type, *to)) return whole;
-      return fuse_read(whole, 1, [to](const Values& x) { return cast(*to, x[0]); });
-    }
+    if (call.step == Step::Whole)
+      return options.output_type ? counting_as(*options.output_type, whole, operands.lead().spec().type)
+                                 : whole;
     if (call.step == Step::ToStates) return to_states(whole);
     if (!elements) invalid("{}: states need the dtype of the elements that they were made from", call.name);
     return (call.step == Step::MergeStates ? merge_states : finish_states)(whole, {*elements});

@@ -81,9 +81,17 @@ def test_elements_count_as_the_dtype(name, elements, dtype):
     assert_allclose(getattr(cubefold, name)(x, dtype=dtype), expected, rtol=1e-14, strict=True)
 
 
+@pytest.mark.parametrize("elements", [np.int32, np.int64, np.float32])
+def test_only_the_result_is_narrowed(elements):
+    assert cubefold.sum(np.array([70000, -69999], elements), dtype=np.float16) == 1
+    assert cubefold.mean(np.array([300, -100], elements), dtype=np.int8) == 100
+
+
 def test_elements_count_as_bools_and_in_segments():
     assert cubefold.sum(np.array([1, -1]), dtype=bool)
     assert cubefold.prod(np.array([1e-200, 1e-200]), dtype=bool)
+    assert cubefold.mean(np.array([1.0, 0.0]), dtype=bool)
+    assert not cubefold.nansum(np.array([np.nan, 0.0]), dtype=bool)
     assert cubefold.nansum(np.array([1.5, np.nan, 1.5]), dtype=np.int32) == 2
     assert_array_equal(cubefold.segment_reduce("sum", np.full(4, 1.5), size=2, dtype=np.int32), [2, 2])
 

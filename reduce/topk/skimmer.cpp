@@ -45,7 +45,8 @@ void Skimmer::guess_floor(const Items& items) const {
     for_range(0, heaps, line, [&](const Value& at) { scores_.store(at, items.scores(at)); });
     const Variable heap(frame_.number(0));
     for_range(heaps, items.size - (line - 1), line, [&](const Value& at) {
-      scores_.store(heap.get(), max(scores_.load(heap.get(), line), items.scores(at)));
+      const Value scores = items.scores(at);
+      scores_.store(heap.get(), max(scores_.load(heap.get(), line), scores));
       heap.set(select(heap.get() + line == heaps, 0, heap.get() + line));
     });
     count_.set(heaps);

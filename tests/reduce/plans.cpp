@@ -67,11 +67,11 @@ PlanName::PlanName(const std::string& plan) {
   owner = fields.at(0);
   lines = fields.at(1);
   team = std::stoll(fields.at(2).substr(1));
-  const auto split =
-      std::ranges::find(fields.begin() + 2, fields.end(), 's', [](auto& word) { return word[0]; });
-  if (split == fields.end()) return;
-  cubes = std::stoll(split->substr(1));
-  merge = *std::next(split);
+  for (std::size_t i = 6; i + 1 < fields.size(); ++i) {
+    if (!fields[i].starts_with('s')) continue;
+    cubes = std::stoll(fields[i].substr(1));
+    merge = fields[i + 1];
+  }
 }
 
 }  // namespace cubefold::test

@@ -1,5 +1,6 @@
 // The processor that we run on. The entry function loops over a range of cubes, and over the units of each.
 #include <cubefold/codegen/compile.h>
+#include <cubefold/codegen/counter.h>
 #include <cubefold/codegen/dialect.h>
 #include <cubefold/codegen/lanes.h>
 
@@ -18,35 +19,6 @@ namespace {
 
 /// The polynomial nearest to 2^r from 0 to 1, which in f32 is within 2.4 ulp of it.
 constexpr std::array exp2_series{1.0F, 0.6931513F, 0.24016444F, 0.055799913F, 0.00901703F, 0.0018671304F};
-
-/// A counted loop that runs at least once.
-class Counter {
- public:
-  Counter() = default;
-  Counter(Builder& b, llvm::Value* first, llvm::Value* last, const char* name) : last_(last) {
-    llvm::BasicBlock* before = b.GetInsertBlock();
-    llvm::BasicBlock* body = llvm::BasicBlock::Create(b.getContext(), name, before->getParent());
-    b.CreateBr(body);
-    b.SetInsertPoint(body);
-    value_ = b.CreatePHI(b.getInt32Ty(), 2);
-    value_->addIncoming(first, before);
-  }
-
-  llvm::Value* value() const { return value_; }
-
-  void close(Builder& b) const {
-    llvm::Value* next = b.CreateNUWAdd(value_, b.getInt32(1));
-    value_->addIncoming(next, b.GetInsertBlock());
-    llvm::BasicBlock* after =
-        llvm::BasicBlock::Create(b.getContext(), "done", b.GetInsertBlock()->getParent());
-    b.CreateCondBr(b.CreateICmpULT(next, last_), value_->getParent(), after);
-    b.SetInsertPoint(after);
-  }
-
- private:
-  llvm::PHINode* value_ = nullptr;
-  llvm::Value* last_ = nullptr;
-};
 
 class Host final : public Dialect {
  public:

@@ -1,3 +1,4 @@
+#include <cubefold/codegen/counter.h>
 #include <cubefold/codegen/lanes.h>
 #include <cubefold/codegen/transfers.h>
 
@@ -176,22 +177,13 @@ class Transfer {
   }
 
   llvm::Value* store_in_loop(llvm::Value* value) {
-    llvm::BasicBlock* before = b_.GetInsertBlock();
-    llvm::BasicBlock* test = llvm::BasicBlock::Create(b_.getContext(), "", before->getParent());
-    llvm::Value* end = count();
-    b_.CreateBr(test);
-    b_.SetInsertPoint(test);
-    llvm::PHINode* lane = b_.CreatePHI(b_.getInt32Ty(), 2);
-    lane->addIncoming(b_.getInt32(0), before);
-    llvm::BasicBlock* body = llvm::BasicBlock::Create(b_.getContext(), "", before->getParent());
-    llvm::BasicBlock* after = llvm::BasicBlock::Create(b_.getContext(), "", before->getParent());
-    b_.CreateCondBr(b_.CreateICmpULT(lane, end), body, after);
-    b_.SetInsertPoint(body);
-    b_.CreateStore(b_.CreateExtractElement(value, lane), address_of(lane));
-    lane->addIncoming(b_.CreateAdd(lane, b_.getInt32(1)), body);
-    b_.CreateBr(test);
-    b_.SetInsertPoint(after);
-    return nullptr;
+    const auto store_each = [&]() -> llvm::Value* {
+      const Counter lane(b_, b_.getInt32(0), count(), "lanes");
+      b_.CreateStore(b_.CreateExtractElement(value, lane.value()), address_of(lane.value()));
+      lane.close(b_);
+      return nullptr;
+    };
+    return branch(b_, touches(0), store_each, []() -> llvm::Value* { return nullptr; });
   }
 
   Builder& b_;

@@ -9,17 +9,10 @@ namespace {
 constexpr int block = 16;
 static_assert(Blueprint::overrun >= Blueprint::widest_skim + block);
 
-/// Joins the lanes of a line whose size is a power of two.
-Value fold_lanes(Value line, const std::function<Value(const Value&, const Value&)>& join) {
-  for (int half = line.lanes() / 2; half > 0; half /= 2)
-    line = join(slice(line, 0, half), slice(line, half, half));
-  return line;
-}
-
 /// A u32 with a bit for each lane that holds.
 Value lane_votes(const Value& conditions) {
   const Value bits = constant(u32, 1) << iota(u32.line(conditions.lanes()));
-  return fold_lanes(select(conditions, bits, 0), std::bit_or());
+  return join_lanes(select(conditions, bits, 0), std::bit_or());
 }
 
 }  // namespace
@@ -139,7 +132,7 @@ Value Skimmer::fold_scores(const Value& identity,
   const Variable total(splat(identity, block));
   for_range(0, count(), block,
             [&](const Value& at) { total.set(join(total.get(), lift(scores_.load(at, block)))); });
-  return fold_lanes(total.get(), join);
+  return join_lanes(total.get(), join);
 }
 
 void Skimmer::rank(const Buffer& order) const {

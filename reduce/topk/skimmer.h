@@ -12,7 +12,6 @@ class Skimmer {
   explicit Skimmer(const Frame& frame);
 
   KeyArray keys() const { return KeyArray({scores_, ranks_}); }
-  Value count() const { return count_.get(); }
 
   /// Finds a score that k of a whole sequence reach. Unless there are ties, not many more do.
   void guess_floor(const Items& items) const;
@@ -27,6 +26,7 @@ class Skimmer {
   struct Bracket {
     Value low, high, above;
   };
+  Value count() const { return count_.get(); }
   Bracket bisect(const Value& enough) const;
   Value fold_scores(const Value& identity, const std::function<Value(const Value&, const Value&)>& join,
                     const std::function<Value(const Value&)>& lift) const;

@@ -67,11 +67,10 @@ PlanName::PlanName(const std::string& plan) {
   owner = fields.at(0);
   lines = fields.at(1);
   team = std::stoll(fields.at(2).substr(1));
-  for (std::size_t i = 6; i + 1 < fields.size(); ++i) {
-    if (!fields[i].starts_with('s')) continue;
-    cubes = std::stoll(fields[i].substr(1));
-    merge = fields[i + 1];
-  }
+  const Plan parsed = parse_plan(plan);
+  if (parsed.merge == Merge::None) return;
+  cubes = parsed.cubes;
+  merge = fields.at(fields.size() - (parsed.wide ? 2 : 1));
 }
 
 }  // namespace cubefold::test

@@ -101,6 +101,13 @@ Where Tracer::origin(const Value& value) const {
   return origins_[value.node_];
 }
 
+NodeId Tracer::result(const Value& value) const {
+  const Where where = origin(value);
+  if (!verifier_.is_visible(value.node_))
+    mistake(where, "this value is used outside the if or loop that made it: carry it out in a Variable");
+  return value.node_;
+}
+
 Kernel Tracer::finish(Where where) const {
   Kernel kernel = canonicalize(kernel_);
   try {

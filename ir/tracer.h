@@ -29,6 +29,10 @@ class Tracer {
   /// Where each node was made, and where a value was.
   const std::vector<Where>& origins() const { return origins_; }
   Where origin(const Value& value) const;
+  const std::vector<Node>& nodes() const { return kernel_.nodes; }
+  /// The node of a value that outlasts all that has been traced, as a function's result must.
+  NodeId result(const Value& value) const;
+
   int cube_dim() const { return kernel_.cube_dim; }
   /// The verified kernel, in canonical order.
   Kernel finish(Where where) const;

@@ -43,7 +43,7 @@ Arena::Arena(Device& device, const Contest& contest, Stream stream)
 
 Arena::~Arena() {
   try {
-    device_.synchronize(stream_);  // a contest that was cut short may have left work queued
+    device_.wait(stream_);  // a contest that was cut short may have left work queued
   } catch (const Error& error) {
     log_text(error.what());
   }

@@ -2,6 +2,7 @@
 #include <cubefold/ir/text.h>
 #include <cubefold/ir/verify.h>
 #include <cubefold/runtime/binary_cache.h>
+#include <cubefold/runtime/deferred.h>
 #include <cubefold/runtime/device.h>
 #include <cubefold/runtime/log.h>
 #include <cubefold/runtime/lru.h>
@@ -38,7 +39,8 @@ Device::Device(DeviceInfo info, Host host)
     : info_(std::move(info)),
       host_(std::move(host)),
       programs_(std::make_unique<Programs>()),
-      scratch_pool_(std::make_unique<ScratchPool>()) {}
+      scratch_pool_(std::make_unique<ScratchPool>()),
+      deferred_errors_(std::make_unique<DeferredErrors>(*this)) {}
 
 Device::~Device() = default;
 
@@ -79,6 +81,15 @@ void* Device::allocate_on(Stream stream, std::size_t bytes) {
 void Device::release_on(Stream stream, void* data) noexcept {
   if (host_.release) return host_.release(data, stream);
   release_in_order(stream, data);
+}
+
+std::shared_ptr<void> Device::allocate_mapped(std::size_t bytes) {
+  return {::operator new(bytes), [](void* data) { ::operator delete(data); }};
+}
+
+void Device::synchronize(Stream stream) {
+  wait(stream);
+  deferred_errors_->raise(stream);
 }
 
 std::vector<double> Device::time(std::size_t count, const Step& before, const Step& work, Stream /*stream*/) {

@@ -51,6 +51,7 @@ class Program {
   std::uint32_t most_cubes_;
 };
 
+class DeferredErrors;
 class ScratchPool;
 
 /// Every member may be called from many threads at once.
@@ -85,7 +86,11 @@ class Device {
 
   virtual Stream create_stream() { return {}; }
   virtual void destroy_stream(Stream /*stream*/) noexcept {}
-  virtual void synchronize(Stream /*stream*/ = {}) {}
+  /// Waits for the stream's work, and then throws Invalid if a kernel there met bad data, such as an offset
+  /// outside its axis. Each such error is thrown once, by this or by the next reduction on the stream.
+  void synchronize(Stream stream = {});
+  /// Only waits, and leaves such an error for later.
+  virtual void wait(Stream /*stream*/) {}
   /// Whether the stream is recording a graph instead of running its work.
   virtual bool is_capturing(Stream /*stream*/) { return false; }
   /// A number that no other stream with work still to do has, which a handle is not.
@@ -97,7 +102,11 @@ class Device {
   virtual std::vector<double> time(std::size_t count, const Step& before, const Step& work,
                                    Stream stream = {});
 
+  // Internal.
   ScratchPool& scratch_pool() { return *scratch_pool_; }
+  DeferredErrors& deferred_errors() { return *deferred_errors_; }
+  /// A little of the host's memory that kernels can write at the same address.
+  virtual std::shared_ptr<void> allocate_mapped(std::size_t bytes);
 
  private:
   virtual void* allocate_in_order(Stream /*stream*/, std::size_t bytes) { return allocate(bytes); }
@@ -114,6 +123,7 @@ class Device {
   Host host_;
   std::unique_ptr<Programs> programs_;
   std::unique_ptr<ScratchPool> scratch_pool_;
+  std::unique_ptr<DeferredErrors> deferred_errors_;
 };
 
 /// The device of that name: cuda[:N], hip[:N], cpu, sim or sim:64. It lives as long as the process. Throws
@@ -148,12 +158,14 @@ class Memory {
   std::size_t bytes() const { return bytes_; }
   Argument argument() const { return Argument::buffer(data(), bytes_); }
 
-  /// The contents, once the stream's earlier work is done.
+  /// The contents, once the stream's earlier work is done. Throws as Device::synchronize does.
   template <class T>
   std::vector<T> read(Stream stream = {}) const {
     std::vector<T> host(bytes_ / sizeof(T));
-    if (!host.empty())
-      data_.get_deleter().device->download(host.data(), data(), host.size() * sizeof(T), stream);
+    if (host.empty()) return host;
+    Device& device = *data_.get_deleter().device;
+    device.download(host.data(), data(), host.size() * sizeof(T), stream);
+    device.synchronize(stream);
     return host;
   }
 

@@ -20,6 +20,7 @@ inline constexpr Result error_out_of_memory = 2;
 inline constexpr Result error_no_device = 100;
 
 inline constexpr unsigned stream_non_blocking = 1;
+inline constexpr unsigned host_memory_mapped = 2;
 inline constexpr int capture_status_none = 0;
 inline constexpr int capture_mode_relaxed = 2;
 
@@ -33,6 +34,7 @@ using Call = Result (*)(Parameters...);
   X(count_devices,  cuDeviceGetCount,     hipGetDeviceCount,        int*)                                   \
   X(allocate,       cuMemAlloc_v2,        hipMalloc,                Address*, std::size_t)                  \
   X(release,        cuMemFree_v2,         hipFree,                  Address)                                \
+  X(allocate_mapped, cuMemHostAlloc,      hipHostMalloc,            void**, std::size_t, unsigned)          \
   X(allocate_on,    cuMemAllocAsync,      hipMallocAsync,           Address*, std::size_t, Handle)          \
   X(release_on,     cuMemFreeAsync,       hipFreeAsync,             Address, Handle)                        \
   X(upload,         cuMemcpyHtoDAsync_v2, hipMemcpyHtoDAsync,       Address, const void*, std::size_t, Handle)   \
@@ -62,6 +64,8 @@ struct Api {
 
   // The two differ in these, and each vendor's file fills them in.
   const char* vendor = "";
+  /// For host memory in which a kernel's writes show while it runs.
+  unsigned mapped_memory_flags = host_memory_mapped;
   /// Puts the error that the thread's last call gave into words, which leaves nothing for others to find.
   const char* (*take_error)(Result error) = nullptr;
   /// The calling thread's GPU. Null if it has none yet.

@@ -80,6 +80,13 @@ void* GpuDevice::allocate(std::size_t bytes) {
 
 void GpuDevice::release(void* data) noexcept { attempt(api_.release, data); }
 
+/// It is never freed, since a graph may write to it for as long as the process lasts.
+std::shared_ptr<void> GpuDevice::allocate_mapped(std::size_t bytes) {
+  void* data = nullptr;
+  call("allocating mapped memory", api_.allocate_mapped, &data, bytes, api_.mapped_memory_flags);
+  return {data, [](void* /*kept*/) {}};
+}
+
 void* GpuDevice::allocate_in_order(Stream stream, std::size_t bytes) {
   if (!has_pools_) {
     if (is_capturing(stream))
@@ -102,12 +109,12 @@ void GpuDevice::release_in_order(Stream stream, void* data) noexcept {
 
 void GpuDevice::upload(void* to, const void* from, std::size_t bytes, Stream stream) {
   if (bytes > 0) call("copying to the GPU", api_.upload, to, from, bytes, stream.handle);
-  synchronize(stream);
+  wait(stream);
 }
 
 void GpuDevice::download(void* to, const void* from, std::size_t bytes, Stream stream) {
   if (bytes > 0) call("copying from the GPU", api_.download, to, from, bytes, stream.handle);
-  synchronize(stream);
+  wait(stream);
 }
 
 void GpuDevice::fill(void* data, std::uint8_t byte, std::size_t bytes, Stream stream) {
@@ -122,7 +129,7 @@ Stream GpuDevice::create_stream() {
 
 void GpuDevice::destroy_stream(Stream stream) noexcept { attempt(api_.destroy_stream, stream.handle); }
 
-void GpuDevice::synchronize(Stream stream) { call("waiting for a stream", api_.synchronize, stream.handle); }
+void GpuDevice::wait(Stream stream) { call("waiting for a stream", api_.synchronize, stream.handle); }
 
 bool GpuDevice::is_capturing(Stream stream) {
   if (stream.handle == nullptr) return false;  // the default stream cannot be captured
@@ -154,7 +161,7 @@ std::vector<double> GpuDevice::time(std::size_t count, const Step& before, const
     work(i);
     api_.check(api_.record_event(marks[2 * i + 1].get(), stream.handle), "stopping a timer");
   }
-  synchronize(stream);
+  wait(stream);
   std::vector<double> microseconds;
   for (std::size_t i = 0; i < count; ++i) {
     float milliseconds = 0;

@@ -58,6 +58,7 @@ class GpuDevice : public Device {
 
   void* allocate(std::size_t bytes) override;
   void release(void* data) noexcept override;
+  std::shared_ptr<void> allocate_mapped(std::size_t bytes) override;
 
   void upload(void* to, const void* from, std::size_t bytes, Stream stream) override;
   void download(void* to, const void* from, std::size_t bytes, Stream stream) override;
@@ -65,7 +66,7 @@ class GpuDevice : public Device {
 
   Stream create_stream() override;
   void destroy_stream(Stream stream) noexcept override;
-  void synchronize(Stream stream) override;
+  void wait(Stream stream) override;
   bool is_capturing(Stream stream) override;
   std::uint64_t stream_id(Stream stream) override;
 

@@ -32,14 +32,12 @@ DeviceInfo describe(int ordinal) {
   const hip::Properties gpu = properties_of(ordinal);
   const Target target = target_of(ordinal);
   const AmdModel& largest = amd_model(target);
-  int version = 0;
-  runtime().check(runtime().hipRuntimeGetVersion(&version), "reading its version");
   // Kilohertz and bits. A GPU that shares the host's memory may give 0 for either.
   const double bytes_per_ns =
       1e-6 * gpu.memory_clock_rate * largest.transfers_per_clock * gpu.memory_bus_width / 8;
   return {.name = fmt::format("hip:{}", ordinal),
           .model = gpu.name[0] != '\0' ? gpu.name.data() : target.name,
-          .driver = fmt::format("HIP {}.{}", version / 10'000'000, version / 100'000 % 100),
+          .driver = runtime().version,
           .target = target,
           .multiprocessors = gpu.multiprocessor_count,
           .units_per_multiprocessor = gpu.max_threads_per_multiprocessor,

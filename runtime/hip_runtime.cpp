@@ -20,7 +20,7 @@ void* open_library() {
       }
     }
   }
-  unsupported("no HIP library: libamdhip64.so, of ROCm 6 or later, is not on the library path");
+  unsupported("no HIP library: libamdhip64.so, of ROCm 6.2 or later, is not on the library path");
 }
 
 gpu::Result get_context(Handle* context) {
@@ -52,7 +52,7 @@ const char* take_error(gpu::Result error) {
 }
 
 Runtime load() {
-  const gpu::Library library{open_library(), "the HIP library", "install ROCm 6 or later"};
+  const gpu::Library library{open_library(), "the HIP library", "install ROCm 6.2 or later"};
   Runtime api;
 #define X(name, ...) library.bind(api.name, #name);
   CUBEFOLD_HIP_CALLS(X)
@@ -65,11 +65,18 @@ Runtime load() {
   if (started == gpu::error_no_device || started == error_invalid_device) unsupported("HIP finds no GPU");
   if (started != gpu::success) unsupported("HIP did not start: {}", api.hipGetErrorString(started));
 
+  // Earlier versions report no memory pools, and 6.0 spoils another thread's capture by waiting for a stream.
+  int version = 0;
+  api.hipRuntimeGetVersion(&version);
+  api.version = fmt::format("HIP {}.{}", version / 10'000'000, version / 100'000 % 100);
+  if (version < 60'200'000) unsupported("{} is {}: {}", library.name, api.version, library.remedy);
+
   library.bind(api.hipGetDevicePropertiesR0600, "hipGetDevicePropertiesR0600");
 #define X(name, cuda, hip, ...) library.bind(api.name, #hip);
   CUBEFOLD_GPU_CALLS(X)
 #undef X
   api.vendor = "HIP";
+  api.mapped_memory_flags |= host_memory_coherent;
   api.take_error = take_error;
   api.get_context = get_context;
   api.set_context = set_context;

@@ -5,12 +5,14 @@
 
 #include <array>
 #include <cstdint>
+#include <string>
 
 namespace cubefold::hip {
 
 using gpu::Handle;
 
 inline constexpr gpu::Result error_invalid_device = 101;
+inline constexpr unsigned host_memory_coherent = 0x4000'0000;
 inline constexpr std::uintptr_t stream_per_thread = 2;
 
 /// hipDeviceProp_tR0600, with only the fields that we read.
@@ -42,6 +44,7 @@ struct Runtime : gpu::Api {
 #define X(name, ...) gpu::Call<__VA_ARGS__> name = nullptr;
   CUBEFOLD_HIP_CALLS(X)
 #undef X
+  std::string version;  ///< "HIP 6.3".
   gpu::Call<> hipGetLastError = nullptr;
   const char* (*hipGetErrorString)(gpu::Result error) = nullptr;
   gpu::Call<Properties*, int> hipGetDevicePropertiesR0600 = nullptr;  ///< From HIP 6.0 on.

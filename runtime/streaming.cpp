@@ -95,7 +95,7 @@ StreamingRead::StreamingRead(Device& device, const StreamingShape& shape, Stream
       program_(device.load(streaming_kernel(device.info().target, shape))),
       markers_seen_(allocate_for_a_while(device, stream, sizeof(std::uint32_t))) {
   device.fill(markers_seen_.get(), 0, sizeof(std::uint32_t), stream);
-  device.synchronize(stream);
+  device.wait(stream);
 }
 
 void StreamingRead::run(const void* data, std::size_t bytes, Stream stream) const {
@@ -122,7 +122,7 @@ CacheEmptier::CacheEmptier(Device& device, std::size_t most_bytes, Stream stream
       filler_(allocate_for_a_while(device, stream, bytes_)) {
   // Pages that were never written may all be one page.
   device.fill(filler_.get(), 1, bytes_, stream);
-  device.synchronize(stream);
+  device.wait(stream);
 }
 
 }  // namespace cubefold

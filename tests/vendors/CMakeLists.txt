@@ -11,6 +11,13 @@ target_compile_definitions(test_vendors PRIVATE CUBEFOLD_STAND_IN="$<TARGET_SONA
 add_dependencies(test_vendors test_stand_in)
 add_test(NAME vendors.cuda_stand_in COMMAND test_vendors --test-suite=cuda_stand_in)
 
+add_library(test_old_hip SHARED old_hip.cpp)
+set_target_properties(test_old_hip PROPERTIES
+  OUTPUT_NAME amdhip64 SOVERSION 6 LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/stand_in)
+target_compile_definitions(test_vendors PRIVATE CUBEFOLD_OLD_HIP="$<TARGET_SONAME_FILE:test_old_hip>")
+add_dependencies(test_vendors test_old_hip)
+add_test(NAME vendors.hip_stand_in COMMAND test_vendors --test-suite=hip_stand_in)
+
 find_path(CUDA_HEADERS cuda.h HINTS /usr/local/cuda/include)
 find_path(HIP_HEADERS hip/hip_runtime_api.h HINTS /opt/rocm/include)
 foreach(folder ${CUDA_HEADERS} ${HIP_HEADERS})

@@ -1,3 +1,4 @@
+#include <cubefold/reduce/fold.h>
 #include <cubefold/reduce/instruction.h>
 
 namespace cubefold {
@@ -31,13 +32,12 @@ Type Instruction::accumulation_type(Type input, Type output) const {
 State Instruction::begin(const TileShape& shape) const { return splat(identity(shape.types), shape.lanes); }
 
 State Instruction::step(State s, const Tile& tile) const {
-  const State nothing = splat(identity(tile.types), tile.lanes);
+  const Fold plain(*this, tile.types);
+  const State nothing = splat(plain.identity(), tile.lanes);
   std::vector<State> lifted;
-  for (int i = 0; i < tile.size; ++i) {
-    const State one = lift(cast(tile.types.accumulation, tile.lines[i]), tile.indices[i]);
-    lifted.push_back(select(tile.valid[i], one, nothing));
-  }
-  const auto join = [&](const State& a, const State& b) { return splat(combine(a, b), tile.lanes); };
+  for (int i = 0; i < tile.size; ++i)
+    lifted.push_back(select(tile.valid[i], plain.lift(tile.lines[i], tile.indices[i]), nothing));
+  const auto join = [&](const State& a, const State& b) { return splat(plain.combine(a, b), tile.lanes); };
   return join(s, tree(lifted, join));
 }
 

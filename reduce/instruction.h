@@ -7,8 +7,8 @@
 //     State combine(State a, State b) const override { return {a[0] + b[0]}; }
 //   };
 //
-// The functions are traced with scalars or with lines, and work lane by lane. Where they give a scalar and a
-// line is due, it fills the line.
+// cubefold traces each function once, on scalars, and widens it to lines where a routine needs that. Only a
+// tile hook sees lines.
 #pragma once
 
 #include <cubefold/reduce/operation.h>
@@ -110,6 +110,8 @@ class Instruction {
   /// types.
   virtual State finish(State s, Value /*count*/) const { return s; }
 
+  /// `finish`, for an instruction whose results depend on the type that they are about to be cast to.
+  virtual State finish_as(Type /*output*/, State s, Value count) const { return finish(s, count); }
   /// `combine`, where `a` has some elements and all of them come before those of `b`, if that makes it
   /// cheaper.
   virtual State append(State a, State b) const { return combine(a, b); }
@@ -120,6 +122,8 @@ class Instruction {
   virtual Type output_type(Type input) const;
   /// Likewise. By default f32 for floats, and f64 for the others or if either type is f64.
   virtual Type accumulation_type(Type input, Type output) const;
+  /// With Options::convert_elements, the type that each element is converted to first.
+  virtual Type converted_type(Type input, Type /*output*/) const { return input; }
   /// Lets another instruction, which lives as long as this, do the work for some types.
   virtual const Instruction& for_types(Types /*t*/) const { return *this; }
 

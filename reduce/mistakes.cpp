@@ -8,12 +8,13 @@
 namespace cubefold {
 namespace {
 
-/// Lines in this folder, which hands values to an instruction, would tell nothing, nor those of std::plus.
+/// The library's own lines, which hand values to an instruction, would tell nothing, nor those of std::plus.
 bool is_authors(const Where& where) {
   const std::string_view here = Where::current().file_name();
+  const std::string_view root = here.substr(0, here.rfind("reduce/"));
   const std::string_view file = where.file_name();
-  return !file.starts_with(here.substr(0, here.rfind('/') + 1)) &&
-         file.find("/include/c++/") == std::string_view::npos;
+  const auto is_in = [&](const char* folder) { return file.starts_with(std::string(root) + folder); };
+  return !is_in("reduce/") && !is_in("ir/") && file.find("/include/c++/") == std::string_view::npos;
 }
 
 template <class Places>
@@ -24,10 +25,21 @@ template <class Places>
   invalid("{}", message);
 }
 
-std::string types_text(const State& state) {
-  std::vector<Type> types;
-  for (const Value& value : state) types.push_back(value.type());
-  return fmt::format("[{}]", fmt::join(types, ", "));
+std::string types_text(const State& state) { return fmt::format("[{}]", fmt::join(state.types(), ", ")); }
+
+template <class Work>
+auto blaming_exceptions(const Work& work) {
+  try {
+    return work();
+  } catch (const Error&) {
+    throw;
+  } catch (const std::bad_alloc&) {
+    throw;
+  } catch (const std::exception& exception) {
+    const std::vector<Where>& places = Tracer::current(Where::current()).origins();
+    blame_first(std::vector(places.rbegin(), places.rend()),
+                fmt::format("tracing got this far, and then met a C++ exception: {}", exception.what()));
+  }
 }
 
 }  // namespace
@@ -51,19 +63,13 @@ void check_types(std::string_view function, const State& state, std::string_view
 }
 
 Kernel trace_probe(const Body& body) {
-  return trace("probe", CubeDim{1}, [&] {
-    try {
-      body();
-    } catch (const Error&) {
-      throw;
-    } catch (const std::bad_alloc&) {
-      throw;
-    } catch (const std::exception& exception) {
-      const std::vector<Where>& places = Tracer::current(Where::current()).origins();
-      blame_first(std::vector(places.rbegin(), places.rend()),
-                  fmt::format("tracing got this far, and then met a C++ exception: {}", exception.what()));
-    }
-  });
+  return trace("probe", CubeDim{1}, [&] { blaming_exceptions(body); });
+}
+
+Function authors_function(const std::vector<Type>& parameters,
+                          const std::function<Values(const Values&)>& body) {
+  return {parameters,
+          [&](const Values& arguments) { return blaming_exceptions([&] { return body(arguments); }); }};
 }
 
 }  // namespace cubefold

@@ -1,6 +1,7 @@
 // Traces a mistake in an instruction back to a line of its author's. Internal.
 #pragma once
 
+#include <cubefold/ir/function.h>
 #include <cubefold/reduce/state.h>
 
 #include <string_view>
@@ -16,5 +17,7 @@ void check_types(std::string_view function, const State& state, std::string_view
 
 /// Traces an author's functions. An exception of theirs becomes Invalid, with the last line that they traced.
 Kernel trace_probe(const Body& body);
+Function authors_function(const std::vector<Type>& parameters,
+                          const std::function<Values(const Values&)>& body);
 
 }  // namespace cubefold

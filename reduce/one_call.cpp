@@ -28,7 +28,7 @@ class CallKey {
     }
     // Naming every field makes a new option fail to compile until it is added here.
     const auto& [axes, accumulation_type, output_type, index_type, strategy, identity_if_empty, first_index,
-                 allow_atomics, segments] = options;
+                 allow_atomics, segments, convert_elements] = options;
     add(segments ? static_cast<int>(segments->form) : -1);
     if (segments) add(segments->size);
     add(first_index);
@@ -36,7 +36,7 @@ class CallKey {
     if (axes) add_all(*axes);
     for (const auto& type : {accumulation_type, output_type, index_type}) add_type(type);
     add_all(strategy);
-    for (const bool flag : {identity_if_empty, allow_atomics}) add(flag ? 1 : 0);
+    for (const bool flag : {identity_if_empty, allow_atomics, convert_elements}) add(flag ? 1 : 0);
     return words_;
   }
 

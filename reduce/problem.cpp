@@ -93,7 +93,7 @@ bool needs_wide(const TensorSpec& spec) {
 
 Typing typing_of(const Request& request, const Definition& definition, bool wide) {
   const Options& options = request.options;
-  Typing typing{{}, options.accumulation_type, {}, wide ? u64 : u32};
+  Typing typing{{}, options.accumulation_type, {}, wide ? u64 : u32, options.convert_elements};
   for (const TensorSpec& input : std::span(request.inputs).first(request.operation.inputs()))
     typing.inputs.push_back(input.type);
   if (definition.gives_states) return typing;

@@ -10,6 +10,15 @@ namespace cubefold {
 /// The most inputs and outputs together.
 inline constexpr std::size_t max_operands = 32;
 
+/// What the host and the kernels say of bad bounds, given the position, the value, and the extent or the
+/// offset before it.
+namespace bad_bounds {
+inline constexpr const char* offset = "offsets[{}] is {}, outside the axis: use 0 to {}";
+inline constexpr const char* begin = "begins[{}] is {}, outside the axis: use 0 to {}";
+inline constexpr const char* end = "ends[{}] is {}, outside the axis: use 0 to {}";
+inline constexpr const char* decrease = "offsets[{}] is {}, below the {} before it: offsets may not decrease";
+}  // namespace bad_bounds
+
 struct Problem {
   /// Throws Invalid or Unsupported. `wide` asks for 64-bit addressing where 32 would do.
   explicit Problem(const Request& request, bool wide = false);

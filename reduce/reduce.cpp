@@ -1,8 +1,10 @@
 #include <cubefold/ir/fail.h>
+#include <cubefold/reduce/check.h>
 #include <cubefold/reduce/launcher.h>
 #include <cubefold/reduce/overlap.h>
 #include <cubefold/reduce/strategy.h>
 #include <cubefold/reduce/tuning.h>
+#include <cubefold/runtime/deferred.h>
 #include <cubefold/runtime/log.h>
 #include <cubefold/runtime/mutex.h>
 
@@ -32,6 +34,7 @@ class Reduction::Prepared {
     if (!problem_.is_empty() && strategy_.is_forced()) schedule_for(Skews(spans_.size(), 0));
   }
 
+  Device& device() const { return device_; }
   const std::string& name() const { return request_.operation.name(); }
   const std::vector<TensorSpec>& outputs() const { return outputs_; }
   std::size_t workspace_bytes() const { return workspace_bytes_; }
@@ -134,6 +137,8 @@ class Reduction::Prepared {
                           is_worth_tuning(problem_, device_.info());
     if (may_tune && device_.is_capturing(stream)) return variant(captured_, skews).second;
     if (may_tune) try_tuning(skews, stream);
+    if (!launchers_.contains(skews) && strategy_.kind == Strategy::Kind::Autotune)
+      check_if_plans_disagreed(skews);
     const Variant& found = variant(launchers_, skews);
     latest_.store(&found, std::memory_order_release);
     return found.second;
@@ -142,6 +147,15 @@ class Reduction::Prepared {
   const Variant& variant(std::map<Skews, Launcher>& made, const Skews& skews) {
     const auto found = made.find(skews);
     return found != made.end() ? *found : *made.try_emplace(skews, device_, schedule_for(skews)).first;
+  }
+
+  /// Plans may disagree by rounding alone, so it takes a broken law to refuse the operation.
+  void check_if_plans_disagreed(const Skews& skews) const {
+    if (!plans_disagreed(problem_, device_.info(), skews, strategy_.allow_atomics)) return;
+    const std::string failure = check(request_.operation, problem_.signature->typing().inputs).failure;
+    if (failure.empty()) return;
+    invalid("its plans give different results, since {}: check() and `cubefold check` show a counterexample",
+            failure.substr(0, failure.find(':')));
   }
 
   /// With no record made, the inferred plan serves.
@@ -186,6 +200,7 @@ void Reduction::tune(Stream stream) const {
 
 void Reduction::run(std::span<const void* const> inputs, std::span<void* const> outputs, Stream stream,
                     Workspace workspace) const {
+  prepared_->device().deferred_errors().raise(stream);
   naming_errors(prepared_->name(), [&] { prepared_->run(inputs, outputs, stream, workspace); });
 }
 

@@ -42,6 +42,9 @@ struct Options {
   /// Lets autotune pick a sum that adds atomically, whose rounding may differ from call to call.
   bool allow_atomics = false;
   std::optional<Segments> segments = {};
+  /// As NumPy's `dtype=` does, a sum, mean or product converts each element to an integer or a bool before it
+  /// takes it in, if that is what the output is: the sum of 1.5 and 1.5 is then 2.
+  bool convert_elements = false;
 };
 
 /// Everything about a reduction but its data.

@@ -1,4 +1,5 @@
 #include <cubefold/ir/fail.h>
+#include <cubefold/reduce/problem.h>
 #include <cubefold/reduce/segments.h>
 
 #include <algorithm>
@@ -10,7 +11,7 @@ namespace {
 
 /// Goes through a tensor a block at a time, so that the host never holds all of it.
 template <class T>
-void validate(Device& device, std::int64_t extent, const Tensor& tensor, std::string_view name, bool rises,
+void validate(Device& device, std::int64_t extent, const Tensor& tensor, const char* outside, bool rises,
               Stream stream) {
   const std::int64_t stride = strides_of(tensor.spec)[0];
   const std::int64_t block = std::max<std::int64_t>(
@@ -25,12 +26,9 @@ void validate(Device& device, std::int64_t extent, const Tensor& tensor, std::st
                     copy.size() * sizeof(T), stream);
     for (std::int64_t i = 0; i < count; ++i) {
       const T value = copy[i * stride - span.begin];
-      if (std::cmp_less(value, 0) || std::cmp_greater(value, extent)) {
-        invalid("{}[{}] is {}, outside the axis: use 0 to {}", name, first + i, value, extent);
-      }
-      if (rises && value < before)
-        invalid("{}[{}] is {}, below the {} before it: offsets may not decrease", name, first + i, value,
-                before);
+      if (std::cmp_less(value, 0) || std::cmp_greater(value, extent))
+        invalid(fmt::runtime(outside), first + i, value, extent);
+      if (rises && value < before) invalid(bad_bounds::decrease, first + i, value, before);
       before = value;
     }
   }
@@ -75,7 +73,9 @@ void validate_segments(Device& device, std::int64_t extent, std::span<const Tens
     const auto check = type.bytes() == 4
                            ? (type.is_signed() ? validate<std::int32_t> : validate<std::uint32_t>)
                            : (type.is_signed() ? validate<std::int64_t> : validate<std::uint64_t>);
-    check(device, extent, tensor, name, are_offsets, stream);
+    const char* outside =
+        are_offsets ? bad_bounds::offset : (name == "begins" ? bad_bounds::begin : bad_bounds::end);
+    check(device, extent, tensor, outside, are_offsets, stream);
   }
 }
 

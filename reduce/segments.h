@@ -28,8 +28,9 @@ struct Segments {
 };
 
 /// Checks one tensor of offsets, or begins and ends, against an axis of `extent` elements, and throws Invalid
-/// naming the first bad value. It waits for the stream, so a reduction on a GPU does not call it: there, bad
-/// values give unspecified results, though never an access outside the tensors. On the CPU every run does.
+/// naming the first bad value. It waits for the stream, so a reduction on a GPU does not call it: there, a
+/// kernel finds a bad value, and Device::synchronize or the stream's next reduction throws. On the CPU every
+/// run does.
 void validate_segments(Device& device, std::int64_t extent, std::span<const Tensor> bounds,
                        Stream stream = {});
 

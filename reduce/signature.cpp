@@ -6,21 +6,6 @@
 namespace cubefold {
 namespace {
 
-void extend(Values& to, const Values& more) { to.insert(to.end(), more.begin(), more.end()); }
-
-Values part(const Values& values, std::size_t first, std::size_t size) {
-  const auto taken = std::span(values).subspan(first, size);
-  return {taken.begin(), taken.end()};
-}
-
-/// A value's bits as an i64, and back.
-Value to_word(const Value& value) {
-  return cast(i64, value.type().is_bool() ? value : bitcast(unsigned_twin(value.type()), value));
-}
-Value from_word(Type type, const Value& word) {
-  return type.is_bool() ? word != 0 : bitcast(type, cast(unsigned_twin(type), word));
-}
-
 /// An index of all ones stands for none, and stays all ones in any type.
 Value cast_index(Type type, const Value& index) {
   return cast(type, bitcast(signed_twin(index.type()), index));
@@ -41,64 +26,53 @@ std::int64_t Signature::entries() const {
 Empty Signature::when_empty() const {
   Empty strictest = Empty::Finished;
   if (definition_.gives_states) return strictest;
-  for (const Member& member : members_)
-    strictest = std::max(strictest, member.instruction->when_empty(member.types));
+  for (const Member& member : members_) {
+    if (member.output) strictest = std::max(strictest, member.instruction->when_empty(member.types));
+  }
   return strictest;
 }
 
-// States that come from a tensor bring their counts, which add up in one more value at the state's end.
+State Signature::summary_of(const State& state) const {
+  const std::size_t own = members_.back().first + members_.back().size;
+  return state.part(own, state.size() - own);
+}
 
 State Signature::identity(int lanes) const {
   State state;
-  for (const Member& member : members_) extend(state, member.instruction->identity(member.types));
-  if (definition_.takes_states()) state.push_back(constant(u64, 0));
+  for (const Member& member : members_) state.append(member.fold->identity());
+  if (definition_.takes_states()) state.append(stored_->empty_summary());
   return splat(state, lanes);
 }
 
 Value Signature::read(const Values& elements, std::size_t member) const {
-  const ReadFunction& function = definition_.members[member].read;
-  return function ? splat(function(elements), elements[0].lanes()) : elements[0];
+  return splat(members_[member].read(elements)[0], elements[0].lanes());
+}
+
+State Signature::lift_elements(const Values& elements, const Value& index) const {
+  State state;
+  for (std::size_t i = 0; i < members_.size(); ++i)
+    state.append(members_[i].fold->lift(read(elements, i), index));
+  return splat(state, elements[0].lanes());
 }
 
 State Signature::lift(const Values& elements, const Value& index) const {
-  State state;
-  if (definition_.takes_states()) {
-    for (std::size_t i = 0; i < state_.size(); ++i) state.push_back(from_word(state_[i], elements[i]));
-    return state;
-  }
-  for (std::size_t i = 0; i < members_.size(); ++i) {
-    extend(state,
-           members_[i].instruction->lift(cast(members_[i].types.accumulation, read(elements, i)), index));
-  }
-  return splat(state, elements[0].lanes());
+  return definition_.takes_states() ? stored_->from_words(elements) : lift_elements(elements, index);
 }
 
 State Signature::join(Join how, const State& a, const State& b) const {
   State state;
-  for (const Member& member : members_) {
-    extend(state, (member.instruction->*how)(part(a, member.first, member.size),
-                                             part(b, member.first, member.size)));
-  }
-  if (definition_.takes_states()) state.push_back(a.back() + b.back());
+  for (const Member& member : members_)
+    state.append((*member.fold.*how)(a.part(member.first, member.size), b.part(member.first, member.size)));
+  if (definition_.takes_states()) state.append(stored_->combine_summaries(summary_of(a), summary_of(b)));
   return splat(state, a[0].lanes());
 }
 
 Values Signature::results(const State& state, const Value& count) const {
+  const Value elements = definition_.takes_states() ? StoredStates::count(summary_of(state)) : count;
   Values all;
   for (const Member& member : members_) {
-    const State own = part(state, member.first, member.size);
-    const Values finished =
-        member.instruction->finish(own, definition_.takes_states() ? state.back() : count);
-    if (const std::size_t due = member.instruction->traits().results.size() * traits().k.value_or(1);
-        finished.size() != due) {
-      Values suspects = finished;
-      extend(suspects, member.instruction->identity(member.types));
-      blame(suspects,
-            fmt::format(
-                "finish gives {} values where {} are due: write a finish, or list the results in traits",
-                finished.size(), due));
-    }
-    extend(all, finished);
+    if (member.finish)
+      all.append((*member.finish)(joined(state.part(member.first, member.size), {elements})));
   }
   return splat(all, state[0].lanes());
 }
@@ -107,13 +81,7 @@ Values Signature::uncast_write(const Values& results, const Values& extras) cons
   Values widened;
   for (std::size_t i = 0; i < results.size(); ++i)
     widened.push_back(kinds_[i] == Result::Index ? cast_index(i64, results[i]) : results[i]);
-  if (!definition_.write) return widened;
-  const Values written = definition_.write(widened, extras);
-  if (written.size() != traits().results.size()) {
-    blame(written, fmt::format("the fused write gives {} values, and was declared with {} outputs",
-                               written.size(), traits().results.size()));
-  }
-  return splat(written, results[0].lanes());
+  return write_ ? splat((*write_)(joined(widened, extras)), results[0].lanes()) : widened;
 }
 
 Values Signature::write(const Values& results, const Values& extras) const {
@@ -126,9 +94,8 @@ Values Signature::write(const Values& results, const Values& extras) const {
 Values Signature::finish(const State& state, const Value& count, const Values& extras,
                          const Value& first_index) const {
   if (definition_.gives_states) {
-    Values words = each(state, to_word);
-    if (!definition_.takes_states()) words.push_back(splat(to_word(count), state[0].lanes()));
-    return words;
+    const State summary = definition_.takes_states() ? State() : stored_->summary(count, first_index);
+    return stored_->to_words(joined(state, splat(summary, state[0].lanes())));
   }
   const Values all = results(state, count);
   const std::size_t k = entries();
@@ -148,7 +115,7 @@ Values Signature::finish(const State& state, const Value& count, const Values& e
 State Signature::begin(const TileForm& form, bool wants_hooks) const {
   if (!uses_hooks(wants_hooks)) return identity(form.lanes);
   State state;
-  for (const Member& member : members_) extend(state, member.instruction->begin({form, member.types}));
+  for (const Member& member : members_) state.append(member.instruction->begin({form, member.types}));
   return state;
 }
 
@@ -165,9 +132,9 @@ State Signature::step(const State& state, const TileForm& form, const InputTile&
     Tile own{{form, members_[i].types}, {}, tile.indices, tile.valid};
     for (const Values& line : tile.lines) own.lines.push_back(read(line, i));
     const State before = members_[i].instruction->begin(own);
-    const State after = members_[i].instruction->step(part(state, next.size(), before.size()), own);
+    const State after = members_[i].instruction->step(state.part(next.size(), before.size()), own);
     check_types("step", after, "begin", before);
-    extend(next, after);
+    next.append(after);
   }
   return next;
 }
@@ -179,7 +146,7 @@ State Signature::end(const State& state, const TileForm& form, bool wants_hooks)
   for (const Member& member : members_) {
     const TileShape shape{form, member.types};
     const std::size_t size = member.instruction->begin(shape).size();
-    extend(ended, member.instruction->end(part(state, first, size), shape));
+    ended.append(member.instruction->end(state.part(first, size), shape));
     first += size;
   }
   return splat(ended, form.lanes);

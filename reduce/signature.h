@@ -4,6 +4,8 @@
 #pragma once
 
 #include <cubefold/reduce/definition.h>
+#include <cubefold/reduce/fold.h>
+#include <cubefold/reduce/stored_states.h>
 
 #include <span>
 
@@ -18,6 +20,7 @@ struct Typing {
   std::optional<Type> accumulation;
   std::vector<std::optional<Type>> outputs;
   Type index = u32;
+  bool converts_elements = false;
 
   friend auto operator<=>(const Typing&, const Typing&) = default;
 };
@@ -59,6 +62,8 @@ class Signature {
   bool has_state() const { return !state_.empty(); }
   const std::vector<Type>& state() const { return state_; }
   int state_bytes() const;
+  /// Such a state is kept just once, and not for each of several lanes or loads.
+  bool has_large_state() const { return state_.size() > 5; }
   const Effort& effort() const { return effort_; }
   bool uses_index() const { return uses_index_; }
   /// Indices are only compared with one another and given as results, so they may count from anywhere.
@@ -66,17 +71,20 @@ class Signature {
   /// The values that `finish` gives for each output: k, the words of a state, or 1.
   std::int64_t entries() const;
   /// The words of a state in a tensor of states.
-  std::int64_t words() const { return std::ssize(state_) + (definition_.takes_states() ? 0 : 1); }
+  std::int64_t words() const { return static_cast<std::int64_t>(stored_->words()); }
 
   // Every value that these give is a line of as many lanes as their arguments.
   State identity(int lanes) const;
   State lift(const Values& elements, const Value& index) const;
-  State combine(const State& a, const State& b) const { return join(&Instruction::combine, a, b); }
-  State append(const State& a, const State& b) const { return join(&Instruction::append, a, b); }
+  State combine(const State& a, const State& b) const { return join(&Fold::combine, a, b); }
+  State append(const State& a, const State& b) const { return join(&Fold::append, a, b); }
   /// Each output's entries, output by output, in the outputs' types. A `first_index`, for one that
-  /// carries indices, is taken off them.
+  /// carries indices, is taken off them. For one that gives states, it is that of the chunk.
   Values finish(const State& state, const Value& count, const Values& extras,
                 const Value& first_index = {}) const;
+
+  /// For one that takes states: as StoredStates::faults.
+  Value faults(const State& state) const { return stored_->faults(summary_of(state)); }
 
   /// The element that an instruction is given.
   Value read(const Values& elements, std::size_t member = 0) const;
@@ -93,16 +101,24 @@ class Signature {
   struct Member {
     const Instruction* instruction;
     Types types;
+    Function read;  // gives the element from those of the inputs
+    /// The type that its values are cast to. Empty if it has no results, and is there for the states alone.
+    std::optional<Type> output;
+    std::optional<Fold> fold = {};
+    std::optional<Function> finish = {};
     std::size_t first = 0, size = 0;  // its values in the state
   };
 
-  using Join = State (Instruction::*)(State, State) const;
+  using Join = State (Fold::*)(const State&, const State&) const;
   State join(Join how, const State& a, const State& b) const;
-  void choose_types(const Typing& typing, const Values& elements);
-  void measure_state();
+  void choose_types(const std::vector<Type>& elements);
+  void trace_folds();
+  void describe_stored_states(const std::vector<Type>& elements);
   void measure_effort();
   bool only_carries_index() const;
-  State probe(const Values& elements, const Value& index) const;
+  void probe(const Values& elements, const Value& index) const;
+  State lift_elements(const Values& elements, const Value& index) const;
+  State summary_of(const State& state) const;
   Values results(const State& state, const Value& count) const;
   Values uncast_write(const Values& results, const Values& extras) const;
   bool uses_hooks(bool wants_hooks) const { return wants_hooks && !definition_.takes_states(); }
@@ -113,6 +129,8 @@ class Signature {
   std::vector<Result> kinds_;  // of the members' results
   std::vector<Type> outputs_;
   std::vector<Type> state_;
+  std::optional<Function> write_;
+  std::optional<StoredStates> stored_;
   std::uint64_t id_;
   std::string fingerprint_;
   Effort effort_;

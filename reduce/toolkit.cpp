@@ -15,6 +15,11 @@ Value worst(Direction direction, Type type, Where where) {
   return direction == Direction::Largest ? lowest(type, where) : highest(type, where);
 }
 
+Value extreme_as(Type output, Direction direction, const Value& x, const Value& is_missing) {
+  // The worst of its own type stands for a missing one already.
+  return output == x.type().scalar() ? x : select(is_missing, worst(direction, output), cast(output, x));
+}
+
 Value bits_of(const Value& x, Where where) { return bitcast(unsigned_twin(x.type()), x, where); }
 
 Value sum_of_squares(const Values& terms) {

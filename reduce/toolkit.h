@@ -14,6 +14,9 @@ Value extreme(Direction direction, const Value& a, const Value& b, Where where =
 /// The value that `extreme` never prefers.
 Value worst(Direction direction, Type type, Where where = Where::current());
 
+/// An extreme as an `output`, or where `is_missing` holds, the worst value of that type.
+Value extreme_as(Type output, Direction direction, const Value& x, const Value& is_missing);
+
 /// The same bits as an unsigned integer.
 Value bits_of(const Value& x, Where where = Where::current());
 

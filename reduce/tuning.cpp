@@ -86,7 +86,8 @@ std::vector<Plan> plans_to_time(const Problem& problem, const DeviceInfo& device
   std::vector<Plan> plans = candidates(problem, device, skews, max_candidates);
   for (const int each : {8, 4, 2, 1}) {
     const Plan atomic = one_shot(plans.front(), each * device.multiprocessors);
-    if (allow_atomics && problem.signature->traits().is_sum && can_serve(problem, device.target, atomic))
+    if (allow_atomics && problem.signature->traits().is_sum && atomic.routine == Routine::Dense &&
+        can_serve(problem, device.target, atomic))
       plans.insert(plans.begin() + 1, atomic);
   }
   return plans;
@@ -159,6 +160,13 @@ std::optional<Plan> recorded_plan(const Problem& problem, const DeviceInfo& devi
   if (record == nullptr || record->winner.empty()) return std::nullopt;
   const Plan plan = parse_plan(record->winner);
   return can_serve(problem, device.target, plan) ? std::optional(plan) : std::nullopt;
+}
+
+bool plans_disagreed(const Problem& problem, const DeviceInfo& device, const Skews& skews,
+                     bool allow_atomics) {
+  const std::shared_ptr<const Record> record = find_record(device, tuning_key(problem, skews, allow_atomics));
+  return record != nullptr && problem.signature->has_state() &&
+         std::ranges::count(record->candidates, Standing::Status::Wrong, &Standing::status) > 0;
 }
 
 const char* tuning_objection(const Problem& problem) {

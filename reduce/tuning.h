@@ -10,6 +10,10 @@ namespace cubefold {
 std::optional<Plan> recorded_plan(const Problem& problem, const DeviceInfo& device, const Skews& skews,
                                   bool allow_atomics);
 
+/// Whether the key's record has a candidate whose results differed from the baseline's.
+bool plans_disagreed(const Problem& problem, const DeviceInfo& device, const Skews& skews,
+                     bool allow_atomics);
+
 /// Why the problem cannot be tuned, or null if it can.
 const char* tuning_objection(const Problem& problem);
 

@@ -11,12 +11,6 @@
 namespace cubefold {
 namespace {
 
-std::vector<Type> types_of(const Values& values) {
-  std::vector<Type> types;
-  for (const Value& value : values) types.push_back(value.type());
-  return types;
-}
-
 Values scalars(std::span<const Type> types) {
   Values values;
   for (const Type type : types) values.push_back(scalar("input", type));
@@ -51,39 +45,55 @@ void use(const Values& values) { const StateVariable kept(values); }
 Signature::Signature(Definition definition, const Typing& typing)
     : definition_(std::move(definition)), typing_(typing), id_(next_id()) {
   const std::span<const Type> inputs = typing.inputs;
+  const std::vector<Type> elements = definition_.takes_states()
+                                         ? definition_.states_of
+                                         : std::vector(inputs.begin(), inputs.begin() + definition_.reads);
   const std::int64_t k = traits().k.value_or(1);
+  choose_types(elements);
+  if (k >= 1 && k <= max_state_k) {
+    trace_folds();
+    if (definition_.gives_states || definition_.takes_states()) describe_stored_states(elements);
+    trace_probe([&] { state_ = identity(1).types(); });
+  }
+
   const Kernel traced = trace_probe([&] {
     const Value index = scalar("index", typing.index);
     const Value count = scalar("count", typing.index);
-    const Values elements =
-        scalars(definition_.takes_states() ? definition_.states_of : inputs.first(definition_.reads));
+    const Values x = scalars(elements);
     const Values extras = scalars(inputs.subspan(definition_.reduced_inputs()));
-    choose_types(typing, elements);
-
     Values first_entries;
-    if (k >= 1 && k <= max_state_k) {
-      measure_state();
-      const Values all = results(probe(elements, index), count);
+    if (has_state()) {
+      probe(x, index);
+      const Values all = results(unknown(identity(1)), count);
       use(all);
       for (std::size_t i = 0; i < all.size(); i += k) first_entries.push_back(all[i]);
     } else {  // top-k's results are elements and their indices
-      for (const Result kind : kinds_)
-        first_entries.push_back(kind == Result::Index ? index : read(elements));
+      for (const Result kind : kinds_) first_entries.push_back(kind == Result::Index ? index : read(x));
     }
     if (definition_.gives_states) {
       outputs_ = {i64};
       return;
     }
-    const Values written = uncast_write(first_entries, extras);
-    use(written);
-    if (definition_.write) outputs_ = types_of(written);
+    if (definition_.write) {
+      const std::size_t given = first_entries.size();
+      write_ =
+          authors_function(joined(uncast_write(first_entries, {}), extras).types(), [&](const Values& all) {
+            const Values written = definition_.write(all.part(0, given), all.part(given, all.size() - given));
+            if (written.size() != traits().results.size()) {
+              blame(written, fmt::format("the fused write gives {} values, and was declared with {} outputs",
+                                         written.size(), traits().results.size()));
+            }
+            return written;
+          });
+      outputs_ = write_->result_types();
+    }
+    use(uncast_write(first_entries, extras));
     for (std::size_t i = 0; i < outputs_.size(); ++i) outputs_[i] = typing.outputs[i].value_or(outputs_[i]);
   });
   if (has_state()) measure_effort();
-  // The hooks are probed with indices of their own, so only lift can have used the first parameter.
-  const auto uses_first = [](const Node& node) { return std::ranges::count(node.operands, 0) > 0; };
-  uses_index_ =
-      !definition_.takes_states() && (traits().ranks || std::ranges::any_of(traced.nodes, uses_first));
+
+  const auto sees_index = [](const Member& member) { return member.fold && member.fold->uses_index(); };
+  uses_index_ = !definition_.takes_states() && (traits().ranks || std::ranges::any_of(members_, sees_index));
   carries_index_ = uses_index_ && only_carries_index();
   fingerprint_ =
       hash(fmt::format("{}{} {} {} {}", to_text(traced), fmt::join(outputs_, " "), definition_.gives_states,
@@ -101,43 +111,89 @@ std::shared_ptr<const Signature> with_reads_of(const Signature& signature, const
                       typing);
 }
 
-void Signature::choose_types(const Typing& typing, const Values& elements) {
+void Signature::choose_types(const std::vector<Type>& elements) {
   const bool results_are_outputs = !definition_.write && !definition_.gives_states;
-  for (std::size_t i = 0; i < definition_.members.size(); ++i) {
-    const Instruction& instruction = *definition_.members[i].instruction;
-    const Type input = read(elements, i).type();
+  const bool has_states = definition_.gives_states || definition_.takes_states();
+  for (const Definition::Member& member : definition_.members) {
+    const Instruction& instruction = *member.instruction;
+    Function read =
+        authors_function(elements, [&](const Values& x) { return member.read ? Values{member.read(x)} : x; });
+    Type input = read.result_types()[0];
     std::optional<Type> wanted;
     for (const Result kind : instruction.traits().results) {
-      if (kind == Result::Value && results_are_outputs && !wanted) wanted = typing.outputs[kinds_.size()];
+      if (kind == Result::Value && results_are_outputs && !wanted) wanted = typing_.outputs[kinds_.size()];
       kinds_.push_back(kind);
       outputs_.push_back(kind == Result::Index ? i64 : instruction.output_type(input));
     }
-    // States were made with no output in view.
     const Type usual = instruction.output_type(input);
-    const Type output = definition_.takes_states() ? usual : wanted.value_or(usual);
-    const Types types{input, accumulation_type(instruction, input, output, typing.accumulation), output,
-                      typing.index};
-    const Type due = accumulation_type(instruction, input, wanted.value_or(usual), typing.accumulation);
-    if (types.accumulation.is_float() && !due.is_float()) {
-      invalid(
-          "the states were rounded to {}, and this output type needs them exact: accumulate every step in "
-          "{}, "
-          "or take {} results",
-          types.accumulation, due, usual);
+    const Type output = wanted.value_or(usual);
+    if (typing_.converts_elements && !has_states) {
+      input = instruction.converted_type(input, output);
+      read = Function(elements, [&](const Values& x) { return Values{cast(input, read(x)[0])}; });
     }
-    members_.push_back({&instruction.for_types(types), types});
+
+    const auto accumulation = [&](Type type) {
+      return accumulation_type(instruction, input, type, typing_.accumulation);
+    };
+    const auto add = [&](Type type, bool has_results) {
+      const Types types{input, accumulation(type), type, typing_.index};
+      members_.push_back(
+          {&instruction.for_types(types), types, read, has_results ? std::optional(output) : std::nullopt});
+    };
+    // States are made with no output in view, so integers are counted both exactly and as floats.
+    const Type other = usual.is_float() ? i64 : f64;
+    const bool counts_twice = has_states && accumulation(other).is_float() != accumulation(usual).is_float();
+    const bool needs_other = counts_twice && output.is_float() != usual.is_float();
+    add(has_states ? usual : output, !needs_other);
+    if (counts_twice) add(other, needs_other);
   }
 }
 
-void Signature::measure_state() {
+void Signature::trace_folds() {
   std::size_t first = 0;
   for (Member& member : members_) {
+    const Instruction& instruction = *member.instruction;
+    std::vector<Type> parameters = member.fold.emplace(instruction, member.types).state();
     member.first = first;
-    member.size = member.instruction->identity(member.types).size();
-    if (member.size == 0) invalid("identity gives an empty state");
+    member.size = parameters.size();
     first += member.size;
+    if (!member.output) continue;
+
+    parameters.push_back(typing_.index);
+    member.finish = authors_function(parameters, [&](const Values& x) {
+      const Values finished = instruction.finish_as(*member.output, x.part(0, member.size), x.back());
+      if (const std::size_t due = instruction.traits().results.size() * traits().k.value_or(1);
+          finished.size() != due) {
+        blame(joined(finished, member.fold->identity()),
+              fmt::format(
+                  "finish gives {} values where {} are due: write a finish, or list the results in traits",
+                  finished.size(), due));
+      }
+      return finished;
+    });
   }
-  state_ = types_of(identity(1));
+}
+
+/// The tag is a hash of the instructions' IR, whatever outputs they are finished into.
+void Signature::describe_stored_states(const std::vector<Type>& elements) {
+  std::vector<Type> types;
+  bool has_indices = false;
+  const Kernel traced = trace_probe([&] {
+    const Value index = scalar("index", typing_.index);
+    const State lifted = lift_elements(scalars(elements), index);
+    use(lifted);
+    types = lifted.types();
+    for (const Member& member : members_) {
+      const State state = unknown(member.fold->identity());
+      use(member.fold->combine(state, unknown(state)));
+      use(member.instruction->finish(state, index));
+      const Traits traits = member.instruction->traits();
+      // Top-k's values need indices only to break ties.
+      has_indices = has_indices || (member.fold->uses_index() &&
+                                    !(traits.ranks && traits.results == std::vector{Result::Value}));
+    }
+  });
+  stored_.emplace(types, std::stoull(hash(traced).substr(0, 16), nullptr, 16), has_indices);
 }
 
 void Signature::measure_effort() {
@@ -168,16 +224,12 @@ void Signature::measure_effort() {
 }
 
 /// Runs each function on states that only a launch could tell, so that nothing of it is folded away.
-State Signature::probe(const Values& elements, const Value& index) const {
+void Signature::probe(const Values& elements, const Value& index) const {
   const State nothing = identity(1);
-  const State one = definition_.takes_states() ? nothing : lift(elements, index);
-  check_types("lift", one, "identity", nothing);
-  const State both = combine(unknown(nothing), unknown(one));
-  check_types("combine", both, "identity", nothing);
-  const State appended = append(unknown(one), unknown(both));
-  check_types("append", appended, "identity", nothing);
-  use(appended);
-  if (!uses_hooks(true)) return unknown(both);
+  const State one = unknown(definition_.takes_states() ? nothing : lift(elements, index));
+  use(combine(unknown(nothing), one));
+  use(append(one, unknown(nothing)));
+  if (!uses_hooks(true)) return;
 
   const TileForm form{.lanes = 1, .size = 2};
   const InputTile tile{{elements, unknown(elements)},
@@ -186,7 +238,6 @@ State Signature::probe(const Values& elements, const Value& index) const {
   const State hooked = end(unknown(step(unknown(begin(form, true)), form, tile, true)), form, true);
   check_types("end", hooked, "identity", nothing);
   use(hooked);
-  return unknown(both);
 }
 
 }  // namespace cubefold

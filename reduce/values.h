@@ -28,8 +28,16 @@ class Values : public std::vector<Value> {
   Value& operator[](Position position) { return data()[checked(position)]; }
   const Value& operator[](Position position) const { return data()[checked(position)]; }
 
+  /// `count` of the values, from `first` on.
+  Values part(std::size_t first, std::size_t count) const;
+  void append(const Values& more) { insert(end(), more.begin(), more.end()); }
+  std::vector<Type> types() const;
+
  private:
   std::int64_t checked(const Position& position) const;
 };
+
+/// The values of `a`, and then those of `b`.
+Values joined(Values a, const Values& b);
 
 }  // namespace cubefold

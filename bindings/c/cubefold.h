@@ -70,6 +70,9 @@ cubefold_status cubefold_upload(cubefold_device* device, void* to, const void* f
                                 void* stream);
 cubefold_status cubefold_download(cubefold_device* device, void* to, const void* from, size_t bytes,
                                   void* stream);
+/// Waits for the stream. It fails with CUBEFOLD_INVALID if a kernel there met bad data, such as an offset
+/// outside its axis. Each such error is returned once: by this, by a download, or by the next reduction on
+/// the stream.
 cubefold_status cubefold_synchronize(cubefold_device* device, void* stream);
 
 // Tensors
@@ -169,6 +172,8 @@ typedef struct cubefold_options {
   int32_t segments;
   int64_t segment_size;
   int64_t first_index;
+  int32_t convert_elements;
+  int32_t reserved;  ///< 0.
 } cubefold_options;
 
 /// Prepares, or finds prepared, and queues the reduction on `stream`. Outputs keep the reduced axes or drop

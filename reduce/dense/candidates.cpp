@@ -57,7 +57,7 @@ std::set<int> line_sizes(const Problem& problem, const Target& target, const Ske
     // Shorter lines give more teams, and smaller states.
     if (lines == Lines::Perpendicular) sizes.insert(std::max(1, std::min({aligned, dividing, full / 2})));
   }
-  if (problem.signature->state().size() > 4) sizes.insert(1);
+  if (problem.signature->has_large_state()) sizes.insert(1);
   return sizes;
 }
 
@@ -125,7 +125,7 @@ class Search {
   void try_whole(Plan plan, std::int64_t each, int line_bytes) {
     int most = plan.loads >= each ? 96 / (plan.loads * std::max(line_bytes, 4)) : 1;
     if (!device_.target.is_gpu()) most = plan.lines == Lines::Parallel && each <= 32 ? 32 / plan.loads : 1;
-    if (problem_.is_small() || problem_.signature->state().size() > 4) most = 1;
+    if (problem_.is_small() || problem_.signature->has_large_state()) most = 1;
     for (plan.run = 1; plan.run <= std::clamp(most, 1, 8); plan.run *= 2) {
       for (const int band : bands_) {
         plan.group = band;

@@ -52,6 +52,7 @@ class Describer {
     b_.reduced_lines = list_.number("reduced_lines", fit_.reduced_lines);
     b_.count = list_.number("count", layout_.count());
     describe_broadcasts();
+    describe_states();
     if (fit_.band > 1) {
       const Divisor height = list_.divisor("band_height", fit_.band);
       const Divisor row_lines = list_.divisor("row_lines", fit_.row_lines);
@@ -80,6 +81,19 @@ class Describer {
     for (std::size_t i = 0; i < problem_.operands.size() && layout_.copies.extent > 1; ++i)
       b_.copy_strides.push_back(
           list_.special(operand_name(problem_, i) + "_copy_stride", layout_.copies.strides[i]));
+  }
+
+  void describe_states() {
+    const Signature& signature = *problem_.signature;
+    if (signature.definition().gives_states)
+      b_.first_index = list_.special("first_index", problem_.first_index);
+    if (!signature.definition().takes_states()) return;
+    b_.foreign_states = list_.error("foreign", signature.name(),
+                                    "these states were made by another operation, or with other parameters "
+                                    "or types: give every step the same");
+    b_.overlapping_states = list_.error("overlap", signature.name(),
+                                        "the indices of these states' chunks overlap: give each chunk the "
+                                        "first_index that it has in the whole");
   }
 
   /// What lines leave over, or stick out of.

@@ -50,7 +50,7 @@ const char* atomic_objection(const Problem& problem, const Target& target) {
 int piece_size(const Problem& problem, const Target& target, const Plan& plan, int width, bool sticks_out) {
   if (!is_parallel(plan.lines)) return 1;
   if (!target.is_gpu()) return plan.line;
-  if (problem.signature->state().size() > 4 || width > 4 || sticks_out) return 1;
+  if (problem.signature->has_large_state() || width > 4 || sticks_out) return 1;
   return std::clamp(4 / problem.element_bytes(), 1, plan.line);
 }
 

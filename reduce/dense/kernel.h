@@ -99,6 +99,8 @@ struct Blueprint {
   bool ordered = true;  ///< Indices count up along the walk.
   bool uses_hook = true;
   Number index_origin, index_lane_stride;
+  Number first_index;                            ///< Of the chunk, where states are given.
+  ErrorSite foreign_states, overlapping_states;  ///< Where states are taken.
 
   /// Lines do not divide their dimension, of this extent, and stick out of it. Parallel lines are ragged only
   /// where several dimensions are reduced, and stop short instead if there are edges.

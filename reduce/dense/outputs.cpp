@@ -26,6 +26,15 @@ void each_copy(const Blueprint& b, const Given& given, std::size_t output, const
             [&](const Value& copy) { write(offset + copy * given[b.copy_strides[output]]); });
 }
 
+/// `faults` has a lane for each of the share's outputs.
+void report_faults(const Blueprint& b, const Given& given, const Share& share, const Value& faults) {
+  const Value exists = share.outputs_inside.empty() ? constant(boolean, true)
+                                                    : iota(faults.type()) < cast(u32, share.outputs_inside);
+  const Value all = join_lanes(select(exists, faults, 0), std::bit_or());
+  if_((all & StoredStates::foreign) != 0, [&] { given.report(b.foreign_states); });
+  if_(all == StoredStates::overlapping, [&] { given.report(b.overlapping_states); });
+}
+
 }  // namespace
 
 Share locate_outputs(const Blueprint& b, const Given& given, const Value& line) {
@@ -53,12 +62,17 @@ void write_results(const Signature& signature, const Blueprint& b, const Given& 
   }
   const Value count = shares[0].count.empty() ? given[b.count] * given[b.repeats] : shares[0].count;
   const State whole = repeated(signature, b, given, state);
-  const Values results = signature.finish(whole, count, extras, shares[0].first_index);
+  const Values results =
+      signature.finish(whole, count, extras,
+                       signature.definition().gives_states ? given[b.first_index] : shares[0].first_index);
   const std::size_t entries = signature.entries();
   const int lanes = b.outputs_per_team();
   for (std::size_t which = 0; which < shares.size(); ++which) {
     const Share& share = shares[which];
     const Body write = [&] {
+      if (signature.definition().takes_states())
+        report_faults(b, given, share,
+                      slice(signature.faults(whole), static_cast<int>(which) * lanes, lanes));
       for (std::size_t i = 0; i < results.size(); ++i) {
         const std::size_t position = b.inputs + i / entries;
         const Blueprint::Operand& output = b.operands[position];

@@ -58,7 +58,7 @@ class Scheduler {
     }
     split.counters = list_.counters();
     const std::int64_t each = ceil_div(fit_.parts, plan_.team);
-    split.loads = each > 1 && state.size() <= 4 ? 4 : 1;
+    split.loads = each > 1 && !problem_.signature->has_large_state() ? 4 : 1;
     split.depth = walk_depth(ceil_div(each, split.loads));
   }
 

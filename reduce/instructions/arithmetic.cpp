@@ -1,23 +1,90 @@
 // Sum, Mean and Prod.
 #include <cubefold/reduce/instructions/builtin.h>
+#include <cubefold/reduce/instructions/floats.h>
 
 namespace cubefold {
 namespace {
 
 Type widest_integer(Type input) { return input.is_unsigned() ? u64 : i64; }
 
-/// Floats keep the default types. Integers wrap in 64 bits, or in 32 where the output keeps no more.
+/// Integers wrap in 64 bits, or in 32 where the output keeps no more. Into a float they are counted as
+/// floats.
 struct Wrapping : Instruction {
   Type output_type(Type input) const override { return input.is_float() ? input : widest_integer(input); }
   Type accumulation_type(Type input, Type output) const override {
-    if (input.is_float()) return Instruction::accumulation_type(input, output);
+    if (input.is_float() || output.is_float()) return Instruction::accumulation_type(input, output);
     if (output.is_integer() && output.bytes() < 4) return u32;
     return output.is_integer() ? output : widest_integer(input);
   }
+  Type converted_type(Type input, Type output) const override {
+    if (output.is_bool()) return boolean;
+    return input.is_float() && output.is_integer() ? (output == u64 ? u64 : i64) : input;
+  }
 };
 
-struct Prod final : Wrapping {
+/// The state is a significand near 1 and an exponent, so that no partial product overflows or underflows.
+struct FloatProd final : Instruction {
   std::string name() const override { return "prod"; }
+  State identity(Types t) const override { return {widened(constant(t.accumulation, 1)), constant(i64, 0)}; }
+  State lift(Value x, Value /*index*/) const override { return with_long_exponent(split(widened(x))); }
+  State combine(State a, State b) const override {
+    const State both = with_long_exponent(split(a[0] * b[0]));
+    return {both[0], a[1] + b[1] + both[1]};
+  }
+  State finish(State s, Value count) const override { return finish_as(s[0].type(), s, count); }
+  /// In two halves, each of which is a normal number. Only the second can round.
+  State finish_as(Type output, State s, Value /*count*/) const override {
+    const Value significand = output == f64 ? cast(f64, s[0]) : s[0];
+    const FloatFormat format(significand.type());
+    const Value exponent = cast(i32, min(max(s[1], 2 - 2 * format.bias), 2 * format.bias));
+    return {significand * format.power_of_two(exponent >> 1) *
+            format.power_of_two(exponent - (exponent >> 1))};
+  }
+
+  /// A walk is short enough for an exponent of 32 bits, and four significands multiply with no underflow.
+  State begin(const TileShape& shape) const override {
+    return splat({identity(shape.types)[0], constant(i32, 0)}, shape.lanes);
+  }
+  State step(State s, const Tile& tile) const override {
+    Values exponents{s[1]};
+    const auto significand = [&](const Value& x) {
+      const State parts = split(x);
+      exponents.push_back(parts[1]);
+      return parts[0];
+    };
+    const Values factors = each(tile.padded(1), [&](const Value& x) {
+      return significand(widened(cast(tile.types.accumulation, x)));
+    });
+    Values products;
+    for (std::size_t first = 0; first < factors.size(); first += 4) {
+      const Value four =
+          tree(factors.part(first, std::min<std::size_t>(4, factors.size() - first)), std::multiplies());
+      products.push_back(factors.size() <= 4 ? four : significand(four));
+    }
+    const Value product = significand(s[0] * tree(products, std::multiplies()));
+    return {product, tree(exponents, std::plus())};
+  }
+  State end(State s, const TileShape& /*shape*/) const override { return with_long_exponent(s); }
+
+  static State with_long_exponent(const State& s) { return {s[0], cast(i64, s[1])}; }
+
+  /// x as significand * 2^exponent. Inverting the upper bits of x's exponent makes a power of two that is
+  /// never 0 or infinite, and brings a normal x between 1/2 and 8. Zeros, infinities and NaN stay what they
+  /// are.
+  static State split(const Value& x) {
+    const FloatFormat format(x.type());
+    const Value factor =
+        (~bits_of(x) & (format.exponent_mask - 3 * format.exponent_unit)) | format.exponent_unit;
+    return {x * bitcast(x.type(), factor), format.bias - cast(i32, factor >> format.fraction_bits)};
+  }
+};
+
+class Prod final : public Wrapping {
+ public:
+  std::string name() const override { return "prod"; }
+  const Instruction& for_types(Types t) const override {
+    return t.accumulation.is_float() ? static_cast<const Instruction&>(floats_) : *this;
+  }
   State identity(Types t) const override { return {constant(t.accumulation, 1)}; }
   State lift(Value x, Value /*index*/) const override { return {x}; }
   State combine(State a, State b) const override { return {a[0] * b[0]}; }
@@ -25,8 +92,7 @@ struct Prod final : Wrapping {
   /// The product of four bytes, or of two 16-bit integers, is exact in 32 bits.
   State step(State s, const Tile& tile) const override {
     const Type input = tile.types.input;
-    if (input.is_float() || input.bytes() > 2 || tile.types.accumulation.is_float())
-      return Wrapping::step(s, tile);
+    if (input.bytes() > 2) return Wrapping::step(s, tile);
     const Values lines =
         each(tile.padded(1), [&](const Value& x) { return cast(input.is_signed() ? i32 : u32, x); });
     Values products;
@@ -36,6 +102,9 @@ struct Prod final : Wrapping {
     }
     return {s[0] * tree(products, std::multiplies())};
   }
+
+ private:
+  FloatProd floats_;
 };
 
 struct Sum : Wrapping {
@@ -77,6 +146,9 @@ struct Mean final : Sum {
   Type accumulation_type(Type input, Type output) const override {
     if (input.is_float()) return Sum::accumulation_type(input, output);
     return output.is_float() ? f64 : widest_integer(input);
+  }
+  Type converted_type(Type input, Type output) const override {
+    return output.is_bool() ? input : Sum::converted_type(input, output);
   }
   State finish(State s, Value count) const override {
     // In a type that holds any count, whatever the caller chose to accumulate in.

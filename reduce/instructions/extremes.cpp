@@ -15,6 +15,9 @@ class Extreme final : public Instruction {
   State identity(Types t) const override { return {worst(direction_, t.input)}; }
   State lift(Value x, Value /*index*/) const override { return {x}; }
   State combine(State a, State b) const override { return {extreme(direction_, a[0], b[0])}; }
+  State finish_as(Type output, State s, Value count) const override {
+    return {extreme_as(output, direction_, s[0], count == 0)};
+  }
 
  private:
   Direction direction_;
@@ -53,6 +56,9 @@ class ArgExtreme final : public Instruction {
   }
   State append(State a, State b) const override { return select(beats(b[0], a[0]), b, a); }
   State finish(State s, Value /*count*/) const override { return with_value_ ? s : State{s[1]}; }
+  State finish_as(Type output, State s, Value count) const override {
+    return finish({extreme_as(output, direction_, s[0], count == 0), s[1]}, count);
+  }
 
   /// Later tiles lose ties, so a tile needs no comparing of indices.
   State step(State s, const Tile& tile) const override {

@@ -1,5 +1,6 @@
 // L1 and L2 norms, and LogSumExp. The last two keep a sum beside the scale that it is measured in.
 #include <cubefold/reduce/instructions/builtin.h>
+#include <cubefold/reduce/instructions/floats.h>
 
 #include <numbers>
 
@@ -22,7 +23,7 @@ struct L2Norm final : Instruction {
     return {scale_of(constant(t.accumulation, 0)), constant(t.accumulation, 0)};
   }
   State lift(Value x, Value /*index*/) const override {
-    return {scale_of(x), square(x * inverse(scale_of(x)))};
+    return {scale_of(x), square(x * inverse_scale(scale_of(x)))};
   }
   State combine(State a, State b) const override {
     const Value scale = larger_scale(a[0], b[0]);
@@ -33,28 +34,17 @@ struct L2Norm final : Instruction {
   /// One scale for a whole tile.
   State step(State s, const Tile& tile) const override {
     const Type type = tile.types.accumulation;
-    const auto magnitude = [&](const Value& x) { return abs(x.type().is_float() ? x : cast(type, x)); };
     const Values lines = tile.padded(0);
-    const Value scale = larger_scale(s[0], scale_of(cast(type, tree(each(lines, magnitude), larger))));
-    const Value factor = inverse(scale);
+    const Value scale = larger_scale(s[0], scale_of(lines, type));
+    const Value factor = inverse_scale(scale);
     return {scale, rescaled(s, scale) +
                        sum_of_squares(each(lines, [&](const Value& x) { return cast(type, x) * factor; }))};
   }
 
-  /// The power of two at or below |x|, kept where it and its inverse are both normal numbers.
-  static Value scale_of(const Value& x) {
-    const std::uint64_t exponent_mask = highest_bits(x.type());
-    const std::uint64_t unit = exponent_mask & -exponent_mask;
-    return bitcast(x.type(), min(max(bits_of(x) & exponent_mask, unit), exponent_mask - 2 * unit));
-  }
-  static Value larger_scale(const Value& a, const Value& b) {
-    return bitcast(a.type(), max(bits_of(a), bits_of(b)));
-  }
-  static Value inverse(const Value& scale) {
-    return bitcast(scale.type(), 2 * encode(scale.type(), 1) - bits_of(scale));
-  }
   static Value square(const Value& x) { return x * x; }
-  static Value rescaled(const State& s, const Value& scale) { return s[1] * square(s[0] * inverse(scale)); }
+  static Value rescaled(const State& s, const Value& scale) {
+    return s[1] * square(s[0] * inverse_scale(scale));
+  }
 };
 
 /// The state is the largest element, and the sum of exp(x - that).

@@ -5,6 +5,7 @@
 // of the digits in it and the few below. Digits depend on the element alone and integers add exactly, so
 // `combine` is exactly associative. Infinities and NaN add up in a value of their own.
 #include <cubefold/reduce/instructions/builtin.h>
+#include <cubefold/reduce/instructions/floats.h>
 
 #include <cmath>
 #include <limits>
@@ -15,13 +16,10 @@ namespace {
 constexpr int bin_bits = 20;
 
 /// The bins of f32 or f64.
-struct Bins {
+struct Bins : FloatFormat {
   explicit Bins(Type real)
-      : type(real.scalar()),
-        is_wide(type == f64),
-        kept(is_wide ? 5 : 3),
-        fraction_bits(is_wide ? 52 : 23),
-        bias(is_wide ? 1023 : 127),
+      : FloatFormat(real),
+        kept(type == f64 ? 5 : 3),
         first_unit(1 - bias - fraction_bits + (kept - 1) * bin_bits) {}
 
   /// The least bin in which the digit of a value of this magnitude is at most 2^19, and those above are 0.
@@ -32,10 +30,6 @@ struct Bins {
 
   /// The exponent of a bin's unit.
   Value unit(const Value& bin) const { return cast(i32, bin) * bin_bits + first_unit; }
-  Value power_of_two(const Value& exponent) const {
-    return bitcast(type, cast(signed_twin(type), exponent + bias) << fraction_bits);
-  }
-
   /// The sums of the lines' digits, from bin `top` down. Adding a large constant rounds a value to the bin's
   /// unit, and leaves the digit in the low bits.
   Values digit_sums(const Values& lines, const Value& top) const {
@@ -56,10 +50,7 @@ struct Bins {
     return sums;
   }
 
-  Type type;
-  bool is_wide;
-  int kept;  ///< Enough to reach 2^-40 of the largest f32, or 2^-80 of the largest f64.
-  int fraction_bits, bias;
+  int kept;        ///< Enough to reach 2^-40 of the largest f32, or 2^-80 of the largest f64.
   int first_unit;  ///< The exponent of bin 0's unit, which puts the last kept bin at the least denormal.
 };
 
@@ -70,6 +61,9 @@ class Reproducible final : public Variant {
   std::string name() const override { return plain().name(); }
   Traits traits() const override { return {.max_count = std::int64_t{1} << (63 - bin_bits)}; }
   Empty when_empty(Types t) const override { return plain().when_empty(t); }
+  Type converted_type(Type input, Type output) const override {
+    return plain().converted_type(input, output);
+  }
   /// Integers add exactly as it is.
   const Instruction& for_types(Types t) const override { return t.accumulation.is_float() ? *this : plain(); }
 
@@ -117,8 +111,6 @@ class Reproducible final : public Variant {
 
  private:
   static constexpr std::size_t first_sum = 2;
-
-  static Value widened(const Value& x) { return x.type().element_bytes() < 4 ? cast(f32, x) : x; }
 
   /// The state of some lines, whose top bin is at least `least`.
   static State gather(const Values& lines, const Value& least) {

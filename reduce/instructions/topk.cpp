@@ -39,11 +39,15 @@ class TopK final : public Instruction {
     return flatten({best.rbegin(), best.rend()});
   }
 
-  State finish(State s, Value /*count*/) const override {
+  State finish(State s, Value count) const override { return finish_as(s[0].type(), s, count); }
+  State finish_as(Type output, State s, Value count) const override {
     State results;
     for (const Result result : results_) {
-      for (std::int64_t i = 0; i < k_; ++i)
-        results.push_back(result == Result::Value ? value_of(entry(s, i)) : entry(s, i)[1]);
+      for (std::int64_t i = 0; i < k_; ++i) {
+        const State one = entry(s, i);
+        results.push_back(result == Result::Value ? extreme_as(output, direction_, value_of(one), count <= i)
+                                                  : one[1]);
+      }
     }
     return results;
   }

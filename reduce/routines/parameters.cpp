@@ -1,4 +1,5 @@
 #include <cubefold/reduce/routines/parameters.h>
+#include <cubefold/runtime/deferred.h>
 
 #include <bit>
 #include <utility>
@@ -37,6 +38,11 @@ Slot ParameterList::workspace(std::string name, Type item, std::int64_t length) 
 
 Slot ParameterList::counters() { return add({"counters", Op::Buffer, u32}, {Binding::From::Counters}); }
 
+ErrorSite ParameterList::error(const std::string& name, const std::string& operation, const char* format) {
+  const Slot report = add({name + "_report", Op::Buffer, u64}, {Binding::From::ErrorReport});
+  return {report, number(name + "_message", error_message(operation, format))};
+}
+
 Given::Given(const std::vector<Parameter>& parameters, Type address) : address_(address) {
   for (const auto& [name, kind, type] : parameters) {
     scalars_.push_back(kind == Op::Scalar ? scalar(name, type) : Value());
@@ -48,6 +54,10 @@ Given::Given(const std::vector<Parameter>& parameters, Type address) : address_(
 Value Given::operator[](const Number& number) const {
   if (number.slot >= 0) return scalars_[number.slot];
   return from_bits(address_, static_cast<std::uint64_t>(number.comptime) & bit_mask(address_));
+}
+
+void Given::report(const ErrorSite& site, const std::vector<Value>& values) const {
+  report_error(memory(site.report), (*this)[site.message], values);
 }
 
 Given::Division Given::divide(const Value& dividend, const Divisor& divisor) const {

@@ -32,6 +32,14 @@ struct Divisor {
   friend auto operator<=>(const Divisor&, const Divisor&) = default;
 };
 
+/// A deferred error that a kernel may report.
+struct ErrorSite {
+  Slot report = -1;
+  Number message;
+
+  friend auto operator<=>(const ErrorSite&, const ErrorSite&) = default;
+};
+
 struct Parameter {
   std::string name;
   Op kind;  ///< Scalar, Input or Buffer.
@@ -42,7 +50,7 @@ struct Parameter {
 
 /// Where a launch finds an argument.
 struct Binding {
-  enum class From : std::uint8_t { Scalar, Operand, Workspace, Counters };
+  enum class From : std::uint8_t { Scalar, Operand, Workspace, Counters, ErrorReport };
   From from = From::Scalar;
   std::uint64_t value = 0;  ///< A scalar's bits, an operand's position, or a byte offset in the workspace.
   std::size_t bytes = 0;    ///< The size of a part of the workspace.
@@ -66,6 +74,8 @@ class ParameterList {
   Slot workspace(std::string name, Type item, std::int64_t length);
   /// Zeroed u32 counters, which the kernel leaves zeroed.
   Slot counters();
+  /// The format has a {} for each value that the kernel reports.
+  ErrorSite error(const std::string& name, const std::string& operation, const char* format);
 
   const std::vector<Parameter>& parameters() const { return parameters_; }
   const std::vector<Binding>& bindings() const { return bindings_; }
@@ -94,6 +104,8 @@ class Given {
     Value quotient, remainder;
   };
   Division divide(const Value& dividend, const Divisor& divisor) const;
+
+  void report(const ErrorSite& site, const std::vector<Value>& values = {}) const;
 
  private:
   Type address_;

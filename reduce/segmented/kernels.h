@@ -45,6 +45,14 @@ struct Blueprint {
   Slot cuts = -1;
   std::vector<Slot> states;
 
+  struct Errors {
+    ErrorSite begin_outside, end_outside, decrease;
+
+    friend auto operator<=>(const Errors&, const Errors&) = default;
+  };
+  /// Empty where the host has checked the bounds, or there are none.
+  std::optional<Errors> errors;
+
   bool is_across() const { return !is_parallel(dense.lines); }
   /// Whether states hold indices from the start of the axis, not of the segment.
   bool counts_from_axis() const { return cell > 0; }

@@ -27,12 +27,14 @@ class Merger {
     const Value cuts = select(worker < given_[b_.workers],
                               given_.memory(b_.cuts).load(min(worker, given_[b_.workers] - 1)), 0);
 
+    const Value long_ones = ballot(unit < planes_ && lane(cuts, 1) > planes_);
     const Value plane = unit_pos() / b_.plane;
     const Value own = shuffle(cuts, plane);
-    if_(lane(own, 1) > 0 && lane(own, 1) <= planes_ && (b_.is_across() ? constant(boolean, true) : unit == 0),
+    // Only bad offsets make several long ones, and their outputs must still be written.
+    const Value is_left_to_cube = long_ones >> cast(u64, plane) == 1;
+    if_(lane(own, 1) > 0 && !is_left_to_cube && (b_.is_across() ? constant(boolean, true) : unit == 0),
         [&] { finish(own, states_of(first_ + number(plane), own, number(constant(u32, 0)), 1, 1)); });
 
-    const Value long_ones = ballot(unit < planes_ && lane(cuts, 1) > planes_);
     const Team team(signature_, b_.merge_teams(), block_.lanes());
     if_(long_ones != 0, [&] {
       const Value last = highest_bit(long_ones);
@@ -49,7 +51,7 @@ class Merger {
   State states_of(const Value& worker, const Value& cut, const Value& member, int team, int depth) const {
     // Each load in flight is another copy of `combine` to compile.
     const int bytes = signature_.state_bytes() * block_.lanes();
-    const int loads = signature_.state().size() <= 4 ? std::clamp(256 / bytes, 1, 8) : 1;
+    const int loads = !signature_.has_large_state() ? std::clamp(256 / bytes, 1, 8) : 1;
     const Walk route{member, lane(cut, 1), constant(given_.address(), team * loads), loads, team, depth};
     return walk_states(signature_, route, block_.lanes(), [&](const Value& part) {
       return block_.load((worker + part) * 2 + number(part == 0));

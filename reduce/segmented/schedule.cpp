@@ -30,6 +30,16 @@ int batches_for(const Problem& problem, int elements) {
   return static_cast<int>(std::bit_floor<std::uint64_t>(std::clamp<std::int64_t>(wanted, 1, 4)));
 }
 
+Blueprint::Errors declare_errors(ParameterList& list, const Problem& problem) {
+  const std::string& name = problem.signature->name();
+  if (problem.segments->form == Segments::Form::Offsets) {
+    const ErrorSite outside = list.error("outside", name, bad_bounds::offset);
+    return {outside, outside, list.error("decrease", name, bad_bounds::decrease)};
+  }
+  const ErrorSite begin = list.error("begin", name, bad_bounds::begin);
+  return {begin, list.error("end", name, bad_bounds::end), {}};
+}
+
 }  // namespace
 
 Schedule schedule(const Problem& problem, const DeviceInfo& device, const Plan& plan, const Skews& skews) {
@@ -69,6 +79,7 @@ Schedule schedule(const Problem& problem, const DeviceInfo& device, const Plan& 
     b.run = plan.run;
     b.batches = batches_for(problem, b.cell * b.run);
   }
+  if (target.is_gpu() && problem.bounds() > 0) b.errors = declare_errors(list, problem);
   b.cuts = list.workspace("cuts", index.line(2), fit.workers);
   for (const Type type : problem.signature->state()) {
     b.states.push_back(list.workspace(fmt::format("states{}", b.states.size()),

@@ -1,5 +1,6 @@
 // The first launch: each worker goes through its segments, a plane's width of them at a time.
 #include <cubefold/reduce/routines/scan.h>
+#include <cubefold/reduce/segmented/bounds_check.h>
 #include <cubefold/reduce/segmented/window.h>
 
 namespace cubefold::segmented {
@@ -24,6 +25,7 @@ class Worker {
         given_(given),
         path_(b, given),
         block_(signature, b, given, block),
+        check_(b, given),
         number_(number),
         unit_(cast(given.address(), unit_pos() % b.plane)),
         stretch_(path_.stretch()),
@@ -37,6 +39,12 @@ class Worker {
   }
 
   void run() const {
+    reduce();
+    check_.report(first_, ends_[1].started);
+  }
+
+ private:
+  void reduce() const {
     if (b_.is_across())
       return each_batch([&](const Value& segment, const Piece& piece) { run_across(segment, piece); });
     if (b_.cell > 0) return run_windows();
@@ -46,7 +54,6 @@ class Worker {
     });
   }
 
- private:
   Value zero() const { return constant(given_.address(), 0); }
 
   /// Each unit of the plane gets a segment.
@@ -55,6 +62,7 @@ class Worker {
     const StateVariable ahead(path_.bounds_of(min(first_ + unit_, top_)));
     for_range(first_, ends_[1].started, b_.plane, [&](const Value& first) {
       const Value segment = first + unit_;
+      check_.see(ahead.get());
       const Piece piece = piece_of(segment, path_.extent_of(ahead.get(), path_.axis()));
       ahead.set(path_.bounds_of(min(segment + b_.plane, top_)));
       work(segment, piece);
@@ -66,7 +74,7 @@ class Worker {
     const Value end = piece_of(top_, path_.extent_of(top_)).extent().end;
     if_(ends_[1].started > 0, [&] {
       Window(signature_, b_, given_, block_, {first_, ends_[1].started, {begin, max(begin, end)}})
-          .sweep(std::bind_front(&Worker::deliver, this));
+          .sweep(check_, std::bind_front(&Worker::deliver, this));
     });
   }
 
@@ -161,6 +169,7 @@ class Worker {
   const Given& given_;
   Path path_;
   Block block_;
+  BoundsCheck check_;
   Value number_;
   Value unit_;
   Value stretch_;

@@ -29,7 +29,7 @@ Window::Window(const Signature& signature, const Blueprint& blueprint, const Giv
       reached_(nothing_) {}
 
 /// A unit that waits for one load waits for all that it has started, so each turn starts them all together.
-void Window::sweep(const Deliver& deliver) const {
+void Window::sweep(const BoundsCheck& check, const Deliver& deliver) const {
   loop([&] {
     std::vector<Values> bounds;
     for (int i = 0; i < b_.batches; ++i)
@@ -39,7 +39,10 @@ void Window::sweep(const Deliver& deliver) const {
     break_if(next_.get() == work_.end);
 
     std::vector<Extent> pieces;
-    for (const Values& two : bounds) pieces.push_back(path_.extent_of(two, work_.elements));
+    for (const Values& two : bounds) {
+      check.see(two);
+      pieces.push_back(path_.extent_of(two, work_.elements));
+    }
     const Value starts = mark_starts(pieces);
     scan(cells_.run_of(start_.get(), tiles), starts);
     move_on(pieces);

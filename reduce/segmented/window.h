@@ -5,6 +5,7 @@
 // and each segment that ends in the window looks up its last cell.
 #pragma once
 
+#include <cubefold/reduce/segmented/bounds_check.h>
 #include <cubefold/reduce/segmented/cells.h>
 
 namespace cubefold::segmented {
@@ -22,7 +23,7 @@ class Window {
          Work work);
 
   /// The whole plane calls it, and some unit delivers each segment.
-  void sweep(const Deliver& deliver) const;
+  void sweep(const BoundsCheck& check, const Deliver& deliver) const;
 
  private:
   /// The unit's segment in one of the batches that start with `first`.

@@ -3,6 +3,7 @@
 #include <cubefold/reduce/explain.h>
 
 #include "support/devices.h"
+#include "support/errors.h"
 #include "support/programs.h"
 #include "support/trial.h"
 
@@ -111,6 +112,27 @@ TEST_CASE("a process's first call, inside a graph capture, gives a valid graph a
   check(sum);
   CHECK(list_cache().records.size() == 1);
   check(replay);
+  graph.destroy();
+  device().destroy_stream(stream);
+}
+
+TEST_CASE("a replayed graph defers its error to whichever stream is waited for" *
+          doctest::test_suite("huge")) {
+  const std::vector<float> ones(1000, 1);
+  const std::vector<int> bad{0, 500, 100, 1000};
+  const Memory x(device(), std::span(ones)), offsets(device(), std::span(bad)),
+      y(device(), 3 * sizeof(float));
+  const Stream stream = device().create_stream();
+  const Graph graph(stream, [&] {
+    reduce(device(), ops::sum(),
+           std::array{Tensor{x.data(), {f32, {1000}}}, Tensor{offsets.data(), {i32, {4}}}},
+           std::array{Tensor{y.data(), {f32, {3}}}}, {.segments = Segments{}}, stream);
+  });
+  for (const Stream waited : {stream, Stream{}}) {
+    graph.replay();
+    device().wait(stream);
+    check_error(ErrorCode::Invalid, {"offsets[2] is 100"}, [&] { device().synchronize(waited); });
+  }
   graph.destroy();
   device().destroy_stream(stream);
 }

@@ -6,6 +6,7 @@
 
 #include "support/devices.h"
 #include "support/environment.h"
+#include "support/errors.h"
 #include "support/trial.h"
 #include "support/wrapped_sim.h"
 
@@ -116,6 +117,19 @@ TEST_CASE("a key anchors the extents, and tells apart what changes the best plan
                                       key_of({make_operation<Scaled>(2), rows.inputs, rows.options}),
                                       key_of({make_operation<Scaled>(3), rows.inputs, rows.options})};
   CHECK(std::set(keys.begin(), keys.end()).size() == keys.size());
+}
+
+TEST_CASE("an instruction that breaks a law is refused once its plans disagree") {
+  struct Lopsided : Scaled {
+    Lopsided() : Scaled(1) {}
+    State combine(State a, State b) const override { return {a[0] + 2 * b[0]}; }
+  };
+  const CacheFolder cold;
+  const Request request{
+      make_operation<Lopsided>(), {{f32, {4, 512}}}, {.axes = Axes{1}, .strategy = "autotune"}};
+  for (int turn = 0; turn < 2; ++turn)  // the second finds the record
+    check_error(ErrorCode::Invalid, {"different results", "cubefold check"},
+                [&] { Reduction(PretendGpu::get(), request).tune(); });
 }
 
 TEST_CASE("row lengths 1 to 5,000 have few keys") {

@@ -116,6 +116,29 @@ std::vector<Numbers> expected_dot(const Slices& x) {
   return {{sum_over(x, [&](std::size_t i) { return x[0][i] * x[1][i]; })}};
 }
 
+Value halved_if_positive(const Value& x) {
+  const Variable result(x);
+  if_(x > 0, [&] { result.set(x / 2); });
+  return result.get();
+}
+
+TEST_CASE("an instruction and the functions fused to it may branch") {
+  struct Branching : Instruction {
+    std::string name() const override { return "branching"; }
+    State identity(Types t) const override { return {constant(t.accumulation, 0)}; }
+    State lift(Value x, Value /*index*/) const override { return {halved_if_positive(x)}; }
+    State combine(State a, State b) const override { return {a[0] + b[0]}; }
+    State finish(State s, Value /*count*/) const override { return {halved_if_positive(s[0])}; }
+  };
+  const Operation reading =
+      fuse_read(make_operation<Branching>(), 1, [](const Values& x) { return halved_if_positive(x[0]); });
+  const auto expected = [](const Slices& x) -> std::vector<Numbers> {
+    const double sum = sum_over(x, [&](std::size_t i) { return x[0][i] > 0 ? x[0][i] / 4 : x[0][i]; });
+    return {{sum > 0 ? sum / 2 : sum}};
+  };
+  check_each_routine({reading, whole(f32), expected});
+}
+
 TEST_CASE("instructions together give each one's results") {
   const auto expected = [](const Slices& x) -> std::vector<Numbers> {
     const auto count = static_cast<double>(x[0].size());

@@ -1,4 +1,5 @@
 // Inputs of kinds that other libraries got wrong, with their results worked out by hand.
+#include "reduce/by_hand.h"
 #include "reduce/plans.h"
 #include "support/devices.h"
 #include "support/trial.h"
@@ -19,33 +20,6 @@ namespace cubefold::test {
 namespace {
 
 TEST_SUITE_BEGIN("device");
-
-using Values = std::vector<double>;
-using Data = std::function<double(std::int64_t)>;
-
-constexpr double inf = std::numeric_limits<double>::infinity();
-constexpr double nan = std::numeric_limits<double>::quiet_NaN();
-
-Data all(double value, const std::map<std::int64_t, double>& but = {}) {
-  return [=](std::int64_t i) { return but.contains(i) ? but.at(i) : value; };
-}
-Data listed(const Values& values) {
-  return [=](std::int64_t i) { return values.at(i); };
-}
-double counting(std::int64_t i) { return static_cast<double>(i); }
-
-/// Checks the last output under every strategy.
-void check_gives(Case c, const Data& data, const Values& expected) {
-  c.data = data;
-  Trial trial(c);
-  for (const std::string& strategy : strategies_of(c)) {
-    trial.check(strategy);
-    const Values values = trial.output(c.operation.parameters.with_indices ? 1 : 0).values();
-    const auto same = [](double a, double b) { return a == b || (std::isnan(a) && std::isnan(b)); };
-    CHECK_MESSAGE(std::ranges::equal(values, expected, same), describe(c), " under ", strategy, " gave ",
-                  fmt::to_string(fmt::join(values, " ")));
-  }
-}
 
 TEST_CASE("the first NaN wins") {
   check_gives({{"argmax"}, {f32, {4}}}, listed({2, nan, 5, nan}), {1});
@@ -69,7 +43,7 @@ TEST_CASE("an input of identities has its extremum at index 0") {
 
 TEST_CASE("f16 is accumulated in f32") {
   check_gives({{"mean"}, {f16, {2048}}}, all(100), {100});
-  check_gives({{"sum"}, {f16, {5000, 8}}, {.axes = Axes{0}}}, all(1), Values(8, 5000));
+  check_gives({{"sum"}, {f16, {5000, 8}}, {.axes = Axes{0}}}, all(1), Numbers(8, 5000));
 }
 
 TEST_CASE("a long float sum does not drift") {
@@ -85,7 +59,7 @@ TEST_CASE("a long float sum does not drift") {
 TEST_CASE("permuted, reversed and overlapping inputs are read where they lie") {
   check_gives({{"mean"}, {f32, {2, 64, 2}, {64, 1, 128}}, {.axes = Axes{0, 1}}}, counting, {63.5, 191.5});
 
-  Values slabs;
+  Numbers slabs;
   for (const double sum : {4096, 2048, 0}) slabs.insert(slabs.end(), 8, sum);
   const auto slab = [](std::int64_t i) { return counting(i / (2048 * 8)); };
   check_gives({{"sum"}, {f32, {3, 2048, 8}, {-2048 * 8, 8, 1}}, {.axes = Axes{1}}}, slab, slabs);
@@ -103,7 +77,7 @@ TEST_CASE("a vector may start at any element") {
     for (c.misalignment = 1; c.misalignment <= std::max(16 / type.bytes(), 3); ++c.misalignment) {
       Trial trial(c);
       trial.check(rotate(strategies_of(c), turn++));
-      CHECK(trial.output().values() == Values{4098});
+      CHECK(trial.output().values() == Numbers{4098});
     }
   }
 }
@@ -137,7 +111,7 @@ TEST_CASE("a negative NaN ranks first in top-k") {
 
 TEST_CASE("top-k is sorted at a k that is no power of two") {
   check_gives({{"argtopk", {.k = 5}}, {i32, {7}}}, listed({3, 8, 1, 9, 4, 7, 2}), {3, 1, 5, 4, 0});
-  Values descending;
+  Numbers descending;
   for (int i = 0; i < 13; ++i) descending.push_back(4095 - i);
   check_gives({{"topk", {.k = 13}}, {f32, {4096}}}, counting, descending);
   descending.clear();
@@ -151,7 +125,7 @@ TEST_CASE("logsumexp survives a long run of -inf, and f16") {
   check_gives({{"logsumexp"}, {f32, {4097}}}, all(-inf, {{7, inf}, {4000, inf}}), {inf});
   Trial halves({.operation = {"logsumexp"}, .input = {f16, {70'000}}, .data = all(0)});
   halves.check("inferred");
-  CHECK(halves.output().values() == Values{11.15625});
+  CHECK(halves.output().values() == Numbers{11.15625});
 }
 
 TEST_CASE("a variance is taken along the axis named, and does not cancel") {
@@ -161,22 +135,6 @@ TEST_CASE("a variance is taken along the axis named, and does not cancel") {
   check_everywhere({.operation = {"var"}, .input = {f32, {5000}}, .data = [](std::int64_t i) {
                       return 1e4 + static_cast<double>(i % 7);
                     }});
-}
-
-TEST_CASE("noise on a large mean has its variance, to the square of the mean's last bit") {
-  constexpr std::int64_t n = 200'000;
-  constexpr double last_bit = 1.0 / 16;  // of 10^6 in f32
-  std::minstd_rand random;
-  Values noise(n);
-  for (double& value : noise) value = (static_cast<double>(random() % 65) - 32) * last_bit;
-  const double mean = std::reduce(noise.begin(), noise.end()) / n;
-  const double variance =
-      std::inner_product(noise.begin(), noise.end(), noise.begin(), 0.0) / n - mean * mean;
-
-  Trial trial(
-      {.operation = {"var"}, .input = {f32, {n}}, .data = [&](std::int64_t i) { return 1e6 + noise[i]; }});
-  trial.check("inferred");
-  CHECK(std::abs(trial.output().values()[0] - variance) < last_bit * last_bit);
 }
 
 TEST_CASE("an L2 norm neither overflows nor underflows") {

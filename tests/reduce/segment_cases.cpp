@@ -7,8 +7,32 @@
 
 #include <algorithm>
 #include <numeric>
+#include <set>
 
 namespace cubefold::test {
+
+namespace {
+
+/// An output is wholly written if it comes out the same whatever it held before.
+void check_refused(const Reduction& reduction, const std::vector<const void*>& inputs,
+                   std::string_view words) {
+  std::vector<Memory> outputs;
+  std::vector<void*> to;
+  for (const TensorSpec& spec : reduction.outputs())
+    to.push_back(outputs.emplace_back(device(), element_count(spec.shape) * spec.type.bytes()).data());
+  std::set<std::vector<char>> results;
+  for (const std::uint8_t dirt : {0x11, 0x77}) {
+    device().fill(to.back(), dirt, outputs.back().bytes());
+    if (!device().info().target.is_gpu())
+      return check_error(ErrorCode::Invalid, {words}, [&] { reduction.run(inputs, to); });
+    reduction.run(inputs, to);
+    check_error(ErrorCode::Invalid, {words}, [] { device().synchronize(); });
+    results.insert(outputs.back().read<char>());
+  }
+  CHECK(results.size() == 1);
+}
+
+}  // namespace
 
 Extents offsets_of(const Extents& lengths) {
   Extents offsets{0};
@@ -48,23 +72,27 @@ void check_bad_bounds(const Named& operation, const Extents& shape, Form form, T
   Random random(1);
   Extents anything(300);
   std::ranges::generate(anything, [&] { return random.below(3 * n) - n; });
-  for (const Extents& offsets :
-       {Extents{-5, -1, n / 2, n}, Extents{0, n / 2, n + 1, n + 999}, Extents{n + 1, n, 7, 3, 0},
-        Extents{0, n, 0, n, 0, n, 0, n + 1}, Extents{highest, 0, highest, ~highest, 1, highest}, anything}) {
+  std::vector<Extents> cases{{-5, -1, n / 2, n},
+                             {0, n / 2, n + 1, n + 999},
+                             {n + 1, n, 7, 3, 0},
+                             {0, n, 0, n, 0, n, 0, n + 1},
+                             {highest, 0, highest, ~highest, 1, highest},
+                             anything};
+  if (form == Form::Offsets) {
+    Extents shuffled(300);
+    std::ranges::generate(shuffled, [&] { return random.below(n); });
+    cases.insert(cases.end(), {{0, n / 2, n / 10, n}, shuffled});
+  }
+  for (const Extents& offsets : cases) {
     const Case c = cut_at({operation, {f32, shape}}, offsets, form, type);
     const DeviceTensor input = small_numbers(c.input, 1);
     const std::vector<DeviceTensor> bounds = bounds_of(c);
-    std::vector<Tensor> inputs{input.tensor()};
-    for (const DeviceTensor& each : bounds) inputs.push_back(each.tensor());
+    std::vector<const void*> from{input.data()};
+    for (const DeviceTensor& each : bounds) from.push_back(each.data());
     for (const std::string& plan : plans_of(c)) {
       INFO(describe(c), " under ", plan);
-      const Request request = request_of(c, plan);
-      const auto run = [&] { launch(request.operation, inputs, request.options); };
-      if (device().info().target.is_gpu()) {
-        CHECK_NOTHROW(run());
-      } else {
-        check_error(ErrorCode::Invalid, {form == Form::Offsets ? "offsets[" : "s["}, run);
-      }
+      check_refused(Reduction(device(), request_of(c, plan)), from,
+                    form == Form::Offsets ? "offsets[" : "s[");
     }
   }
 }

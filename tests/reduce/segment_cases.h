@@ -21,7 +21,7 @@ Case cut_at(Case c, const Extents& offsets, Form form = Form::Offsets, Type type
 Case cut(Case c, Form form = Form::Offsets, Type type = i64);
 
 /// Runs each routine on offsets, begins and ends that are negative, decreasing or past the end. A GPU and the
-/// simulator must touch nothing outside the tensors, and the CPU must refuse them.
+/// simulator must write every output and nothing else, and defer an error. The CPU must refuse them at once.
 void check_bad_bounds(const Named& operation, const Extents& shape, Form form, Type type);
 
 }  // namespace cubefold::test

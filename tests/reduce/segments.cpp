@@ -315,12 +315,37 @@ TEST_CASE("segments give the same bits every run, whatever the workspace held") 
   }
 }
 
-TEST_CASE("bad offsets touch nothing outside the tensors") {
+TEST_CASE("bad offsets are an error, and touch nothing outside the tensors") {
   for (std::size_t turn = 0; turn < offset_types.size(); ++turn) {
     const Extents shape = turn < 3 ? Extents{1001} : Extents{101, 3};
     check_bad_bounds(max_with_index, shape, Form::Offsets, rotate(offset_types, turn + 2));
     check_bad_bounds({"sum"}, shape, Form::Bounds, rotate(offset_types, turn + 1));
   }
+}
+
+TEST_CASE("a deferred error names the operation and the value, once, and on its own stream" *
+          doctest::skip(device_name() == "cpu")) {
+  const Case c = cut_at({{"mean"}, {f32, {1000}}}, {0, 500, 100, 1000});
+  const DeviceTensor x = small_numbers(c.input, 1);
+  const std::vector<DeviceTensor> offsets = bounds_of(c);
+  const Memory y(device(), 3 * sizeof(float));
+  const Stream stream = device().create_stream();
+  const auto bad = [&] {
+    Reduction(device(), request_of(c))
+        .run(std::array<const void*, 2>{x.data(), offsets[0].data()}, std::array{y.data()}, stream);
+    device().wait(stream);
+  };
+  const auto good = [&] {
+    reduce(device(), ops::sum(), x.tensor(), {y.data(), {f32, {}}}, {.strategy = "inferred"}, stream);
+  };
+  for (const std::function<void()>& next : std::vector<std::function<void()>>{
+           good, [&] { device().synchronize(stream); }, [&] { y.read<float>(stream); }}) {
+    bad();
+    if (stream.handle != nullptr) CHECK_NOTHROW(device().synchronize());
+    check_error(ErrorCode::Invalid, {"mean", "offsets[2] is 100, below the 500"}, next);
+    CHECK_NOTHROW(next());
+  }
+  device().destroy_stream(stream);
 }
 
 TEST_CASE("validation names the first bad value") {

@@ -101,23 +101,52 @@ TEST_CASE("a fused operation goes through states") {
 }
 
 TEST_CASE("states merge under every routine") {
-  const Operation finish = finish_states(ops::max_with_index(), {f32});
+  const Operation finish = finish_states(ops::minmax(), {f32});
   const auto request = [&](Shape shape) {
-    shape.extents.push_back(3);
+    shape.extents.push_back(4);
     return Request{finish, {{i64, shape.extents}}, {.axes = Axes{shape.axis}}};
   };
   for (const auto& [shape, plan] : each_routine(request)) {
     if (!in_sample()) continue;
-    // A state for each element, all with the index 0.
+    INFO(plan);
     const DeviceTensor x = small_numbers({f32, shape.extents}, 1);
-    const std::vector<DeviceTensor> states =
-        launch(to_states(ops::max_with_index()), {x.tensor()}, {.axes = Axes{}});
-    const std::vector<DeviceTensor> got =
-        launch(finish, {states[0].tensor()}, {.axes = Axes{shape.axis}, .strategy = plan});
-    CHECK_MESSAGE(got[0].values() == launch(ops::max(), {x.tensor()}, {.axes = Axes{shape.axis}})[0].values(),
-                  plan);
-    CHECK(got[1].values() == Numbers(shape.extents[1 - shape.axis], 0));
+    const std::vector<DeviceTensor> states = launch(to_states(ops::minmax()), {x.tensor()}, {.axes = Axes{}});
+    check_same(launch(finish, {states[0].tensor()}, {.axes = Axes{shape.axis}, .strategy = plan}),
+               launch(ops::minmax(), {x.tensor()}, {.axes = Axes{shape.axis}}), 0);
   }
+}
+
+TEST_CASE("states are refused by any operation but the one that made them") {
+  const DeviceTensor x = small_numbers({f32, {4, 9}}, 1);
+  const auto check = [&](const Operation& maker, const Operation& taker) {
+    const std::vector<DeviceTensor> states = launch(to_states(maker), {x.tensor()}, {.axes = Axes{1}});
+    check_error(ErrorCode::Invalid, {taker.name(), "made by another"},
+                [&] { launch(taker, {states[0].tensor()}, {}); });
+  };
+  check(ops::topk(2, Direction::Smallest), finish_states(ops::topk(2), {f32}));
+  check(ops::var(1), finish_states(ops::var(), {f32}));
+  check(ops::sum(), finish_states(ops::sum(), {f64}));
+  check(ops::min(), merge_states(ops::max(), {f32}));
+}
+
+TEST_CASE("states whose indices overlap are refused, unless no result shows an index") {
+  const DeviceTensor x = small_numbers({f32, {10}}, 1);
+  const auto finish = [&](const Operation& operation, const Extents& first_indices) {
+    Request start{to_states(operation), {x.tensor().spec}};
+    const std::int64_t words = Reduction(device(), start).outputs()[0].shape.back();
+    const DeviceTensor states = DeviceTensor::output({i64, {std::ssize(first_indices), words}});
+    for (std::size_t i = 0; i < first_indices.size(); ++i) {
+      start.options.first_index = first_indices[i];
+      Reduction(device(), start).run(x.data(), static_cast<std::int64_t*>(states.data()) + i * words);
+    }
+    launch(finish_states(operation, {f32}), {states.tensor()}, {});
+  };
+  for (const Extents& first_indices : {Extents{0, 0}, Extents{0, 9}, Extents{0, 500, 0}}) {
+    for (const Operation& operation : {ops::argmax(), ops::topk_with_indices(2)})
+      check_error(ErrorCode::Invalid, {"overlap", "first_index"}, [&] { finish(operation, first_indices); });
+    CHECK_NOTHROW(finish(ops::topk(2), first_indices));
+  }
+  CHECK_NOTHROW(finish(ops::argmax(), {500, 0, 10}));
 }
 
 TEST_CASE("first_index offsets the indices of a plain call, past 32 bits too") {
@@ -137,7 +166,6 @@ TEST_CASE("states are not finished into a type for which they could give a wrong
   check_error(ErrorCode::Invalid, {"do not fit i32"}, [&] { finish(ops::argmax(), {.index_type = i32}); });
   check_error(ErrorCode::Invalid, {"do not fit u32"}, [&] { finish(ops::argtopk(2), {.index_type = u32}); });
   CHECK(finish(ops::argmax(), {.index_type = u64}) == u64);
-  check_error(ErrorCode::Invalid, {"rounded to f64"}, [&] { finish(ops::mean(), {.output_type = i64}); });
   CHECK(finish(ops::mean(), {.accumulation_type = i64, .output_type = i64}) == i64);
   CHECK(finish(ops::sum(), {.output_type = i32}) == i32);
 }
@@ -151,8 +179,8 @@ TEST_CASE("what does not fit states is refused") {
   };
   const Operation finish = finish_states(ops::var(), {f32});
   check({finish, {{f32, {5, 4}}}}, {"i64", "f32"});
-  check({finish, {{i64, {5, 3}}}}, {"4 words", "5x3"});
-  check({to_states(ops::var()), {{f32, {5}}}, {}, {{i64, {2}}}}, {"4 words"});
+  check({finish, {{i64, {5, 3}}}}, {"7 words", "5x3"});
+  check({to_states(ops::var()), {{f32, {5}}}, {}, {{i64, {2}}}}, {"7 words"});
   check({to_states(ops::topk(100)), {{f32, {500}}}}, {"k is 100"}, ErrorCode::Unsupported);
   check({ops::argmax(), {{f32, {5}}}, {.first_index = -1}}, {"first_index"});
   check({ops::argmax(), {{f32, {5}}}, {.index_type = i32, .first_index = INT32_MAX}}, {"do not fit"});

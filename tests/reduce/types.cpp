@@ -42,7 +42,7 @@ TEST_CASE("floats are accumulated as asked and rounded once") {
                  {{"max"}, bf16, {.output_type = f32}}});
 }
 
-TEST_CASE("integers wrap in 64 bits and are then converted") {
+TEST_CASE("integers wrap in 64 bits, unless the output is a float") {
   check_typings({{{"sum"}, i8, {.output_type = i32}},
                  {{"sum"}, u8, {.output_type = u8}},
                  {{"sum"}, boolean, {.output_type = i32}},

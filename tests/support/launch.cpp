@@ -33,6 +33,7 @@ std::vector<DeviceTensor> launch(const Operation& operation, const std::vector<T
     output.download();
     CHECK(output.gaps_are_untouched());
   }
+  device().synchronize();
   return outputs;
 }
 

@@ -61,6 +61,7 @@ std::optional<std::string> Trial::run(const Reduction& reduction, Stream stream,
     if (!output.gaps_are_untouched()) return "it wrote between or around an output's elements";
     results.push_back(output.on_host().data);
   }
+  device().synchronize(stream);
   input_.download(stream);
   if (!input_.is_untouched()) return "it wrote to the input";
   return expected_.mismatch(results);

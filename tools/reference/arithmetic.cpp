@@ -118,7 +118,7 @@ Type default_accumulation(const Job& job) {
   const std::string& name = job.problem.operation;
   const Type input = job.input_type();
   if (input.is_float()) return input == f64 ? f64 : f32;
-  const bool exact = is_sum(name) || name == "prod" || (is_mean(name) && !job.output_type().is_float());
+  const bool exact = (is_sum(name) || name == "prod" || is_mean(name)) && !job.output_type().is_float();
   if (!exact) return f64;
   return input.is_unsigned() ? u64 : i64;
 }

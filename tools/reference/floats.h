@@ -99,61 +99,54 @@ struct Sum {
 };
 
 struct Product {
-  double above_one = 1;  ///< The product of the finite magnitudes above 1: the most that any order reaches.
-  double below_one = 1;  ///< Likewise, the least.
-  double others = 1;     ///< The product of the zeros, infinities and NaNs, and of every sign.
+  double significand = 1;  ///< Or the zero, infinity or NaN that the product has become.
+  std::int64_t exponent = 0;
   double roundings = 0;
 
   static Product of(std::span<const double> block) {
     Product product;
     for (const double x : block) {
-      const double magnitude = std::fabs(x);
-      const bool ordinary = std::isfinite(x) && x != 0;
-      product.others *= ordinary ? std::copysign(1.0, x) : x;
-      if (!ordinary || magnitude == 1) continue;
-      (magnitude > 1 ? product.above_one : product.below_one) *= magnitude;
-      ++product.roundings;
+      int exponent = 0;
+      const double significand = std::isfinite(x) ? std::frexp(x, &exponent) : x;
+      product.merge({significand, exponent, std::fabs(significand) == 0.5 ? 0.0 : 1.0});
     }
     return product;
   }
 
   void merge(const Product& later) {
-    above_one *= later.above_one;
-    below_one *= later.below_one;
-    others *= later.others;
+    significand *= later.significand;
+    exponent += later.exponent;
     roundings += later.roundings;
+    if (std::fabs(significand) >= 0x1p-400) return;
+    significand *= 0x1p400;
+    exponent -= 400;
   }
 
   Allowed allowed(Type output, const Precision& precision) const {
-    const bool overflows = above_one > precision.greatest;
-    const bool underflows = below_one < precision.least / precision.epsilon;
-    if (std::isnan(others) || (others == 0 && !overflows) || (std::isinf(others) && !underflows))
-      return exactly(output, others);
-    if (roundings <= 1) return exactly(output, others * above_one * below_one);
-    if (overflows || std::isinf(others)) return anything();
-    const double product = others * above_one * below_one;
-    // What is lost among the denormals may then be multiplied by every large factor.
-    const double lost = underflows ? roundings * precision.least * above_one : 0;
-    return within(output, product, std::fabs(product) * std::expm1(roundings * precision.epsilon) + lost);
+    const auto scaled = [&](double x) {
+      return std::ldexp(x, std::clamp<std::int64_t>(exponent, -5000, 5000));
+    };
+    if (significand == 0 || !std::isfinite(significand)) return exactly(output, significand);
+    const double spread =
+        std::fabs(significand) * std::expm1(std::max(roundings - 1, 0.0) * precision.epsilon);
+    return between(output, scaled(significand - spread), scaled(significand + spread));
   }
 };
 
+/// In long doubles, whose range holds the square of any double.
 struct Variance {
-  double count = 0;
-  double origin = 0;  ///< The first element. Measuring from it keeps the mean's low digits.
-  double mean = 0;    ///< Less the origin.
-  LongSum squares;    ///< Of the distances from the mean.
+  long double count = 0;
+  long double origin = 0;   ///< The first element. Measuring from it keeps the mean's low digits.
+  long double mean = 0;     ///< Less the origin.
+  long double squares = 0;  ///< Of the distances from the mean.
 
   static Variance of(std::span<const double> block) {
-    Variance variance;
-    variance.count = static_cast<double>(block.size());
-    variance.origin = block[0];
-    LongSum sum;
-    for (const double x : block) sum.add(x - variance.origin);
-    variance.mean = sum.value() / variance.count;
+    Variance variance{static_cast<long double>(block.size()), block[0]};
+    for (const double x : block) variance.mean += x - variance.origin;
+    variance.mean /= variance.count;
     for (const double x : block) {
-      const double distance = x - variance.origin - variance.mean;
-      variance.squares.add(distance * distance);
+      const long double distance = x - variance.origin - variance.mean;
+      variance.squares += distance * distance;
     }
     return variance;
   }
@@ -163,25 +156,19 @@ struct Variance {
       *this = later;
       return;
     }
-    const double distance = (later.origin - origin) + (later.mean - mean);
-    const double share = later.count / (count + later.count);
-    squares.add(later.squares);
-    squares.add(distance * distance * count * share);
+    const long double distance = (later.origin - origin) + (later.mean - mean);
+    const long double share = later.count / (count + later.count);
+    squares += later.squares + distance * distance * count * share;
     mean += distance * share;
     count += later.count;
   }
 
   Allowed allowed(Type output, const Precision& precision, double correction, bool root) const {
-    const double total = squares.value();
-    if (count == 0 || correction >= count || std::isnan(total)) return exactly(output, not_a_number);
-    if (total > precision.greatest) return anything();
-    // A stable method is as good as moving each element by a few roundings of the mean.
-    const double shift = 8 * precision.epsilon * std::fabs(origin + mean);
-    const double tolerance = precision.relative * total + 2 * shift * std::sqrt(total * count) +
-                             count * (shift * shift + precision.least);
-    const double low = std::max(total - tolerance, 0.0) / (count - correction);
-    const double high = (total + tolerance) / (count - correction);
-    return root ? between(output, std::sqrt(low), std::sqrt(high)) : between(output, low, high);
+    if (count == 0 || correction >= count || std::isnan(squares)) return exactly(output, not_a_number);
+    const long double variance = squares / (count - correction);
+    const long double result = root ? std::sqrt(variance) : variance;
+    return between(output, static_cast<double>(result * (1 - precision.relative) - precision.least),
+                   static_cast<double>(result * (1 + precision.relative) + precision.least));
   }
 };
 

@@ -62,8 +62,9 @@ class Best {
         job_->results[*output][number] = exactly(job_->output_type(*output), index);
       }
       if (const auto output = ranking_->value_output) {
-        const std::uint64_t bits = found ? bits_at(site, heap_[place].position) : identity_bits();
-        job_->results[*output][number] = value(job_->output_type(*output), bits);
+        const Type type = job_->output_type(*output);
+        job_->results[*output][number] =
+            found ? value(type, bits_at(site, heap_[place].position)) : identity(type);
       }
     }
   }
@@ -97,11 +98,11 @@ class Best {
                      site.offset + job_->reduced.offset(position));
   }
 
-  std::uint64_t identity_bits() const {
-    const Type type = job_->input_type();
-    if (ranking_->by_magnitude) return 0;
-    if (type.is_float() && !ranking_->nan_is_best && !ranking_->picks_element) return encode(type, NAN);
-    return ranking_->smallest ? highest_bits(type) : lowest_bits(type);
+  Allowed identity(Type output) const {
+    if (ranking_->by_magnitude) return exactly(output, 0.0);
+    if (job_->input_type().is_float() && !ranking_->nan_is_best && !ranking_->picks_element)
+      return exactly(output, NAN);
+    return these_bits(ranking_->smallest ? highest_bits(output) : lowest_bits(output));
   }
 
   Allowed value(Type output, std::uint64_t bits) const {

@@ -52,7 +52,7 @@ class Expected {
   std::optional<std::string> mismatch(std::span<const void* const> outputs) const;
   std::optional<std::string> mismatch(const void* output) const { return mismatch({&output, 1}); }
 
-  /// How many elements may hold anything, because a sum or product leaves the accumulation type's range
+  /// How many elements may hold anything, because a sum leaves the accumulation type's range
   /// in some orders and not in others.
   std::int64_t undetermined() const;
 

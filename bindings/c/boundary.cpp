@@ -39,11 +39,11 @@ cubefold_status current_failure() noexcept {
   }
 }
 
-void check_size(const void* given, std::size_t size, std::size_t known, const char* name) {
+void check_size(const void* given, std::size_t size, std::size_t least, std::size_t known, const char* name) {
   constexpr std::size_t largest = 4096;  // anything past it was never set
-  if (size < known || size > largest) invalid("{0}.size is {1}: set it to sizeof({0})", name, size);
+  if (size < least || size > largest) invalid("{0}.size is {1}: set it to sizeof({0})", name, size);
   const auto* bytes = static_cast<const char*>(given);
-  if (std::any_of(bytes + known, bytes + size, [](char byte) { return byte != 0; }))
+  if (std::any_of(bytes + std::min(known, size), bytes + size, [](char byte) { return byte != 0; }))
     unsupported("{} sets a field that is newer than cubefold {}", name, cubefold_version());
 }
 

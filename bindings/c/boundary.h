@@ -5,6 +5,10 @@
 #include <cubefold/ir/fail.h>
 #include <cubefold/reduce/reduce.h>
 
+#include <algorithm>
+#include <cstddef>
+#include <cstring>
+
 struct cubefold_operation {
   cubefold::Operation operation;
 };
@@ -35,14 +39,33 @@ std::span<const T> array(const T* first, std::size_t count, const char* name) {
   return {count > 0 ? needed(first, name) : first, count};
 }
 
-/// Throws unless a struct of `size` bytes has the first version's fields, and sets none that we do not know.
-void check_size(const void* given, std::size_t size, std::size_t known, const char* name);
+/// Where the fields of each struct ended in cubefold 0.1.0. These numbers never change.
+template <class T>
+constexpr std::size_t first_fields_end = T::is_not_a_struct_with_a_size;
+template <>
+inline constexpr std::size_t first_fields_end<cubefold_host> =
+    offsetof(cubefold_host, threads) + sizeof(int32_t);
+template <>
+inline constexpr std::size_t first_fields_end<cubefold_parameters> =
+    offsetof(cubefold_parameters, reproducible) + sizeof(int32_t);
+template <>
+inline constexpr std::size_t first_fields_end<cubefold_options> =
+    offsetof(cubefold_options, first_index) + sizeof(int64_t);
 
+/// Throws unless a struct of `size` bytes has the `least`, and sets nothing past those that are `known`.
+void check_size(const void* given, std::size_t size, std::size_t least, std::size_t known, const char* name);
+
+/// A caller's struct of any version as today's, with zero for each field that it lacks. The padding at the
+/// end of an older struct may hold anything, so a new field must begin at the older struct's `sizeof`.
 template <class T>
 T sized(const T* given, const char* name) {
-  if (given == nullptr) return {};
-  check_size(given, given->size, sizeof(T), name);
-  return *given;
+  T whole{};
+  if (given == nullptr) return whole;
+  constexpr std::size_t first_size = (first_fields_end<T> + alignof(T) - 1) / alignof(T) * alignof(T);
+  const std::size_t size = given->size;
+  check_size(given, size, first_size, sizeof(T), name);
+  std::memcpy(&whole, given, size == first_size ? first_fields_end<T> : std::min(size, sizeof(T)));
+  return whole;
 }
 
 /// A copy that is never freed. Equal texts share one.

@@ -1,3 +1,4 @@
+#include <cubefold/c/boundary.h>
 #include <cubefold/c/cubefold.h>
 #include <cubefold/c/dlpack.h>
 
@@ -7,6 +8,19 @@
 
 #include <array>
 #include <numeric>
+
+/// cubefold_parameters as a later version may have it, with a field in the padding that no field may use.
+struct GrownParameters {
+  std::size_t size;
+  std::int64_t k;
+  double correction;
+  std::int32_t smallest, with_indices, reproducible;
+  std::int32_t padding;
+  std::int64_t added;
+};
+template <>
+inline constexpr std::size_t cubefold::c::first_fields_end<GrownParameters> =
+    first_fields_end<cubefold_parameters>;
 
 namespace cubefold::test {
 namespace {
@@ -196,6 +210,17 @@ TEST_CASE("a struct from a later version is read unless it sets a new field") {
   CHECK(make(cubefold_operation_find, "sum", &later.known) != nullptr);
   later.added = 1;
   refused(cubefold_operation_find("sum", &later.known, &operation), "newer", CUBEFOLD_UNSUPPORTED);
+}
+
+TEST_CASE("a struct from an earlier version is read without its padding, and later fields are zero") {
+  GrownParameters given{0, 3, 0, 0, 0, 1, -1, 7};
+  given.size = offsetof(GrownParameters, added);
+  const GrownParameters read = c::sized(&given, "parameters");
+  CHECK((read.k == 3 && read.reproducible == 1 && read.padding == 0 && read.added == 0));
+  given.size = sizeof given;
+  CHECK(c::sized(&given, "parameters").added == 7);
+  given.size = offsetof(GrownParameters, padding);
+  CHECK_THROWS_WITH(c::sized(&given, "parameters"), doctest::Contains("set it to sizeof(parameters)"));
 }
 
 TEST_CASE("devices and operations are listed") {

@@ -78,8 +78,9 @@ CacheListing list_cache() {
     if (auto record = parse_record(untouched.read(file.name).value_or("")))
       listing.records.push_back(std::move(*record));
   }
-  std::ranges::sort(listing.records, {},
-                    [](const Record& record) { return std::tie(record.device, record.key); });
+  std::ranges::sort(listing.records, {}, [](const Record& record) {
+    return std::tie(record.device, record.key, record.build, record.parallelism);
+  });
   return listing;
 }
 

@@ -55,6 +55,8 @@ std::string to_json(const Record& record) {
       {"winner", record.winner},    {"kernels", record.kernels}, {"tuning_ms", rounded(record.milliseconds)},
       {"candidates", Json::array()}};
   for (const Standing& standing : record.candidates) json["candidates"].push_back(json_of(standing));
+  if (!record.parallelism.empty()) json["parallelism"] = record.parallelism;
+  if (!record.build.empty()) json["build"] = record.build;
   return json.dump(1, ' ', false, Json::error_handler_t::replace);
 }
 
@@ -73,7 +75,9 @@ std::optional<Record> parse_record(std::string_view json) {
                   .winner = parsed.at("winner"),
                   .kernels = parsed.at("kernels"),
                   .milliseconds = parsed.at("tuning_ms"),
-                  .candidates = {}};
+                  .candidates = {},
+                  .parallelism = parsed.value("parallelism", ""),
+                  .build = parsed.value("build", "")};
     for (const nlohmann::json& each : parsed.at("candidates")) {
       const auto* status = std::ranges::find(status_names, each.at("status").get<std::string>());
       if (status == status_names.end()) return std::nullopt;

@@ -40,6 +40,10 @@ struct Record {
   std::vector<std::string> kernels;  ///< The hashes of the winner's IR.
   double milliseconds = 0;           ///< What the tuning took.
   std::vector<Standing> candidates;  ///< The winner first, and the others by how far they came.
+
+  // These tell apart the records of one key and model. Those of cubefold 0.1.0 have neither.
+  std::string parallelism = {};  ///< "2 threads", or "132 multiprocessors".
+  std::string build = {};        ///< A hash of the compiler, cubefold's own code and `version`.
 };
 
 /// Room for thousands of candidates. A longer text is not parsed.

@@ -1,6 +1,7 @@
 // Where records are looked for, and when a contest is held.
 #include <cubefold/autotune/contest.h>
 #include <cubefold/ir/fail.h>
+#include <cubefold/ir/text.h>
 #include <cubefold/runtime/binary_cache.h>
 #include <cubefold/runtime/log.h>
 #include <cubefold/runtime/lru.h>
@@ -15,15 +16,23 @@ const char* tuner_version();
 
 namespace {
 
+std::string parallelism_of(const DeviceInfo& device) {
+  return fmt::format("{} {}{}", device.multiprocessors, device.target.is_gpu() ? "multiprocessor" : "thread",
+                     device.multiprocessors == 1 ? "" : "s");
+}
+
+std::string build_of(const DeviceInfo& device, const TuningKey& key) {
+  return hash(fmt::format("{}; {}; {}", toolchain(device), tuner_version(), key.version));
+}
+
 /// One record's place in memory and on disk.
 class Place {
  public:
   Place(const DeviceInfo& device, const TuningKey& key)
       : store_(Store::from_environment()),
-        name_(Store::name_of(
-            fmt::format("{}; {}; {}; {}; {} {}{}", device.model, device.multiprocessors, toolchain(device),
-                        tuner_version(), key.version.size(), key.version, key.text),
-            Store::record)) {}
+        name_(Store::name_of(fmt::format("{}; {}; {}; {}", device.model, parallelism_of(device),
+                                         build_of(device, key), key.text),
+                             Store::record)) {}
 
   using Shared = std::shared_ptr<const Record>;
 
@@ -89,6 +98,8 @@ Tuning tune(Device& device, const TuningKey& key, const std::function<Contest()>
     record.version = key.version;
     record.device = device.info().model;
     record.driver = device.info().driver;
+    record.parallelism = parallelism_of(device.info());
+    record.build = build_of(device.info(), key);
     record.milliseconds = stopwatch.milliseconds();
     log_line("tuned '{}' in {:.0f} ms: {}", key.text, record.milliseconds,
              record.winner.empty() ? "no winner" : record.winner);

@@ -17,6 +17,21 @@ std::string describe(const CacheCount& count) {
                      count.kernels, ending(count.kernels), static_cast<double>(count.bytes) / (1 << 20));
 }
 
+std::string outcome(const Record& record) {
+  const std::string winner =
+      record.winner.empty()
+          ? "no winner"
+          : fmt::format("{} in {:.1f} us", record.winner, record.candidates.at(0).median().value_or(0));
+  return fmt::format("{}, of {} candidates", winner, record.candidates.size());
+}
+
+/// All that a record depends on besides its key.
+std::string setting(const Record& record) {
+  const std::string device = fmt::format("on {} ({})", record.device, record.driver);
+  if (record.build.empty()) return device + ", by cubefold 0.1.0";
+  return fmt::format("{} with {}, by build {:.8}", device, record.parallelism, record.build);
+}
+
 }  // namespace
 
 void execute(const CacheListCommand& command) {
@@ -25,13 +40,8 @@ void execute(const CacheListCommand& command) {
   std::string text = fmt::format("{}: {} of {} MiB\n", io::printable(listing.folder), describe(listing.count),
                                  listing.capacity >> 20);
   for (const Record& record : listing.records) {
-    const std::string winner =
-        record.winner.empty()
-            ? "no winner"
-            : fmt::format("{} in {:.1f} us", record.winner, record.candidates.at(0).median().value_or(0));
-    text += fmt::format("\n{}\n  {}\n", io::printable(record.key),
-                        io::printable(fmt::format("{}, of {} candidates, on {} ({})", winner,
-                                                  record.candidates.size(), record.device, record.driver)));
+    text += fmt::format("\n{}\n  {}\n  {}\n", io::printable(record.key), io::printable(outcome(record)),
+                        io::printable(setting(record)));
   }
   io::print(text);
 }

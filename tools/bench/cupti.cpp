@@ -2,6 +2,8 @@
 
 #include <cubefold/ir/fail.h>
 
+#include "bench/cupti_api.h"
+
 #include <dlfcn.h>
 
 #include <algorithm>
@@ -13,39 +15,16 @@
 namespace cubefold::bench {
 namespace {
 
-// The parts of cupti_activity.h that are used here.
-using Result = int;
-constexpr Result success = 0;
-constexpr std::uint32_t flush_forced = 1;
-constexpr std::array<std::uint32_t, 3> kinds{1, 2,
-                                             10};  // CUPTI_ACTIVITY_KIND_MEMCPY, _MEMSET, _CONCURRENT_KERNEL
+using namespace cupti;
 
-/// How CUpti_ActivityKernel8 to 10, CUpti_ActivityMemcpy6 and CUpti_ActivityMemset4 all begin.
-struct Record {
-  std::uint32_t kind;
-  std::array<std::uint32_t, 3> other_fields;
-  std::uint64_t start;
-  std::uint64_t end;
-};
-static_assert(offsetof(Record, start) == 16 && offsetof(Record, end) == 24);
-
-using BufferRequested = void(std::uint8_t** buffer, std::size_t* size, std::size_t* max_records);
-using BufferCompleted = void(void* context, std::uint32_t stream, std::uint8_t* buffer, std::size_t size,
-                             std::size_t valid_size);
+constexpr std::array kinds{kind_memcpy, kind_memset, kind_concurrent_kernel};
 
 /// Room for about a thousand records. CUPTI asks for more as it needs them.
 constexpr std::size_t buffer_bytes = std::size_t{256} * 1024;
 
 }  // namespace
 
-struct Cupti::Session {
-  Result (*register_callbacks)(BufferRequested*, BufferCompleted*) = nullptr;
-  Result (*enable)(std::uint32_t kind) = nullptr;
-  Result (*disable)(std::uint32_t kind) = nullptr;
-  Result (*flush_all)(std::uint32_t flag) = nullptr;
-  Result (*next_record)(std::uint8_t* buffer, std::size_t valid_size, Record** record) = nullptr;
-  Result (*result_string)(Result result, const char** text) = nullptr;
-
+struct Cupti::Session : Api {
   std::mutex mutex;
   std::vector<Activity> activities;
 

@@ -14,7 +14,7 @@ extern "C" [[gnu::visibility("default")]] void cubefold_plugin();
 namespace cubefold {
 
 /// Runs a plug-in, unless it has run already. It stays loaded until the process ends. The path names a file,
-/// and no folders are searched. Throws Invalid.
+/// and no folders are searched. Throws Invalid, also if the file has changed since this process loaded it.
 void load_plugin(const std::string& path);
 
 }  // namespace cubefold

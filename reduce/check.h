@@ -13,8 +13,8 @@
 namespace cubefold {
 
 struct CheckReport {
-  /// In order, as far as the first failure: identity, commutativity, associativity, the tile hook, and the
-  /// routines.
+  /// In order, as far as the first failure: identity, commutativity, associativity, append, the tile hook,
+  /// the routines, and long inputs.
   std::vector<std::string> passed;
   /// The property that fails and a small counterexample, in several lines.
   std::string failure;
@@ -22,7 +22,13 @@ struct CheckReport {
   bool ok() const { return failure.empty(); }
 };
 
+struct CheckOptions {
+  /// Leaves infinities and NaN out of the data, for an operation that is not meant for them.
+  bool finite = false;
+};
+
 /// Takes the element type of each input. Throws Invalid if the operation cannot be traced for them.
-CheckReport check(const Operation& operation, const std::vector<Type>& inputs);
+CheckReport check(const Operation& operation, const std::vector<Type>& inputs,
+                  const CheckOptions& options = {});
 
 }  // namespace cubefold

@@ -2,6 +2,7 @@
 // one result may have many states.
 #include <cubefold/ir/fail.h>
 #include <cubefold/reduce/check.h>
+#include <cubefold/reduce/check/long_inputs.h>
 #include <cubefold/reduce/check/samples.h>
 #include <cubefold/reduce/explain.h>
 #include <cubefold/reduce/problem.h>
@@ -17,9 +18,10 @@ constexpr int sample_count = 128;
 
 class Checker {
  public:
-  Checker(const Operation& operation, const std::vector<Type>& types)
+  Checker(const Operation& operation, const std::vector<Type>& types, const CheckOptions& options)
       : operation_(operation),
         types_(types),
+        varied_(options.finite ? Samples::Kind::Finite : Samples::Kind::Varied),
         signature_(
             signature_of(operation, {types, {}, std::vector<std::optional<Type>>(operation.outputs())})) {
     if (!signature_->has_state())
@@ -101,6 +103,12 @@ class Checker {
     return std::nullopt;
   }
 
+  Counterexample long_inputs() const {
+    const Samples samples(*signature_, types_, varied_, sample_count, 1);
+    if (Counterexample found = find_overflow(*signature_, samples)) return found;
+    return find_overflow_in_hook(*signature_, samples);
+  }
+
  private:
   using States = std::vector<State>;
   struct Side {
@@ -121,7 +129,7 @@ class Checker {
   /// Tries states of one element each, and then of three.
   Counterexample law(int states, const Side& left, const Side& right) const {
     for (const int size : {1, 3}) {
-      const Samples samples(*signature_, types_, Samples::Kind::Varied, sample_count, states * size);
+      const Samples samples(*signature_, types_, varied_, sample_count, states * size);
       const auto evaluate = [&](const Side& side) {
         return samples.evaluate(1, states * size, [&](const Samples::Load& load) {
           States operands;
@@ -143,7 +151,7 @@ class Checker {
 
   Counterexample tiles(const TileForm& form, int lines) const {
     const int length = (lines + form.size - 1) / form.size * form.size;
-    const Samples samples(*signature_, types_, Samples::Kind::Varied, sample_count, length);
+    const Samples samples(*signature_, types_, varied_, sample_count, length);
     const auto index = [&](int i) {
       return i / form.size * (form.offset(form.size - 1) + 1) + form.offset(i % form.size);
     };
@@ -213,12 +221,13 @@ class Checker {
 
   const Operation& operation_;
   std::vector<Type> types_;
+  Samples::Kind varied_;
   std::shared_ptr<const Signature> signature_;
 };
 
 }  // namespace
 
-CheckReport check(const Operation& operation, const std::vector<Type>& inputs) {
+CheckReport check(const Operation& operation, const std::vector<Type>& inputs, const CheckOptions& options) {
   std::optional<Checker> checker;
   naming_errors(operation.name(), [&] {
     const Definition& definition = definition_of(operation);
@@ -227,7 +236,7 @@ CheckReport check(const Operation& operation, const std::vector<Type>& inputs) {
     if (inputs.size() != operation.inputs())
       invalid("it takes {} input(s), and {} types were given", operation.inputs(), inputs.size());
     for (const Type type : inputs) check_spec({type, {}});
-    checker.emplace(operation, inputs);
+    checker.emplace(operation, inputs, options);
   });
 
   CheckReport report;
@@ -253,6 +262,7 @@ CheckReport check(const Operation& operation, const std::vector<Type>& inputs) {
   test("the tile hook", [&] { return checker->tile_hook(); });
   test("every routine on sim", [&] { return checker->routines(open_device("sim")); });
   test("every routine on sim:64", [&] { return checker->routines(open_device("sim:64")); });
+  test("long inputs", [&] { return checker->long_inputs(); });
   return report;
 }
 

@@ -16,8 +16,11 @@ void append(std::vector<char>& bytes, Type type, std::uint64_t bits) {
 /// Every number is a short binary fraction, so that sums are exact and only the instruction rounds.
 class Dice {
  public:
-  Dice(Type type, Type accumulation, std::size_t seed)
-      : type_(type), keeps_extremes_(!accumulation.is_float() || type.bytes() <= 2), engine_(seed) {}
+  Dice(Type type, Type accumulation, bool is_finite, std::size_t seed)
+      : type_(type),
+        is_finite_(is_finite),
+        keeps_extremes_(!accumulation.is_float() || type.bytes() <= 2),
+        engine_(seed) {}
 
   /// `stage` is 0 to 3.
   std::uint64_t varied(int stage, int length) {
@@ -40,12 +43,14 @@ class Dice {
     return encode(type_, has_signs && !type_.is_unsigned() && below(2) == 0 ? -size : size);
   }
   std::uint64_t special() {
+    if (type_.is_float() && is_finite_) return 0;
     if (type_.is_float() && below(3) == 0) return encode(type_, NAN);
     if (!type_.is_float() && !keeps_extremes_) return 0;
     return below(2) == 0 ? lowest_bits(type_) : highest_bits(type_);
   }
 
   Type type_;
+  bool is_finite_;
   bool keeps_extremes_;  // which a float would round, and then cancel
   std::mt19937_64 engine_;
 };
@@ -59,12 +64,12 @@ Samples::Samples(const Signature& signature, std::vector<Type> types, Kind kind,
       length_(length),
       elements_(signature.definition().reads) {
   for (std::size_t input = 0; input < elements_.size(); ++input) {
-    Dice dice(types_[input], signature.types().accumulation, input);
+    Dice dice(types_[input], signature.types().accumulation, kind == Kind::Finite, input);
     for (int i = 0; i < count * length; ++i) {
       const int sample = i / length;
-      append(elements_[input], types_[input],
-             kind == Kind::Varied ? dice.varied(4 * sample / count, length)
-                                  : dice.tame(sample % 2 == 1, length));
+      append(
+          elements_[input], types_[input],
+          kind == Kind::Tame ? dice.tame(sample % 2 == 1, length) : dice.varied(4 * sample / count, length));
     }
   }
 }
@@ -97,6 +102,32 @@ std::string Samples::text(int sample, int first, int size) const {
 
 SampleResults Samples::evaluate(int lanes, int used, const Fold& fold) const {
   const auto entries = static_cast<int>(signature_.entries());
+  const auto body = [&](const Load& load, const Values& extras, const Store& store) {
+    const Values results = signature_.finish(fold(load), constant(u32, used), extras);
+    for (int entry = 0; entry < entries; ++entry) {
+      Values of_each_output;
+      for (std::size_t i = entry; i < results.size(); i += entries) of_each_output.push_back(results[i]);
+      store(constant(u32, entry), of_each_output);
+    }
+  };
+  return simulate(lanes, signature_.outputs(), entries, body);
+}
+
+SampleResults Samples::doubled_states(int entries) const {
+  const auto body = [&](const Load& load, const Values& /*extras*/, const Store& store) {
+    const Value first = constant(u32, 0);
+    const StateVariable state(signature_.lift(load(first), first));
+    for_range(0, entries, 1, [&](const Value& entry) {
+      const State half = state.get();
+      store(entry, half);
+      state.set(signature_.combine(half, half));
+    });
+  };
+  return simulate(1, signature_.state(), entries, body);
+}
+
+SampleResults Samples::simulate(int lanes, const std::vector<Type>& types, int entries,
+                                const Body& body) const {
   const int units = count_ / lanes;
   const Kernel kernel = trace("check", CubeDim{units}, [&] {
     std::vector<Buffer> inputs;
@@ -108,17 +139,17 @@ SampleResults Samples::evaluate(int lanes, int used, const Fold& fold) const {
         extras.push_back(splat(input("extra", type).load(0), lanes));
       }
     }
-    const State state = fold([&](const Value& position) {
+    std::vector<Buffer> results;
+    for (const Type type : types) results.push_back(buffer("results", type.line(lanes)));
+    const Load load = [&](const Value& position) {
       Values elements;
       for (const Buffer& from : inputs) elements.push_back(from.load(position * units + unit_pos()));
       return elements;
+    };
+    body(load, extras, [&](const Value& entry, const Values& values) {
+      for (std::size_t i = 0; i < results.size(); ++i)
+        results[i].store(entry * units + unit_pos(), values[i]);
     });
-    const Values results = signature_.finish(state, constant(u32, used), extras);
-    auto result = results.begin();
-    for (const Type type : signature_.outputs()) {
-      const Buffer to = buffer("results", type.line(lanes));
-      for (int entry = 0; entry < entries; ++entry) to.store(entry * units + unit_pos(), *result++);
-    }
   });
 
   Device& sim = open_device("sim");
@@ -127,7 +158,7 @@ SampleResults Samples::evaluate(int lanes, int used, const Fold& fold) const {
     const std::vector<char> host = bytes(input, true);
     memories.emplace_back(sim, std::span(host));
   }
-  for (const Type type : signature_.outputs()) memories.emplace_back(sim, count_ * entries * type.bytes());
+  for (const Type type : types) memories.emplace_back(sim, count_ * entries * type.bytes());
   std::vector<Argument> arguments;
   for (const Memory& memory : memories) arguments.push_back(memory.argument());
   sim.load(kernel)->launch(1, arguments);

@@ -14,8 +14,8 @@ function(cubefold_device_test folder suite device)
 endfunction()
 
 # Builds test_<folder> from the folder's sources. Cases in the doctest suite "device" run once on each device
-# (ON_DEVICES), those in "huge" on GPUs alone (HUGE), those in "cuda", "alone" and "soak" where they are added
-# below, and the rest once.
+# (ON_DEVICES), those in "huge" on GPUs alone (HUGE), those in "cuda", "alone", "soak" and "ptxas" where they are
+# added below, and the rest once.
 function(cubefold_tests folder)
   cmake_parse_arguments(PARSE_ARGV 1 tests "ON_DEVICES;HUGE" "" "")
   file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cpp)
@@ -23,7 +23,7 @@ function(cubefold_tests folder)
   # Test bodies spend their time in the library, and compile several times faster unoptimised.
   target_compile_options(test_${folder} PRIVATE -O0)
   target_link_libraries(test_${folder} PRIVATE cubefold_test_support)
-  add_test(NAME ${folder} COMMAND test_${folder} --test-suite-exclude=device,huge,cuda,alone,soak)
+  add_test(NAME ${folder} COMMAND test_${folder} --test-suite-exclude=device,huge,cuda,alone,soak,ptxas)
   if(tests_ON_DEVICES)
     foreach(device cpu sim sim:64 cuda hip)
       cubefold_device_test(${folder} device ${device})
@@ -55,6 +55,14 @@ target_link_libraries(test_plugin PRIVATE cubefold)
 add_dependencies(test_tools cubefold_cli test_plugin)
 
 find_package(LLVM REQUIRED CONFIG)
+target_compile_definitions(test_tools PRIVATE CUBEFOLD_LLVM_MC="${LLVM_TOOLS_BINARY_DIR}/llvm-mc")
+find_program(PTXAS ptxas HINTS /usr/local/cuda/bin)
+if(PTXAS)
+  target_compile_definitions(test_tools PRIVATE CUBEFOLD_PTXAS="${PTXAS}")
+endif()
+add_test(NAME tools.ptxas COMMAND test_tools --test-suite=ptxas)
+set_tests_properties(tools.ptxas PROPERTIES SKIP_REGULAR_EXPRESSION "test cases: +0 ")
+
 cubefold_tests(amdgpu)
 target_compile_definitions(test_amdgpu PRIVATE CUBEFOLD_OBJDUMP="${LLVM_TOOLS_BINARY_DIR}/llvm-objdump")
 

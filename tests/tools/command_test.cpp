@@ -8,6 +8,7 @@
 #include <nlohmann/json.hpp>
 
 #include <cmath>
+#include <numeric>
 
 namespace cubefold::test {
 namespace {
@@ -40,8 +41,8 @@ struct WithCases : Sandbox {
           "rows\tsum\tf32\t8x101\tfrom:1\t1\t-\n"
           "rows\tsum\ti8\t40x6\tperm:1,0\t1\t-\n"
           "topk\ttopk\tbf16\t3x70\t-\t1\t2\n"
-          "other\tmedian\tf32\t100\t-\tall\t-\n"
-          "other\tmode\tf32\t100\t-\tall\t-\n");
+          "other\ttopk\tf32\t100\t-\tsegments\t50/uniform:4\n"
+          "other\ttopk\tf32\t100\t-\tsegments\t60/uniform:4\n");
   }
 };
 
@@ -97,6 +98,43 @@ TEST_CASE_FIXTURE(WithTensor, "run saves results of the types asked for") {
   CHECK(read("y.npy") == npy<double>({f64, {1, 1}}, {21.5}));
   output("run topk x.npy --k 1 --index-dtype u32 --indices i.npy");
   CHECK(read("i.npy") == npy<std::uint32_t>({u32, {2, 1}}, {1, 2}));
+}
+
+TEST_CASE_FIXTURE(Sandbox, "integers that run reduces into a float are counted as floats") {
+  std::vector<std::int64_t> factors(25);
+  std::iota(factors.begin(), factors.end(), 1);
+  write("factors.npy", npy({i64, {25}}, factors));
+  for (const std::string device : {"cpu", "sim"}) {
+    const std::string printed = output("run prod factors.npy --out-dtype f64 --device " + device);
+    CHECK(std::stod(printed.substr(1)) == doctest::Approx(1.5511210043330986e25).epsilon(1e-13));
+  }
+}
+
+TEST_CASE_FIXTURE(WithTensor, "a file may have any name") {
+  for (const std::string name : {"[a,b].npy", "[a,b]", "[]", "[[a]]", "++", "{}", "%%", "run", "a b", "-1"}) {
+    write(name, read("x.npy"));
+    const std::string word = " '" + name + "'";
+    CHECK(output("run max" + word + " --axes 1 -o" + word).empty());
+    CHECK(output("run sum" + word) == "[[11.5]]\n");
+    output("cache export" + word);
+    CHECK(read(name).starts_with("cubefold-bundle"));
+  }
+  check_refused("run sum '[c,d]'", {"cannot read [c,d]: No such file"});
+}
+
+TEST_CASE_FIXTURE(Sandbox, "run holds one copy of its input") {
+  // The command waits to write its second result, and its peak can be read meanwhile.
+  const auto peak_bytes = [&](std::int64_t count) {
+    const std::string header = io::npy_header({f32, {count}});
+    std::filesystem::resize_file(write("zeros.npy", header), header.size() + count * sizeof(float));
+    const Outcome outcome = shell(
+        "mkfifo low high; cubefold run minmax zeros.npy --device cpu -o low -o high & timeout 100 cat low "
+        ">y; "
+        "sed -n 's/VmHWM://p' /proc/$!/status; timeout 100 cat high >y; rm low high");
+    return std::stoll(outcome.out) * 1024;
+  };
+  const std::int64_t bytes = 256 << 20;
+  CHECK(peak_bytes(bytes / 4) - peak_bytes(1000) < bytes * 3 / 2);
 }
 
 TEST_CASE_FIXTURE(WithTensor, "a refused run names the cause and leaves its outputs as they were") {
@@ -184,7 +222,8 @@ TEST_CASE_FIXTURE(Sandbox, "dumped IR parses back, and compiles to the same code
   for (const std::string strategy : {" --strategy inferred", " --strategy one-shot-or-chained:64"}) {
     output(request + strategy + " -o sum.ir");
     CHECK(output("dump sum.ir") == read("sum.ir"));
-    CHECK(output("dump sum.ir --kernel 0") == to_text(parse_kernels(read("sum.ir")).front()));
+    CHECK(output("dump sum.ir --kernel 0") ==
+          "# cubefold target: sm_80\n" + to_text(parse_kernels(read("sum.ir")).front()));
     CHECK(output("dump sum.ir --target sm_80 --stage asm") == output(request + strategy + " --stage asm"));
   }
 }
@@ -211,7 +250,7 @@ TEST_CASE_FIXTURE(WithCases, "bench reports each case, and the geometric means")
   for (int i = 0; i < 5; ++i) CHECK(cases[i].at("result").get<std::string>() == (i < 3 ? "ok" : "skipped"));
   CHECK(cases[1].at("bytes").get<int>() == 240 + 6 * 4);
   CHECK(cases[2].contains("workspace_bytes"));
-  CHECK(contains(cases[3].at("reason").get<std::string>(), "median"));
+  CHECK(contains(cases[3].at("reason").get<std::string>(), "50"));
 
   const auto ratio = [&](int i) {
     return cases[i].at("median_us").get<double>() / cases[i].at("limit_us").get<double>();
@@ -237,7 +276,7 @@ TEST_CASE_FIXTURE(WithCases, "bench prints a table of the families asked for") {
   const std::string table = output("bench cases.tsv --device cpu --only TOPK,other");
   CHECK(contains(table, "topk bf16 3x70 over 1 (2)"));
   CHECK(contains(table, " ok "));
-  CHECK(contains(table, "skipped: cubefold has no operation 'median'"));
+  CHECK(contains(table, "skipped: topk"));
   CHECK_FALSE(contains(table, "rows  "));
 }
 
@@ -247,6 +286,15 @@ TEST_CASE_FIXTURE(WithCases, "bench refuses what it cannot time") {
   check_refused("bench cases.tsv --device sim --only nothing", {"nothing"});
   check_refused("bench cases.tsv --device sim --only other", {"skipped"});
   check_refused("bench cases.tsv --device sim --cupti libcupti.so", {"cuda"});
+}
+
+TEST_CASE_FIXTURE(WithCases, "a list with an unknown operation is refused before anything runs") {
+  write("typo.tsv", read("cases.tsv") + "typo\tsumm\tf32\t4x4\t-\t1\t-\n");
+  for (const std::string command : {"bench", "bench --overheads", "tune"}) {
+    check_refused(command + " typo.tsv --device sim", {"typo.tsv:7", "unknown operation 'summ'"});
+    CHECK(run(command + " typo.tsv --device sim").out.empty());
+  }
+  CHECK(contains(output("bench typo.tsv --device sim --only topk"), " ok "));
 }
 
 TEST_CASE_FIXTURE(Sandbox, "demo shows a plan and checked results") {

@@ -5,6 +5,8 @@
 #include "support/errors.h"
 #include "tools/sandbox.h"
 
+#include <numeric>
+
 namespace cubefold::test {
 namespace {
 
@@ -67,6 +69,44 @@ TEST_CASE("the forms of a .npy file read alike") {
   for (const char* descr : {"'<V2'", "'|V2'", "'bfloat16'"}) {
     CHECK(load(npy(header(descr, "(2,)"), "abcd")).spec.type == bf16);
   }
+}
+
+TEST_CASE("a .npy file may give its type by any of NumPy's names") {
+  for (const auto& [descr, type] : std::initializer_list<std::pair<std::string, Type>>{{"<f", f32},
+                                                                                       {"float32", f32},
+                                                                                       {"single", f32},
+                                                                                       {"e", f16},
+                                                                                       {"=d", f64},
+                                                                                       {"float", f64},
+                                                                                       {"?", boolean},
+                                                                                       {"|?", boolean},
+                                                                                       {"bool", boolean},
+                                                                                       {"b", i8},
+                                                                                       {"B", u8},
+                                                                                       {"<h", i16},
+                                                                                       {"i", i32},
+                                                                                       {"<q", i64},
+                                                                                       {"int", i64},
+                                                                                       {"uint16", u16},
+                                                                                       {"I", u32},
+                                                                                       {"ulonglong", u64}}) {
+    CHECK_MESSAGE(load(npy(header("'" + descr + "'", "(0,)"), "")).spec.type == type, descr);
+  }
+  CHECK(bytes_of(load(npy(header("'>f'", "()"), "1234")).bytes) == "4321");
+  check_unreadable(npy(header("'complex64'", "(0,)"), ""), "complex numbers");
+  check_unreadable(npy(header("'object'", "(0,)"), ""), "Python objects");
+  for (const std::string descr : {"''", "'<'", "'g'", "'c'", "'float128'", "'f f'"})
+    check_unreadable(npy(header(descr, "(0,)"), ""), "its dtype is " + descr);
+}
+
+TEST_CASE("a file of several blocks reaches a device whole, in the host's byte order") {
+  std::vector<std::uint32_t> values(2'500'001), swapped;
+  std::iota(values.begin(), values.end(), 0);
+  for (const std::uint32_t value : values) swapped.push_back(__builtin_bswap32(value));
+  const Sandbox box;
+  const std::string path = box.write("x.npy", npy(header("'>u4'", "(2500001,)"), bytes_of(swapped)));
+  for (const char* name : {"cpu", "sim"})
+    CHECK(io::upload_npy(open_device(name), path).memory.read<std::uint32_t>() == values);
 }
 
 TEST_CASE("a Fortran-order file is described by its strides") {

@@ -1,8 +1,10 @@
 // A user's operations through the command, and the tutorial as a reader would follow it.
 #include <cubefold/ir/text.h>
+#include <cubefold/reduce/plugin.h>
 
 #include "io/files.h"
 #include "io/npy.h"
+#include "support/children.h"
 #include "tools/sandbox.h"
 
 #include <doctest/doctest.h>
@@ -20,6 +22,15 @@ struct WithPlugin : Sandbox {
   }
   const std::string plugin = " --plugin 'my ops.so' ";
 };
+
+bool is_refused(const std::string& plugin, std::string_view words) {
+  try {
+    load_plugin(plugin);
+  } catch (const Error& error) {
+    return error.code() == ErrorCode::Invalid && contains(error.what(), words);
+  }
+  return false;
+}
 
 }  // namespace
 
@@ -40,6 +51,41 @@ TEST_CASE_FIXTURE(WithPlugin, "a plug-in that cannot serve is refused with the r
   const Outcome thrown = shell("PLUGIN_EXCUSE=tired cubefold" + plugin + "devices");
   CHECK(thrown.status == 2);
   CHECK(contains(thrown.err, "failed: tired"));
+}
+
+// These two load it in a child, to keep its operations out of this process.
+TEST_CASE_FIXTURE(WithPlugin, "a plug-in that was rebuilt is refused, unless it came out the same") {
+  const std::string file = path("my ops.so"), bytes = read("my ops.so");
+  const auto rebuild = [&](const std::string& as) {
+    std::filesystem::remove(file);  // as a linker does
+    write("my ops.so", as);
+  };
+  CHECK(finish_child(start_child([&] {
+          load_plugin(file);
+          rebuild(bytes);
+          load_plugin(file);
+          rebuild(bytes + "more");
+          return is_refused(file, "has changed") && is_refused(path("./my ops.so"), "has changed") &&
+                 has_operation("xor");
+        })) == 0);
+}
+
+TEST_CASE_FIXTURE(WithPlugin, "a plug-in of the same name in another working folder is another file") {
+  const Sandbox other;
+  other.write("my ops.so", "no library");
+  CHECK(finish_child(start_child([&] {
+          std::filesystem::current_path(path(""));
+          load_plugin("my ops.so");
+          std::filesystem::current_path(other.path(""));
+          return is_refused("my ops.so", "cannot load");
+        })) == 0);
+}
+
+TEST_CASE_FIXTURE(WithPlugin, "check --finite leaves out infinities and NaN") {
+  const Outcome outcome = run(plugin + "check plain_max --dtype f32");
+  CHECK(outcome.status == 1);
+  CHECK(contains(outcome.out, "nan"));
+  CHECK(contains(output(plugin + "check plain_max --dtype f32 --finite"), "long inputs\n"));
 }
 
 TEST_CASE_FIXTURE(WithPlugin, "a fused operation takes a file, a type and a shape for each input") {

@@ -51,6 +51,19 @@ TEST_CASE_FIXTURE(WithCache, "a later process neither times nor compiles") {
   CHECK(contains(output("cache list"), first["key"].get<std::string>()));
 }
 
+TEST_CASE_FIXTURE(WithCache, "cache list says how the records of one key differ") {
+  for (const char* threads : {"1", "2"}) {
+    const Setting setting("CUBEFOLD_THREADS", threads);
+    tuned();
+  }
+  const std::string listing = output("cache list");
+  for (const char* words : {"2 records", "with 1 thread, by build ", "with 2 threads, by build "})
+    CHECK_MESSAGE(contains(listing, words), listing);
+  const json records = json::parse(output("cache list --json"))["records"];
+  CHECK(records[0]["build"] == records[1]["build"]);
+  CHECK(records[1]["parallelism"] == "2 threads");
+}
+
 TEST_CASE_FIXTURE(WithCache, "run finds what tune recorded for a count of segments") {
   tune = "tune sum --dtype f32 --shape 2x2 --segments 2 --device cpu";
   CHECK(tuned()["winner"].get<std::string>().starts_with("segments-"));
@@ -120,7 +133,7 @@ TEST_CASE_FIXTURE(
     WithCache, "tune shows a table, warms the cache from a list of cases, and refuses what it cannot tune") {
   write("cases.tsv",
         "family\top\tdtype\tshape\tview\taxes\tparam\nrows\tsum\tf32\t2x2\t-\t1\t-"
-        "\nrows\tnonesuch\tf32\t2x2\t-\t1\t-\n");
+        "\nrows\ttopk\tf32\t100\t-\tsegments\t50/uniform:4\n");
   const std::string progress = output("tune cases.tsv --device sim");
   CHECK(contains(progress, "[1/2] sum f32 2x2 over 1: "));
   CHECK(contains(progress, "skipped"));

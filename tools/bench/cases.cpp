@@ -92,7 +92,6 @@ Operation operation_of(const Case& benchmark) {
       invalid("{} takes neither k nor reproducible", name);
     return fused->operation;
   }
-  if (!has_operation(name)) unsupported("cubefold has no operation '{}'", name);
   return find_operation(name, benchmark.parameters);
 }
 
@@ -131,6 +130,16 @@ std::vector<Case> select_families(const std::vector<Case>& cases, std::span<cons
   std::ranges::copy_if(cases, std::back_inserter(selected),
                        [&](const Case& each) { return std::ranges::count(families, each.family) > 0; });
   return selected;
+}
+
+void check_operations(std::span<const Case> cases) {
+  for (const Case& each : cases) {
+    try {
+      operation_of(each);
+    } catch (const Error& error) {
+      if (error.code() != ErrorCode::Unsupported) fail(error.code(), "{}: {}", each.origin, error.what());
+    }
+  }
 }
 
 std::vector<View> inputs_of(const Case& benchmark) {

@@ -42,6 +42,9 @@ std::vector<Case> parse_cases(std::string_view text, std::string_view file_name)
 /// The cases of those families. Throws Invalid for a family that has none.
 std::vector<Case> select_families(const std::vector<Case>& cases, std::span<const std::string> families);
 
+/// Throws Invalid with the first line whose operation is unknown, or does not take its parameters.
+void check_operations(std::span<const Case> cases);
+
 /// Every input that is reduced has the case's view, and one that a fused write reads is a scalar. Offsets
 /// come last.
 std::vector<View> inputs_of(const Case& benchmark);
@@ -52,7 +55,7 @@ std::string describe(const Case& benchmark);
 /// The case's own, except that an arg reduction of segments gives values too, and so is max or min.
 std::string operation_name(const Case& benchmark);
 std::optional<Axes> axes_of(const Case& benchmark);
-/// What the case asks for: 32-bit indices and integer sums, and top-k with its indices. Throws Unsupported
+/// What the case asks for: 32-bit indices and integer sums, and top-k with its indices. Throws Invalid
 /// for an operation that cubefold does not have.
 Request request_of(const Case& benchmark, const std::string& strategy);
 

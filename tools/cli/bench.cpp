@@ -11,6 +11,7 @@ namespace cubefold::cli {
 void execute(const BenchCommand& command) {
   std::vector<bench::Case> cases = bench::parse_cases(io::read_text(command.cases), command.cases);
   if (!command.families.empty()) cases = bench::select_families(cases, command.families);
+  bench::check_operations(cases);
   if (command.overheads)
     return bench::run_overheads([&]() -> Device& { return choose_device(command.device); }, cases,
                                 command.json);

@@ -10,8 +10,8 @@ namespace cubefold::cli {
 namespace {
 
 /// Prints the report, and gives whether it is good.
-bool check_types(const Operation& operation, const std::vector<Type>& types) {
-  const CheckReport report = check(operation, io::one_for_each(types, operation, "--dtype"));
+bool check_types(const Operation& operation, const std::vector<Type>& types, const CheckOptions& options) {
+  const CheckReport report = check(operation, io::one_for_each(types, operation, "--dtype"), options);
   const std::string outcome =
       report.ok() ? fmt::format("ok: {}\n", fmt::join(report.passed, ", ")) : report.failure;
   io::print(fmt::format("{:4}  {}", fmt::format("{}", fmt::join(types, ",")), outcome));
@@ -19,13 +19,13 @@ bool check_types(const Operation& operation, const std::vector<Type>& types) {
 }
 
 /// Stops at the first type that fails, since the others would mostly say the same.
-bool check_each_type(const Operation& operation) {
+bool check_each_type(const Operation& operation, const CheckOptions& options) {
   std::vector<Type> types(element_types.rbegin(), element_types.rend());
   std::swap(types[0], types[1]);  // f32 first
   std::vector<std::pair<Type, Error>> refusals;
   for (const Type type : types) {
     try {
-      if (!check_types(operation, {type})) return false;
+      if (!check_types(operation, {type}, options)) return false;
     } catch (const Error& error) {
       if (error.code() != ErrorCode::Invalid && error.code() != ErrorCode::Unsupported) throw;
       refusals.emplace_back(type, error);
@@ -44,7 +44,8 @@ void execute(const CheckCommand& command) {
   if (is_built_in(command.operation) && io::lowercase(command.operation).ends_with("topk") && !parameters.k)
     parameters.k = 3;
   const Operation operation = find_operation(command.operation, parameters);
-  if (!(command.types ? check_types(operation, *command.types) : check_each_type(operation)))
+  if (!(command.types ? check_types(operation, *command.types, command.options)
+                      : check_each_type(operation, command.options)))
     fail(ErrorCode::Fault, "{} fails its check", operation.name());
 }
 

@@ -2,6 +2,7 @@
 // failure.
 #pragma once
 
+#include <cubefold/reduce/check.h>
 #include <cubefold/reduce/reduce.h>
 
 #include "bench/random_cases.h"
@@ -56,6 +57,7 @@ struct CheckCommand {
   std::string operation;
   OperationParameters parameters;
   std::optional<std::vector<Type>> types;
+  CheckOptions options;
 };
 
 struct DumpCommand {

@@ -16,20 +16,33 @@ namespace {
 constexpr int caller_mistake = 2;
 constexpr int other_failure = 1;
 
+/// CLI11 reads "[a,b]" as a list, "++" as the end of a subcommand, and in some versions "{}" and "%%" as
+/// marks too. To us they are names. A NUL, which no argument can hold, is put after such a word to hide its
+/// form.
+std::string shielded(std::string word) {
+  if (word.ends_with(']') || word.ends_with('}') || word == "++" || word.ends_with("%%")) word += '\0';
+  return word;
+}
+std::string unshielded(const std::string& word) { return word.substr(0, word.find('\0')); }
+
 std::string verbatim(std::string_view text, std::string_view /*flag*/) { return std::string(text); }
 
 /// A flag with a value, which parse(text, name) turns into `field`.
 template <class Field, class Parse>
 CLI::Option* option(CLI::App& app, const std::string& name, const char* form, Field& field, Parse parse,
                     const std::string& help) {
-  const auto store = [&field, parse, name](const std::string& text) { field = parse(text, name); };
+  const auto store = [&field, parse, name](const std::string& text) {
+    field = parse(unshielded(text), name);
+  };
   return app.add_option_function<std::string>(name, store, help)->type_name(form);
 }
 
 /// The same for a flag that may be repeated, each value of which is given to `take`.
 CLI::Option* repeated(CLI::App& app, const std::string& name, const char* form,
                       const std::function<void(const std::string&)>& take, const std::string& help) {
-  const auto take_all = [take](const std::vector<std::string>& texts) { std::ranges::for_each(texts, take); };
+  const auto take_all = [take](const std::vector<std::string>& texts) {
+    for (const std::string& text : texts) take(unshielded(text));
+  };
   return app.add_option_function<std::vector<std::string>>(name, take_all, help)
       ->type_name(form)
       ->allow_extra_args(false);
@@ -113,8 +126,10 @@ void no_flags(CLI::App& /*app*/, Command& /*command*/) {}
 
 void run_flags(CLI::App& app, RunCommand& command) {
   add_request(app, command.request, operation_list());
-  app.add_option("INPUT", command.inputs, "The tensor to reduce, or each that a fused operation reads")
-      ->type_name("IN.npy")
+  repeated(
+      app, "INPUT", "IN.npy", [&command](const std::string& path) { command.inputs.push_back(path); },
+      "The tensor to reduce, or each that a fused operation reads")
+      ->allow_extra_args()
       ->required();
   option(app, "--offsets", "F.npy", command.offsets, verbatim,
          "Reduce the n segments between these n + 1 offsets")
@@ -137,6 +152,7 @@ void check_flags(CLI::App& app, CheckCommand& command) {
          "The element type of the inputs, or of each (default: all in turn)");
   add_parameters(app, command.parameters);
   app.add_flag("--indices", command.parameters.with_indices, "Add the indices to max, min or topk");
+  app.add_flag("--finite", command.options.finite, "Leave infinities and NaN out of the data");
 }
 
 void dump_flags(CLI::App& app, DumpCommand& command) {
@@ -144,7 +160,8 @@ void dump_flags(CLI::App& app, DumpCommand& command) {
   add_spec(app, command.input);
   app.add_flag("--indices", command.request.parameters.with_indices, "Add the indices to max, min or topk");
   option(app, "--target", "T", command.target, verbatim,
-         "sm_70 or later, gfx90a, gfx942, gfx950, gfx1100, gfx1201 or cpu (default: the best device's)");
+         "sm_70 or later, gfx90a, gfx942, gfx950, gfx1100, gfx1201 or cpu (default: an IR file's own, or the "
+         "best device's)");
   option(app, "--stage", "STAGE", command.stage, verbatim, "What to show (default: ir)")
       ->transform(CLI::IsMember({"plan", "ir", "llvm", "asm", "object"}, CLI::ignore_case));
   option(app, "--kernel", "N", command.kernel, io::parse_integer, "Only this kernel, counting from 0");
@@ -222,8 +239,10 @@ void parse_and_execute(int argc, char** argv) {
   subcommand(app, "random-cases", "Print a list of random dense cases for bench", random_cases_flags);
   subcommand(app, "check", "Test an instruction's laws, its tile hook and every routine", check_flags);
   subcommand(app, "demo", "Run, check and time a few reductions", demo_flags);
+  std::vector<std::string> last_first;
+  for (int i = argc - 1; i > 0; --i) last_first.push_back(shielded(argv[i]));
   try {
-    app.parse(argc, argv);
+    app.parse(last_first);
     if (app.get_subcommands().empty()) throw CLI::RequiredError("A subcommand");
   } catch (const CLI::Success& help_or_version) {
     app.exit(help_or_version);

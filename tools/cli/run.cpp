@@ -99,9 +99,9 @@ void execute(const RunCommand& command) {
   std::vector<Memory> inputs;
   std::vector<const void*> addresses;
   const auto add_input = [&](const std::string& path) {
-    const io::Array array = io::read_npy(path);
+    io::DeviceArray array = io::upload_npy(device, path);
     request.inputs.push_back(array.spec);
-    addresses.push_back(inputs.emplace_back(device, std::span(array.bytes)).data());
+    addresses.push_back(inputs.emplace_back(std::move(array.memory)).data());
     return Tensor{addresses.back(), array.spec};
   };
   for (const std::string& path : command.inputs) add_input(path);
@@ -119,6 +119,8 @@ void execute(const RunCommand& command) {
 
   const io::Outputs outputs(device, specs);
   outputs.compute(reduction, addresses);
+  device.synchronize();  // which throws what a kernel found wrong, before any file is written
+  inputs.clear();        // to make room for the host's copy of the results
   const io::Outputs::Contents results = outputs.read();
   if (!destinations.empty()) return save(destinations, results);
   for (std::size_t i = 0; i < specs.size(); ++i) io::print(tensor_text(specs[i], results[i]));

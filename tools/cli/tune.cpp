@@ -63,6 +63,7 @@ void tune_cases(Device& device, const TuneCommand& command) {
     invalid("{} is a list of cases, which takes only --device, --allow-atomics and --json", path);
   }
   const std::vector<bench::Case> cases = bench::parse_cases(io::read_text(path), path);
+  bench::check_operations(cases);
   std::vector<Tuning> tunings;
   for (std::size_t i = 0; i < cases.size(); ++i) {
     std::string outcome;

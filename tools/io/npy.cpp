@@ -2,6 +2,7 @@
 
 #include <cubefold/ir/fail.h>
 
+#include "io/dtype.h"
 #include "io/files.h"
 #include "io/text.h"
 
@@ -20,25 +21,8 @@ constexpr std::string_view magic = "\x93NUMPY";
 constexpr std::size_t header_alignment = 64;
 /// Only records with many fields need more.
 constexpr std::size_t max_header_bytes = 1 << 20;
-
-/// NumPy's name for the type, without the byte order: "f4".
-std::string type_code(Type type) {
-  if (type == bf16) return "V2";
-  if (type.is_bool()) return "b1";
-  if (type.is_float()) return fmt::format("f{}", type.bytes());
-  return fmt::format("{}{}", type.is_signed() ? 'i' : 'u', type.bytes());
-}
-
-Type parse_descr(std::string_view descr) {
-  const std::string_view code = descr.substr(descr.find_first_of("<>|=") == 0 ? 1 : 0);
-  if (code == "bfloat16") return bf16;
-  for (const Type type : element_types) {
-    if (code == type_code(type)) return type;
-  }
-  if (code.starts_with('O')) invalid("it holds Python objects: convert them to numbers with astype");
-  if (code.starts_with('c')) invalid("it holds complex numbers: save the real and imaginary parts apart");
-  invalid("its dtype is '{}': cubefold reads bools, integers and floats of up to 64 bits", descr);
-}
+/// What the host holds of a file on its way to a device. Longer blocks copy no faster.
+constexpr std::size_t block_bytes = 4 << 20;
 
 struct Header {
   std::string descr;
@@ -173,41 +157,79 @@ Extents column_major_strides(const Extents& shape) {
   return strides;
 }
 
-Array read_array(std::ifstream& file, std::size_t file_bytes) {
-  const Header header = read_header(file);
-  Array array{{parse_descr(header.descr), header.shape}, {}};
-  check_spec(array.spec);
-  const std::int64_t count = element_count(header.shape);
-  if (header.fortran_order && count > 0) array.spec.strides = column_major_strides(header.shape);
+/// What a header says of the bytes after it.
+struct Contents {
+  TensorSpec spec;
+  std::size_t bytes;
+  bool is_big_endian;
+};
 
-  const int size = array.spec.type.bytes();
-  const auto needed = static_cast<std::size_t>(count * size);
+Contents read_contents(std::ifstream& file, std::size_t file_bytes) {
+  const Header header = read_header(file);
+  TensorSpec spec{parse_dtype(header.descr), header.shape};
+  check_spec(spec);
+  const std::int64_t count = element_count(header.shape);
+  if (header.fortran_order && count > 0) spec.strides = column_major_strides(header.shape);
+
+  const auto needed = static_cast<std::size_t>(count * spec.type.bytes());
   const std::size_t present = file_bytes - static_cast<std::size_t>(file.tellg());
   if (present != needed) {
     invalid("{}: {} {} takes {} bytes, and {} follow the header",
-            present < needed ? "it is truncated" : "it is damaged, or holds several arrays", array.spec.type,
+            present < needed ? "it is truncated" : "it is damaged, or holds several arrays", spec.type,
             shape_text(header.shape), needed, present);
   }
-  array.bytes.resize(needed);
-  if (!file.read(reinterpret_cast<char*>(array.bytes.data()), static_cast<std::streamsize>(needed))) {
-    invalid("it ended while being read");
-  }
-  if (header.descr.starts_with('>')) {
-    for (auto at = array.bytes.begin(); at != array.bytes.end(); at += size) std::reverse(at, at + size);
-  }
-  return array;
+  return {spec, needed, header.descr.starts_with('>')};
 }
+
+class Reader {
+ public:
+  explicit Reader(const std::string& path) : path_(path), file_(open_file(path)) {
+    try {
+      if (!std::filesystem::is_regular_file(path))
+        invalid("it is a pipe or a device: save it as a file first");
+      contents_ = read_contents(file_, std::filesystem::file_size(path));
+    } catch (const Error& error) {
+      invalid("cannot read {}: {}", path, error.what());
+    }
+  }
+
+  const Contents& contents() const { return contents_; }
+
+  /// Fills `to` with the next elements, in the host's byte order.
+  void read(std::span<std::byte> to) {
+    if (!file_.read(reinterpret_cast<char*>(to.data()), std::ssize(to)))
+      invalid("cannot read {}: it ended while being read", path_);
+    if (!contents_.is_big_endian) return;
+    const int size = contents_.spec.type.bytes();
+    for (auto at = to.begin(); at != to.end(); at += size) std::reverse(at, at + size);
+  }
+
+ private:
+  std::string path_;
+  std::ifstream file_;
+  Contents contents_{};
+};
 
 }  // namespace
 
 Array read_npy(const std::string& path) {
-  std::ifstream file = open_file(path);
-  try {
-    if (!std::filesystem::is_regular_file(path)) invalid("it is a pipe or a device: save it as a file first");
-    return read_array(file, std::filesystem::file_size(path));
-  } catch (const Error& error) {
-    invalid("cannot read {}: {}", path, error.what());
+  Reader reader(path);
+  Array array{reader.contents().spec, std::vector<std::byte>(reader.contents().bytes)};
+  reader.read(array.bytes);
+  return array;
+}
+
+DeviceArray upload_npy(Device& device, const std::string& path) {
+  Reader reader(path);
+  const std::size_t bytes = reader.contents().bytes;
+  DeviceArray array{reader.contents().spec, Memory(device, bytes)};
+  std::vector<std::byte> block;
+  for (std::size_t done = 0; done < bytes; done += block.size()) {
+    block.resize(std::min(block_bytes, bytes - done));
+    reader.read(block);
+    device.upload(static_cast<std::byte*>(array.memory.data()) + done, block.data(), block.size());
   }
+  return array;
 }
 
 std::string npy_header(const TensorSpec& spec) {
@@ -215,8 +237,8 @@ std::string npy_header(const TensorSpec& spec) {
   for (const std::int64_t extent : spec.shape)
     shape += fmt::format("{}{}", shape.empty() ? "" : ", ", extent);
   if (spec.shape.size() == 1) shape += ',';
-  std::string text = fmt::format("{{'descr': '{}{}', 'fortran_order': False, 'shape': ({}), }}",
-                                 spec.type.bytes() == 1 ? '|' : '<', type_code(spec.type), shape);
+  std::string text =
+      fmt::format("{{'descr': '{}', 'fortran_order': False, 'shape': ({}), }}", dtype_text(spec.type), shape);
   // Version 1.0, whose 16-bit length is enough at any rank.
   const std::size_t unpadded = magic.size() + 4 + text.size() + 1;
   text.append(-unpadded % header_alignment, ' ');

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cubefold/reduce/tensor.h>
+#include <cubefold/runtime/device.h>
 
 #include <cstddef>
 #include <string>
@@ -18,6 +19,14 @@ struct Array {
 /// A Fortran-order file keeps its order, which the strides then give. Two-byte void elements, as ml_dtypes
 /// saves them, are bf16. Throws Invalid for a file that is damaged or holds any other type.
 Array read_npy(const std::string& path);
+
+struct DeviceArray {
+  TensorSpec spec;
+  Memory memory;
+};
+
+/// The same into a device's memory, a block at a time, so that the host holds no second copy.
+DeviceArray upload_npy(Device& device, const std::string& path);
 
 /// What comes before the bytes of a contiguous row-major tensor in its file.
 std::string npy_header(const TensorSpec& spec);

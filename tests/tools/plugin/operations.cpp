@@ -23,12 +23,21 @@ struct Xor : Instruction {
   State combine(State a, State b) const override { return {a[0] ^ b[0]}; }
 };
 
+/// Right only where there is no NaN.
+struct PlainMax : Instruction {
+  std::string name() const override { return "plain_max"; }
+  State identity(Types t) const override { return {lowest(t.accumulation)}; }
+  State lift(Value x, Value /*index*/) const override { return {x}; }
+  State combine(State a, State b) const override { return {select(a[0] > b[0], a[0], b[0])}; }
+};
+
 }  // namespace
 
 extern "C" void cubefold_plugin() {
   if (const char* excuse = std::getenv("PLUGIN_EXCUSE")) throw std::runtime_error(excuse);
   register_operation(make_operation<Lopsided>());
   register_operation(make_operation<Xor>());
+  register_operation(make_operation<PlainMax>());
   register_operation(renamed(ops::sum(), "../A \"b\"\t{}%s\xFF"));
   register_operation(renamed(together({ops::argmin(), ops::max(), ops::any()}), "mixed"));
   const Operation masked = fuse_read(ops::sum(), 2, [](const Values& x) { return select(x[1], x[0], 0); });

@@ -79,6 +79,7 @@ endforeach()
 
 add_subdirectory(vendors)
 add_subdirectory(fuzz)
+add_subdirectory(released)
 
 cubefold_tests(embedding ON_DEVICES)
 target_link_libraries(test_embedding PRIVATE ${CMAKE_DL_LIBS})

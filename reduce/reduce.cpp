@@ -152,7 +152,8 @@ class Reduction::Prepared {
   /// Plans may disagree by rounding alone, so it takes a broken law to refuse the operation.
   void check_if_plans_disagreed(const Skews& skews) const {
     if (!plans_disagreed(problem_, device_.info(), skews, strategy_.allow_atomics)) return;
-    const std::string failure = check(request_.operation, problem_.signature->typing().inputs).failure;
+    const std::string failure =
+        check(request_.operation, problem_.signature->typing().inputs, {.finite = true}).failure;
     if (failure.empty()) return;
     invalid("its plans give different results, since {}: check() and `cubefold check` show a counterexample",
             failure.substr(0, failure.find(':')));

@@ -123,7 +123,7 @@ TEST_CASE("the built-in operations pass their check") {
     for (const Named& operation : list) {
       const CheckReport report =
           check(find_operation(operation.name, operation.parameters), {rotate(types, turn++)});
-      CHECK_MESSAGE(report.passed.size() == 7, operation.name, ": ", report.failure);
+      CHECK_MESSAGE(report.passed.size() == 8, operation.name, ": ", report.failure);
     }
   }
 }

@@ -80,9 +80,10 @@ class Reduction {
   /// Tuning uses memory of its own, and waits for `stream`.
   void tune(Stream stream = {}) const;
 
-  /// Queues the reduction on `stream`. The first call for each alignment of the data tunes and compiles, and
-  /// no other waits. Inside a graph capture nothing is tuned. Without a workspace, the device lends one. A
-  /// call that throws has not touched the outputs.
+  /// Queues the reduction on `stream`. The first call for each alignment of the data tunes, compiles and
+  /// loads its kernels, for which NVIDIA's driver waits for every stream. No other call waits. Inside a graph
+  /// capture nothing is tuned. Without a workspace, the device lends one. A call that throws has not touched
+  /// the outputs.
   void run(std::span<const void* const> inputs, std::span<void* const> outputs, Stream stream = {},
            Workspace workspace = {}) const;
   void run(const void* input, void* output, Stream stream = {}, Workspace workspace = {}) const {

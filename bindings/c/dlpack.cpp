@@ -5,7 +5,6 @@ namespace cubefold::dlpack {
 namespace {
 
 std::uint8_t code_of(Type type) {
-  constexpr std::uint8_t signed_integer = 0, unsigned_integer = 1, ieee_float = 2, brain_float = 4, truth = 6;
   if (type.is_bool()) return truth;
   if (type.is_float()) return type == bf16 ? brain_float : ieee_float;
   return type.is_signed() ? signed_integer : unsigned_integer;

@@ -1,4 +1,5 @@
-// What we use of DLPack 1, in our own declarations, since distributions ship versions too old. Internal.
+// What we use of DLPack 1, in our own declarations, since distributions ship versions too old.
+// tests/python/test_dlpack.py holds them to the real header. Internal.
 #pragma once
 
 #include <cubefold/runtime/device.h>
@@ -24,6 +25,8 @@ struct DataType {
 
   friend bool operator==(const DataType&, const DataType&) = default;
 };
+inline constexpr std::uint8_t signed_integer = 0, unsigned_integer = 1, ieee_float = 2, brain_float = 4,
+                              truth = 6;
 
 struct Tensor {
   void* data = nullptr;
@@ -37,13 +40,26 @@ struct Tensor {
   void* first() const { return static_cast<char*>(data) + byte_offset; }
 };
 
-struct ManagedTensor {
-  std::uint32_t major, minor;
-  void* manager;
-  void (*deleter)(ManagedTensor* self);
-  std::uint64_t flags;
-  Tensor tensor;
+/// A tensor with its owner, as DLPack 0 hands it over.
+struct UnversionedTensor {
+  static constexpr const char* capsule_name = "dltensor";
+
+  Tensor tensor = {};
+  void* manager = nullptr;
+  void (*deleter)(UnversionedTensor* self) = nullptr;
 };
+
+/// The same in DLPack 1.
+struct ManagedTensor {
+  static constexpr const char* capsule_name = "dltensor_versioned";
+
+  std::uint32_t major = 0, minor = 0;
+  void* manager = nullptr;
+  void (*deleter)(ManagedTensor* self) = nullptr;
+  std::uint64_t flags = 0;
+  Tensor tensor = {};
+};
+inline constexpr std::uint64_t read_only = 1, copied = 2;  // among the flags
 
 /// A Python array type's `__dlpack_c_exchange_api__`. Each function gives 0 for success.
 struct Exchange {

@@ -2,126 +2,134 @@
 
 #include <cubefold/ir/fail.h>
 
-#include "gil.h"
 #include "numpy.h"
-#include "threads.h"
+#include "result.h"
 
-#include <nanobind/stl/pair.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
 
-#include <bit>
-#include <map>
+#include <algorithm>
 
 namespace cubefold::python {
 namespace {
-
-/// Never released, since that would happen after the interpreter has gone.
-nb::handle helper(const char* name) {
-  return nb::object(nb::module_::import_("cubefold._libraries").attr(name)).release();
-}
 
 void check(int status) {
   if (status != 0) throw nb::python_error();
 }
 
-const dlpack::Exchange* exchange_of(nb::handle type) {
-  const nb::object capsule = nb::getattr(type, "__dlpack_c_exchange_api__", nb::none());
-  constexpr const char* name = "dlpack_exchange_api";
-  if (PyCapsule_IsValid(capsule.ptr(), name) == 0) return nullptr;
-  const auto* table = static_cast<const dlpack::Exchange*>(PyCapsule_GetPointer(capsule.ptr(), name));
-  while (table != nullptr && table->major != dlpack::major_version) table = table->older;
-  return table;
+const numpy::Array& numpy_fields(nb::handle array) {
+  return *reinterpret_cast<const numpy::Array*>(array.ptr());
 }
 
-/// A PyTorch tensor may be more than its memory shows, and the exchange table does not say so.
-bool may_hide_something(nb::handle tensor, const Library& library) {
-  static PyObject* const requires_grad = PyUnicode_InternFromString("requires_grad");
-  return nb::getattr(tensor, requires_grad).is(Py_True) || library.is_negated(tensor).is(Py_True);
-}
+[[noreturn]] void refuse_copy() { invalid("out exports a copy of itself, so it would never be written"); }
 
 }  // namespace
 
-const Library& Library::of(nb::handle array) {
-  static auto& known = *new std::map<PyObject*, Library>;  // of so few types, quicker than hashing
-  const nb::handle type = array.type();
-  if (const auto found = known.find(type.ptr()); found != known.end()) return found->second;
-  const nb::object adapter = helper("library_of")(array);
-  const Library library{
-      adapter, exchange_of(type), nb::cast<bool>(adapter.attr("is_numpy")),
-      nb::cast<bool>(adapter.attr("has_hidden_state")) ? nb::object(type.attr("is_neg")) : nb::object()};
-  return known.emplace(type.inc_ref().ptr(), library).first->second;
-}
+void View::open(nb::handle array, Access access) {
+  array_ = array;
+  library_ = &Library::of(array);
+  const std::optional<TorchScreen>& torch = library_->torch;
+  if (torch && access != Access::Unchecked &&
+      (torch->may_hide_something(array) || (access == Access::Read && torch->may_be_traced())))
+    library_->ask("check", array);
+  if (access == Access::Write && !library_->is_numpy) library_->ask("before_writing", array);
+  open_as_it_is(array, access);
+  if (access == Access::Unchecked) return;
 
-Device& Library::device(dlpack::Place place) const {
-  const nb::object pool = place.kind == dlpack::cpu ? adapter.attr("thread_pool")() : nb::none();
-  if (pool.is_none()) {
-    const WithoutGil others_run;
-    return open_device(dlpack::device_name(place));
+  if (lacks_memory()) {
+    unsupported("the {} has no memory of its own: pass a plain tensor, such as a DTensor's to_local()",
+                nb::type_name(array.type()).c_str());
   }
-  static auto& devices = *new std::map<ThreadPool, Device*>;
-  const auto key = nb::cast<ThreadPool>(pool);
-  Device*& device = devices[key];
-  if (device == nullptr) device = &open_device("cpu", host_with_threads(key));
-  return *device;
-}
-
-std::optional<Stream> Library::current_stream(dlpack::Place place) const {
-  Stream stream;
-  if (exchange != nullptr) {
-    check(exchange->current_stream(place.kind, place.ordinal, &stream.handle));
-    return stream;
+  if (!is_aligned()) {
+    copy_ = library_->ask("aligned", array);
+    open_as_it_is(copy_, access);
   }
-  const nb::object handle = adapter.attr("current_stream")(place.ordinal);
-  if (handle.is_none()) return {};
-  return Stream{reinterpret_cast<void*>(nb::cast<std::uintptr_t>(handle))};
 }
 
-Type parse_dtype(nb::handle dtype) {
-  static PyObject* parse = nullptr;  // an initialiser that lets go of the GIL could deadlock
-  if (parse == nullptr) parse = helper("type_name").ptr();
-  return parse_type(nb::str(nb::handle(parse)(dtype)).c_str());
+void View::write_back() const {
+  if (copy_.is_valid()) array_[nb::ellipsis()] = copy_;
 }
 
-void View::open(nb::handle array, const Library& library, Access access) {
-  library_ = &library;
-  if (library.is_numpy) return open_numpy(array, access);
-  if (access == Access::Write ||
-      (access == Access::Read && library.is_negated.is_valid() && may_hide_something(array, library)))
-    library.adapter.attr("check")(array, access == Access::Write);
-  if (library.exchange == nullptr || library.exchange->view_object == nullptr)
-    return open_capsule(array, access);
-  check(library.exchange->view_object(array.ptr(), &tensor_));
+bool View::is_aligned() const {
+  if (library_->is_numpy) return numpy_fields(array_).is_aligned();
+  const unsigned bytes = std::max(1, tensor_.type.bits / 8);
+  return (reinterpret_cast<std::uintptr_t>(data()) & (bytes - 1)) == 0;
+}
+
+void View::open_as_it_is(nb::handle array, Access access) {
+  if (library_->is_numpy) return open_numpy(array, access);
+  try {
+    library_->exchange != nullptr ? open_exchange(array, access) : open_capsule(array, access);
+  } catch (const nb::python_error& error) {
+    if (!error.matches(PyExc_BufferError) && !error.matches(PyExc_RuntimeError)) throw;
+    library_->ask("refuse", array, access == Access::Write, error.value());
+  }
 }
 
 void View::open_numpy(nb::handle array, Access access) {
-  const auto& fields = *reinterpret_cast<const numpy::Array*>(array.ptr());
-  const std::optional<Type> type = fields.dtype->element();
-  if (!type)
-    unsupported("the dtype {} is none of {}", nb::str(nb::handle(&fields.dtype->head)).c_str(),
-                fmt::join(element_types, " "));
+  const numpy::Array& fields = numpy_fields(array);
   if (fields.dtype->byte_order == '>')
     unsupported("the array is big-endian: convert it with x.astype(x.dtype.newbyteorder())");
+  const std::optional<Type> built_in = fields.dtype->element();
+  const Type type = built_in ? *built_in : parse_dtype(&fields.dtype->head);
   if (access == Access::Write && !fields.is_writable()) invalid("out is read-only");
-  tensor_ = {fields.data,  {dlpack::cpu, 0}, fields.rank, dlpack::data_type_of(*type),
+  tensor_ = {fields.data,  {dlpack::cpu, 0}, fields.rank, dlpack::data_type_of(type),
              fields.shape, fields.strides};
 }
 
+void View::open_exchange(nb::handle array, Access access) {
+  const dlpack::Exchange& exchange = *library_->exchange;
+  // The quick way gives no flags. PyTorch sets none.
+  if (exchange.view_object != nullptr && (access != Access::Write || library_->torch))
+    return check(exchange.view_object(array.ptr(), &tensor_));
+  dlpack::ManagedTensor* managed = nullptr;
+  check(exchange.from_object(array.ptr(), &managed));
+  exported_ = nb::capsule(managed, [](void* owned) noexcept {
+    auto* tensor = static_cast<dlpack::ManagedTensor*>(owned);
+    if (tensor->deleter != nullptr) tensor->deleter(tensor);
+  });
+  take(*managed, access);
+}
+
 void View::open_capsule(nb::handle array, Access access) {
-  const nb::object capsule = library_->adapter.attr("export")(array);
-  if (access == Access::Write) {
-    nb::ndarray<> writable;
-    if (!nb::try_cast(capsule, writable, false)) invalid("out is read-only");
-    imported_ = nb::ndarray<nb::ro>(writable);
-  } else if (!nb::try_cast(capsule, imported_.emplace(), false)) {
-    unsupported("the array's __dlpack__ gave no tensor of DLPack 0 or 1");
+  const bool for_writing = access == Access::Write;
+  take(library_->ask("export", array, for_writing), access);
+  if (library_->is_known) return;
+
+  // Only now is it clear whether the array is on a GPU, where its producer has to be told our stream.
+  if (place().kind != dlpack::cpu) {
+    const int default_stream = place().kind == dlpack::cuda ? 1 : 0;  // as DLPack numbers them
+    take(library_->ask("export", array, for_writing, nb::arg("stream") = default_stream), access);
   }
-  tensor_ = {const_cast<void*>(imported_->data()),
-             {imported_->device_type(), imported_->device_id()},
-             static_cast<std::int32_t>(imported_->ndim()),
-             std::bit_cast<dlpack::DataType>(imported_->dtype()),
-             imported_->shape_ptr(),
-             imported_->stride_ptr()};
+  if (!for_writing) return;
+  // Not every producer flags a copy, but two copies that are alive at once differ in their addresses.
+  View again = *this;
+  again.take(library_->ask("export", array, for_writing), access);
+  if (again.data() != data() && element_count(spec().shape) > 0) refuse_copy();
+}
+
+// The capsule is left unconsumed, so it frees its tensor itself.
+void View::take(nb::object capsule, Access access) {
+  exported_ = std::move(capsule);
+  const auto held = [&](const char* name) {
+    return PyCapsule_IsValid(exported_.ptr(), name) != 0 ? PyCapsule_GetPointer(exported_.ptr(), name)
+                                                         : nullptr;
+  };
+  if (const void* managed = held(dlpack::ManagedTensor::capsule_name)) {
+    take(*static_cast<const dlpack::ManagedTensor*>(managed), access);
+  } else if (const void* older = held(dlpack::UnversionedTensor::capsule_name)) {
+    tensor_ = static_cast<const dlpack::UnversionedTensor*>(older)->tensor;
+  } else {
+    unsupported("the array's __dlpack__ gave no DLPack capsule");
+  }
+}
+
+void View::take(const dlpack::ManagedTensor& managed, Access access) {
+  if (managed.major != dlpack::major_version)
+    unsupported("the array is exported in DLPack {}, and cubefold reads versions 0 and 1", managed.major);
+  if (access == Access::Write && (managed.flags & dlpack::read_only) != 0) invalid("out is read-only");
+  if (access == Access::Write && (managed.flags & dlpack::copied) != 0) refuse_copy();
+  tensor_ = managed.tensor;
 }
 
 TensorSpec View::spec() const {
@@ -131,9 +139,6 @@ TensorSpec View::spec() const {
     // Through bytes and back, because CuPy divides a negative stride as if it were unsigned.
     const auto bytes = static_cast<std::int64_t>(static_cast<std::uint64_t>(tensor_.strides[axis]) *
                                                  (library_->is_numpy ? 1 : size));
-    if (bytes % size != 0 && spec.shape[axis] > 1)
-      unsupported("axis {} has a stride of {} bytes, which is no whole number of {}: copy the array", axis,
-                  bytes, spec.type);
     spec.strides.push_back(bytes / size);
   }
   return spec;
@@ -145,31 +150,33 @@ void View::describe(Key& key) const {
   if (tensor_.strides != nullptr) key.add_all(std::span(tensor_.strides, tensor_.rank));
 }
 
-ArrayMaker::ArrayMaker(const Library& library, Device& device, dlpack::Place place, TensorSpec spec)
+void* data_of(nb::handle array) {
+  View view;
+  view.open(array, Access::Unchecked);
+  return view.data();
+}
+
+ArrayMaker::ArrayMaker(const Library& library, Device& device, dlpack::Place place, TensorSpec spec,
+                       bool is_type_binding)
     : library_(library),
       device_(device),
       place_(place),
       spec_(std::move(spec)),
-      allocate_(library.adapter.attr("allocator")(
-          nb::tuple(nb::cast(spec_.shape)), to_string(spec_.type),
-          place.kind == dlpack::cpu ? nb::none() : nb::cast(place.ordinal))) {}
+      is_type_binding_(is_type_binding),
+      allocate_(
+          library.ask("allocator", nb::tuple(nb::cast(spec_.shape)), to_string(spec_.type), gpu_of(place))) {}
 
 nb::object ArrayMaker::start(void*& data) const {
   if (allocate_.is_none()) return library_.exchange != nullptr ? from_exchange(data) : from_device(data);
   nb::object array = allocate_();
-  if (library_.is_numpy) {
-    data = reinterpret_cast<const numpy::Array*>(array.ptr())->data;
-  } else {
-    View view;
-    view.open(array, Library::of(array), Access::Unchecked);
-    data = view.data();
-  }
+  data = library_.is_numpy ? numpy_fields(array).data : data_of(array);
   return array;
 }
 
-nb::object ArrayMaker::finish(nb::object started) const {
-  return allocate_.is_none() && library_.exchange == nullptr ? library_.adapter.attr("adopt")(started)
-                                                             : started;
+nb::object ArrayMaker::finish(nb::object started, nb::handle input) const {
+  if (!allocate_.is_none() || library_.exchange != nullptr) return started;
+  if (is_type_binding_) library_.ask("check_type", to_string(spec_.type));
+  return library_.ask("adopt", started, input);
 }
 
 nb::object ArrayMaker::from_exchange(void*& data) const {
@@ -189,15 +196,9 @@ nb::object ArrayMaker::from_exchange(void*& data) const {
 }
 
 nb::object ArrayMaker::from_device(void*& data) const {
-  auto memory = std::make_unique<Memory>(
-      device_, std::max<std::int64_t>(1, element_count(spec_.shape) * spec_.type.bytes()));
-  data = memory->data();
-  const nb::capsule owner(memory.release(), [](void* owned) noexcept { delete static_cast<Memory*>(owned); });
-  const std::vector<std::size_t> shape(spec_.shape.begin(), spec_.shape.end());
-  return nb::ndarray<nb::array_api>(data, shape.size(), shape.data(), owner, nullptr,
-                                    std::bit_cast<nb::dlpack::dtype>(dlpack::data_type_of(spec_.type)),
-                                    place_.kind, place_.ordinal)
-      .cast(nb::rv_policy::reference);
+  ExportedResult result(device_, place_, spec_);
+  data = result.data();
+  return nb::cast(std::move(result));
 }
 
 }  // namespace cubefold::python

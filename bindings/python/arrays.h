@@ -1,50 +1,28 @@
-// Reads and makes the arrays of other libraries, with no copy. Everything here needs the GIL.
+// Reads and makes the arrays of other libraries, in place where it can. Everything here needs the GIL.
 #pragma once
 
-#include <cubefold/c/dlpack.h>
 #include <cubefold/reduce/tensor.h>
 
 #include "key.h"
-
-#include <nanobind/nanobind.h>
-#include <nanobind/ndarray.h>
-
-#include <optional>
+#include "library.h"
 
 namespace cubefold::python {
-
-namespace nb = nanobind;
-
-/// What is known about one type of array. It lasts as long as the process.
-struct Library {
-  /// Throws TypeError for what is no array.
-  static const Library& of(nb::handle array);
-
-  /// On the CPU, one that runs on the library's threads if it lends them.
-  Device& device(dlpack::Place place) const;
-  /// Where the library queues its work on that GPU. None if it does not tell, and the caller has to wait.
-  std::optional<Stream> current_stream(dlpack::Place place) const;
-
-  nb::object adapter;  ///< A Library of _libraries.py.
-  const dlpack::Exchange* exchange = nullptr;
-  bool is_numpy = false;
-  nb::object is_negated;  ///< The type's method, if its arrays have hidden state.
-};
-
-/// The element type that a library's dtype, or a name, stands for.
-Type parse_dtype(nb::handle dtype);
 
 enum class Access : std::uint8_t {
   Read,
   Write,
-  Unchecked,  ///< The caller knows that the memory may be used.
+  Unchecked,  ///< The array as it is. The caller knows whether its memory may be used.
 };
 
-/// A view of an array, which keeps its memory in place.
+/// A view of an array, which keeps its memory in place. The caller keeps the array alive.
 class View {
  public:
-  void open(nb::handle array, const Library& library, Access access);
+  /// Unless the access is Unchecked, an array that is not aligned is viewed through a copy.
+  void open(nb::handle array, Access access);
+  /// Call it once the view is written, in case that went to a copy.
+  void write_back() const;
 
+  nb::handle array() const { return array_; }
   const Library& library() const { return *library_; }
   dlpack::Place place() const { return dlpack::home_of(tensor_.place); }
   void* data() const { return tensor_.first(); }
@@ -52,23 +30,37 @@ class View {
   /// Appends bytes that are equal only if the specs are.
   void describe(Key& key) const;
 
- private:
-  void open_numpy(nb::handle array, Access access);
-  void open_capsule(nb::handle array, Access access);
+  bool is_aligned() const;
+  bool lacks_memory() const { return library_->torch && library_->torch->lacks_memory(array_, tensor_); }
 
+ private:
+  void open_as_it_is(nb::handle array, Access access);
+  void open_numpy(nb::handle array, Access access);
+  void open_exchange(nb::handle array, Access access);
+  void open_capsule(nb::handle array, Access access);
+  void take(nb::object capsule, Access access);
+  void take(const dlpack::ManagedTensor& managed, Access access);
+
+  nb::handle array_;
   const Library* library_ = nullptr;
   dlpack::Tensor tensor_;  // NumPy's strides are in bytes
-  std::optional<nb::ndarray<nb::ro>> imported_;
+  nb::object copy_;
+  nb::object exported_;  // a capsule that owns what tensor_ points to
 };
+
+/// The address of an array that was just made.
+void* data_of(nb::handle array);
 
 /// Makes contiguous arrays of one spec, in one library and place.
 class ArrayMaker {
  public:
-  ArrayMaker(const Library& library, Device& device, dlpack::Place place, TensorSpec spec);
+  /// With `is_type_binding`, it is an error if the library would narrow the type.
+  ArrayMaker(const Library& library, Device& device, dlpack::Place place, TensorSpec spec,
+             bool is_type_binding);
 
   /// Unwritten memory at `data`, which `finish` turns into an array once it is written.
   nb::object start(void*& data) const;
-  nb::object finish(nb::object started) const;
+  nb::object finish(nb::object started, nb::handle input) const;
 
  private:
   nb::object from_exchange(void*& data) const;
@@ -78,6 +70,7 @@ class ArrayMaker {
   Device& device_;
   dlpack::Place place_;
   TensorSpec spec_;
+  bool is_type_binding_;
   nb::object allocate_;  // None where the adapter has no way to
 };
 

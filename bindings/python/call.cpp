@@ -1,15 +1,19 @@
 #include "call.h"
 
 #include <cubefold/ir/fail.h>
-#include <cubefold/reduce/problem.h>
+#include <cubefold/reduce/definition.h>
 
 #include "gil.h"
+#include "lent_memory.h"
 
 #include <algorithm>
 #include <bit>
 
 namespace cubefold::python {
 namespace {
+
+/// The inputs and outputs of one call, whose addresses are gathered on the stack.
+constexpr std::size_t max_arrays = 32;
 
 int parse_axis(nb::handle axis) {
   const Py_ssize_t number = PyNumber_AsSsize_t(axis.ptr(), nullptr);
@@ -40,11 +44,11 @@ class Operands {
   explicit Operands(const Call& call) : inputs_(call.inputs.size()), count_(inputs_) {
     const bool has_several = nb::isinstance<nb::tuple>(call.out);
     if (!call.out.is_none()) count_ += has_several ? nb::len(call.out) : 1;
-    if (inputs_ == 0 || count_ > max_operands)
-      invalid("{}: give it from 1 to {} arrays", call.name, max_operands);
+    if (inputs_ == 0 || count_ > max_arrays)
+      invalid("{}: give it from 1 to {} arrays", call.name, max_arrays);
     if (count_ > 1) several_.resize(count_);
     views_ = count_ > 1 ? several_.data() : &only_;
-    for (std::size_t i = 0; i < inputs_; ++i) open(i, call.inputs[i], Access::Read);
+    for (std::size_t i = 0; i < inputs_; ++i) open(i, call.inputs[i], call.access);
     for (std::size_t i = inputs_; i < count_; ++i)
       open(i, has_several ? PyTuple_GetItem(call.out.ptr(), i - inputs_) : call.out, Access::Write);
   }
@@ -59,7 +63,7 @@ class Operands {
  private:
   void open(std::size_t i, nb::handle array, Access access) {
     View& view = views_[i];
-    view.open(array, Library::of(array), access);
+    view.open(array, access);
     if (i == 0) return;
     if (view.place() != lead().place()) {
       invalid("one array is on {} and another on {}: move them to one device",
@@ -135,9 +139,11 @@ std::vector<TensorSpec> specs_of(std::span<const View> views) {
   return specs;
 }
 
+bool gives_states(const Request& request) { return definition_of(request.operation).gives_states; }
+
 /// The shape of a result, without the reduced axes that the library keeps.
 Extents without_reduced(const Extents& shape, const Request& request) {
-  const int rank = static_cast<int>(shape.size()) - (definition_of(request.operation).gives_states ? 1 : 0);
+  const int rank = static_cast<int>(shape.size()) - (gives_states(request) ? 1 : 0);
   const std::optional<Axes>& axes = request.options.axes;
   Extents kept;
   for (int axis = 0; axis < std::ssize(shape); ++axis) {
@@ -154,12 +160,18 @@ bool is_brief(const Operands& operands) {
          element_count(operands.lead().spec().shape) <= most_elements;
 }
 
+/// Whether a result of that type must have it, in a library that narrows types as it likes.
+bool is_binding(Type type, const Parsed& parsed) {
+  const Type elements = parsed.elements.value_or(parsed.operands.lead().spec().type);
+  return type == elements || type == parsed.options.output_type || type == parsed.options.index_type;
+}
+
 Prepared prepare(const Parsed& parsed) {
   const View& lead = parsed.operands.lead();
   Request request{parsed.operation(), specs_of(parsed.operands.inputs()), parsed.options,
                   specs_of(parsed.operands.outputs())};
-  const Definition& definition = definition_of(request.operation);
-  if (std::ranges::count(definition.traits.results, Result::Value) == 0 && request.options.output_type)
+  const Traits& traits = request.operation.traits();
+  if (std::ranges::count(traits.results, Result::Value) == 0 && request.options.output_type)
     request.options.index_type = std::exchange(request.options.output_type, std::nullopt);
   Device& device = lead.library().device(lead.place());
   Prepared prepared = [&] {
@@ -168,19 +180,20 @@ Prepared prepare(const Parsed& parsed) {
   }();
   prepared.is_brief = is_brief(parsed.operands);
   if (!request.outputs.empty()) return prepared;
+  if (request.inputs.size() + prepared.reduction.outputs().size() > max_arrays)
+    invalid("{}: a call has at most {} inputs and results", parsed.call.name, max_arrays);
 
-  const bool has_entries = parsed.call.segments || (definition.traits.k && !definition.gives_states);
-  if (definition.traits.k && !request.options.axes) request.options.axes = Axes{-1};
+  const bool has_entries = parsed.call.segments || (traits.k && !gives_states(request));
+  if (traits.k && !request.options.axes) request.options.axes = Axes{-1};
   for (TensorSpec spec : prepared.reduction.outputs()) {
     if (!parsed.call.keepdims && !has_entries) spec.shape = without_reduced(spec.shape, request);
-    prepared.makers.emplace_back(lead.library(), prepared.device, lead.place(), spec);
+    prepared.makers.emplace_back(lead.library(), prepared.device, lead.place(), spec,
+                                 gives_states(request) || is_binding(spec.type, parsed));
   }
   return prepared;
 }
 
-std::optional<Stream> stream_of(const View& view) {
-  return view.place().kind == dlpack::cpu ? Stream{} : view.library().current_stream(view.place());
-}
+std::optional<Stream> stream_of(const View& view) { return view.library().current_stream(view.place()); }
 
 void validate(const Parsed& parsed, Device& device) {
   const std::span<const View> inputs = parsed.operands.inputs();
@@ -205,7 +218,20 @@ nb::object run(const Call& call) {
         known.find([&](Key& key) { parsed.describe(key); }, [&] { return prepare(parsed); });
     if (call.validate) validate(parsed, prepared->device);
     const nb::object made = run(*prepared, parsed.operands.all(), call.inputs.size());
+    for (const View& output : parsed.operands.outputs()) output.write_back();
     return prepared->makers.empty() ? nb::borrow(call.out) : made;
+  });
+}
+
+void synchronize(nb::handle array) {
+  waiting_at_shutdown([&] {
+    if (Library::of(array).is_numpy) return;  // whatever its dtype, nothing is queued
+    View view;
+    view.open(array, Access::Unchecked);
+    Device& device = view.library().device(view.place());
+    const Stream stream = stream_of(view).value_or(Stream{});
+    const WithoutGil others_run;
+    device.synchronize(stream);
   });
 }
 
@@ -216,7 +242,7 @@ Prepared prepare(const Call& call) {
 nb::object run(Prepared& prepared, std::span<const View> operands, std::size_t inputs) {
   const std::vector<ArrayMaker>& makers = prepared.makers;
   const std::optional<Stream> stream = stream_of(operands[0]);
-  std::array<void*, max_operands> data;
+  std::array<void*, max_arrays> data;
   std::size_t count = 0;
   for (const View& view : operands) data[count++] = view.data();
   nb::object first;
@@ -225,7 +251,11 @@ nb::object run(Prepared& prepared, std::span<const View> operands, std::size_t i
   for (std::size_t i = 1; i < makers.size(); ++i) further.push_back(makers[i].start(data[count++]));
   {
     std::optional<WithoutGil> others_run;
-    if (!prepared.is_brief || !prepared.has_run) others_run.emplace();
+    std::optional<ForkGuard> forks_wait;
+    if (!prepared.is_brief || !prepared.has_run) {
+      others_run.emplace();
+      if (operands[0].library().lends_memory) forks_wait.emplace();
+    }
     const std::span addresses(data.data(), count);
     prepared.reduction.run(addresses.first(inputs), addresses.subspan(inputs), stream.value_or(Stream{}));
     if (!stream) prepared.device.synchronize();
@@ -233,11 +263,12 @@ nb::object run(Prepared& prepared, std::span<const View> operands, std::size_t i
   prepared.has_run = true;
 
   if (makers.empty()) return nb::none();
-  first = makers[0].finish(std::move(first));
+  first = makers[0].finish(std::move(first), operands[0].array());
   if (further.empty()) return first;
   nb::list all;
   all.append(first);
-  for (std::size_t i = 0; i < further.size(); ++i) all.append(makers[i + 1].finish(further[i]));
+  for (std::size_t i = 0; i < further.size(); ++i)
+    all.append(makers[i + 1].finish(further[i], operands[0].array()));
   return nb::tuple(all);
 }
 

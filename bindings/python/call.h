@@ -27,11 +27,16 @@ struct Call {
   Step step = Step::Whole;
   nb::handle elements = Py_None;  ///< The dtype that states were made from.
   std::int64_t first_index = 0;
+
+  Access access = Access::Read;  ///< To the inputs.
 };
 
 /// Gives an array, or a tuple of them if there are several results. A warm call runs no Python code for NumPy
 /// and PyTorch. Other threads run while it prepares, compiles and reduces.
 nb::object run(const Call& call);
+
+/// Waits for the stream that a call on this array would use, and throws any error that was deferred on it.
+void synchronize(nb::handle array);
 
 /// What is worked out once for all the calls that differ only in their arrays' addresses.
 struct Prepared {

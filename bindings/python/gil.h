@@ -21,6 +21,15 @@ auto waiting_at_shutdown(const Action& action) {
   }
 }
 
+/// Runs `action` with the GIL, on a thread that may have let go of it.
+template <class Action>
+auto with_gil(const Action& action) {
+  return waiting_at_shutdown([&] {
+    const nanobind::gil_scoped_acquire gil;
+    return waiting_at_shutdown(action);  // again, so as not to release a GIL that it has lost
+  });
+}
+
 /// Other threads run while it lasts.
 class WithoutGil {
  public:

@@ -2,7 +2,10 @@
 #include <cubefold/reduce/plugin.h>
 
 #include "call.h"
+#include "flag.h"
 #include "gil.h"
+#include "lent_memory.h"
+#include "result.h"
 #include "torch_kernel.h"
 
 #include <nanobind/stl/optional.h>
@@ -48,7 +51,7 @@ void define_exceptions(nb::module_& module) {
 auto none(const char* name) { return nb::arg(name) = nb::none(); }
 
 nb::object run_one(const char* name, const OperationParameters& parameters, handle x, handle axis,
-                   bool keepdims, handle dtype, handle out, handle strategy) {
+                   Flag keepdims, handle dtype, handle out, handle strategy) {
   return run({.name = name,
               .parameters = parameters,
               .inputs = {&x, 1},
@@ -63,7 +66,7 @@ void define_reductions(nb::module_& module) {
   const auto plain = [&](const char* name, const char* doc) {
     module.def(
         name,
-        [name](handle x, handle axis, bool keepdims, handle dtype, handle out, handle strategy) {
+        [name](handle x, handle axis, Flag keepdims, handle dtype, handle out, handle strategy) {
           return run_one(name, {}, x, axis, keepdims, dtype, out, strategy);
         },
         "x"_a, none("axis"), "keepdims"_a = false, none("dtype"), none("out"), nb::kw_only(),
@@ -72,7 +75,7 @@ void define_reductions(nb::module_& module) {
   const auto adding = [&](const char* name, const char* doc) {
     module.def(
         name,
-        [name](handle x, handle axis, bool keepdims, handle dtype, handle out, bool reproducible,
+        [name](handle x, handle axis, Flag keepdims, handle dtype, handle out, Flag reproducible,
                handle strategy) {
           return run_one(name, {.reproducible = reproducible}, x, axis, keepdims, dtype, out, strategy);
         },
@@ -82,7 +85,7 @@ void define_reductions(nb::module_& module) {
   const auto spread = [&](const char* name, const char* doc) {
     module.def(
         name,
-        [name](handle x, handle axis, double correction, bool keepdims, handle dtype, handle out,
+        [name](handle x, handle axis, double correction, Flag keepdims, handle dtype, handle out,
                handle strategy) {
           return run_one(name, {.correction = correction}, x, axis, keepdims, dtype, out, strategy);
         },
@@ -92,7 +95,7 @@ void define_reductions(nb::module_& module) {
   const auto ranking = [&](const char* name, bool with_indices, const char* doc) {
     module.def(
         name,
-        [=](handle x, std::int64_t k, handle axis, bool largest, handle index_dtype, handle out,
+        [=](handle x, std::int64_t k, handle axis, Flag largest, handle index_dtype, handle out,
             handle strategy) {
           return run({.name = name,
                       .parameters = {.k = k, .smallest = !largest, .with_indices = with_indices},
@@ -144,10 +147,10 @@ void define_run(nb::module_& module) {
       .value("BOUNDS", Segments::Form::Bounds);
   module.def(
       "run",
-      [](std::string_view name, const nb::tuple& arrays, handle axis, bool keepdims, handle dtype, handle out,
-         std::optional<Segments::Form> form, std::int64_t size, bool validate, Step step, handle elements,
-         std::int64_t first_index, std::optional<std::int64_t> k, bool largest, bool with_indices,
-         std::optional<double> correction, bool reproducible, handle index_dtype, handle strategy) {
+      [](std::string_view name, const nb::tuple& arrays, handle axis, Flag keepdims, handle dtype, handle out,
+         std::optional<Segments::Form> form, std::int64_t size, Flag validate, Step step, handle elements,
+         std::int64_t first_index, std::optional<std::int64_t> k, Flag largest, Flag with_indices,
+         std::optional<double> correction, Flag reproducible, handle index_dtype, handle strategy) {
         std::vector<handle> inputs;
         for (const handle array : arrays) inputs.push_back(array);
         return run({name,
@@ -177,15 +180,16 @@ void define_torch_kernel(nb::module_& module) {
   const nb::class_<Prepared> opaque(module, "Prepared");
   module.def(
       "prepare",
-      [](std::string_view name, handle x, handle axis, bool keepdims, handle dtype,
-         std::optional<double> correction, std::optional<std::int64_t> k, bool largest, handle strategy) {
+      [](std::string_view name, handle x, handle axis, Flag keepdims, handle dtype,
+         std::optional<double> correction, std::optional<std::int64_t> k, Flag largest, handle strategy) {
         return prepare({.name = name,
                         .parameters = {k, !largest, k.has_value(), correction},
                         .inputs = {&x, 1},
                         .axis = axis,
                         .keepdims = keepdims,
                         .dtype = dtype,
-                        .strategy = strategy});
+                        .strategy = strategy,
+                        .access = Access::Unchecked});
       },
       "name"_a, "x"_a, "axis"_a.none(), "keepdims"_a, none("dtype"), none("correction"), none("k"),
       "largest"_a = true, none("strategy"));
@@ -195,6 +199,8 @@ void define_torch_kernel(nb::module_& module) {
            [](TorchKernel& kernel, const nb::args& arguments, const nb::kwargs& keywords) {
              return waiting_at_shutdown([&] { return kernel(arguments, keywords); });
            })
+      .def("switch_on", &TorchKernel::switch_on)
+      .def("switch_off", &TorchKernel::switch_off)
       .def_rw("ran", &TorchKernel::ran)
       .def_rw("fell_back", &TorchKernel::fell_back);
 }
@@ -223,6 +229,10 @@ NB_MODULE(_core, module) {
   define_reductions(module);
   define_run(module);
   define_torch_kernel(module);
+  ExportedResult::define(module);
+  ForkGuard::install();
+  module.def("synchronize", synchronize, "x"_a,
+             "Wait for the work queued on the current stream of x's device, and raise any deferred error.");
   const nb::call_guard<WithoutGil> others_run;
   module.def("devices", present_devices, others_run, "The names of this machine's devices, best first.");
   module.def("operations", known_operations, "The names that reduce() takes.");

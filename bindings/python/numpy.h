@@ -16,7 +16,7 @@ struct Dtype {
   char kind, letter, byte_order, unused;
   int number;
 
-  /// None for what cubefold lacks.
+  /// None for what cubefold lacks, and for the types that other packages add to NumPy.
   std::optional<Type> element() const {
     static_assert(sizeof(long) == 8, "numbers 7 and 8 are C's long");
     static constexpr std::array by_number{boolean, i8, u8, i16, u16, i32, u32, i64, u64, i64, u64, f32, f64};
@@ -36,6 +36,8 @@ struct Array {
   Dtype* dtype;
   int flags;
 
+  /// Whether the address and the strides suit the type.
+  bool is_aligned() const { return (flags & 0x100) != 0; }
   bool is_writable() const { return (flags & 0x400) != 0; }
 };
 

@@ -30,6 +30,7 @@ TorchKernel::TorchKernel(nb::object tensor_type, nb::object choose, nb::object t
     : tensor_type_(std::move(tensor_type)), choose_(std::move(choose)), theirs_(std::move(theirs)) {}
 
 nb::object TorchKernel::operator()(const nb::args& arguments, const nb::kwargs& keywords) {
+  if (!is_on_) return theirs_(*arguments, **keywords);
   const nb::handle x = arguments[0];
   if (nb::isinstance(x, tensor_type_)) {
     if (nb::object result = try_ours(x, arguments, keywords); result.is_valid()) {
@@ -44,13 +45,14 @@ nb::object TorchKernel::operator()(const nb::args& arguments, const nb::kwargs& 
 nb::object TorchKernel::try_ours(nb::handle x, const nb::args& arguments, const nb::kwargs& keywords) {
   View view;
   try {
-    view.open(x, Library::of(x), Access::Unchecked);  // gradients and negation are dealt with above a kernel
+    view.open(x, Access::Unchecked);  // gradients and negation are dealt with above a kernel
   } catch (const nb::python_error& error) {
     if (!error.matches(PyExc_Exception)) throw;
     return {};  // DLPack lacks its dtype
   }
+  if (!view.is_aligned() || view.lacks_memory()) return {};
   const auto describe_call = [&](Key& key) {
-    key.add(view.place(), arguments.size());
+    key.add(turn_, view.place(), arguments.size());
     view.describe(key);
     for (std::size_t i = 1; i < arguments.size(); ++i) describe(arguments[i], key);
     for (const auto [name, value] : keywords) {
@@ -69,6 +71,7 @@ nb::object TorchKernel::try_ours(nb::handle x, const nb::args& arguments, const 
   try {
     return run(*choice->prepared, {&view, 1}, 1);
   } catch (const Error& error) {
+    // Invalid passes, since it may be the deferred error of an earlier call, which is thrown only once.
     if (error.code() != ErrorCode::Unsupported && error.code() != ErrorCode::OutOfMemory) throw;
     return {};
   }

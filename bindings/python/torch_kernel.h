@@ -14,6 +14,15 @@ class TorchKernel {
 
   nb::object operator()(const nb::args& arguments, const nb::kwargs& keywords);
 
+  /// Takes calls from now on, and chooses for each kind afresh.
+  void switch_on() {
+    is_on_ = true;
+    ++turn_;
+  }
+  /// Leaves every call to PyTorch, uncounted. The kernel stays registered, because removing it would free it
+  /// under any thread that is in its operator.
+  void switch_off() { is_on_ = false; }
+
   std::size_t ran = 0;
   std::size_t fell_back = 0;
 
@@ -29,6 +38,8 @@ class TorchKernel {
 
   nb::object tensor_type_, choose_, theirs_;
   Memo<Choice> choices_;
+  bool is_on_ = false;
+  std::size_t turn_ = 0;  // how often it was switched on
 };
 
 }  // namespace cubefold::python

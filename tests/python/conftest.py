@@ -1,4 +1,6 @@
 import os
+import subprocess
+import sys
 import tempfile
 
 import pytest
@@ -39,6 +41,14 @@ def enabled(torch):
     cubefold.torch.enable()
     yield cubefold.torch
     cubefold.torch.disable()
+
+
+@pytest.fixture
+def run_python():
+    """Runs code in a process of its own, which a crash or a hang then fails, and gives what it printed."""
+    return lambda code, **variables: subprocess.check_output(
+        [sys.executable, "-c", code], env=os.environ | variables, text=True, timeout=300
+    )
 
 
 def pytest_terminal_summary(terminalreporter):

@@ -1,5 +1,7 @@
 """Streams, graphs, and other compilers in the same process."""
 
+import ctypes
+import gc
 import subprocess
 import sys
 
@@ -108,6 +110,120 @@ def test_pytorchs_own_calls_are_captured_when_enabled(torch, enabled):
     x.fill_(3)
     graph.replay()
     assert mean.item() == 3 and enabled.counts()["mean"] == (1, 0)
+
+
+def node_types(graph):
+    """The CUgraphNodeType of each node of a CUgraph."""
+    driver, graph, count = ctypes.CDLL("libcuda.so.1"), ctypes.c_void_p(graph), ctypes.c_size_t()
+    assert driver.cuGraphGetNodes(graph, None, ctypes.byref(count)) == 0
+    nodes, kind = (ctypes.c_void_p * count.value)(), ctypes.c_int()
+    assert driver.cuGraphGetNodes(graph, nodes, ctypes.byref(count)) == 0
+    for node in nodes:
+        assert driver.cuGraphNodeGetType(ctypes.c_void_p(node), ctypes.byref(kind)) == 0
+        yield kind.value
+
+
+KERNEL_NODE, ALLOCATION_NODE, FREE_NODE = 0, 10, 11
+
+
+def test_a_captured_graph_has_no_allocation_nodes(torch):
+    x = torch.ones(LENGTH, device="cuda")
+    graph = torch.cuda.CUDAGraph(keep_graph=True)
+    with torch.cuda.graph(graph):
+        total, (best, _) = cubefold.sum(x), cubefold.topk(x, 100)
+    types = set(node_types(graph.raw_cuda_graph()))
+    assert KERNEL_NODE in types and not types & {ALLOCATION_NODE, FREE_NODE}
+    x.fill_(2)
+    graph.replay()
+    assert total.item() == 2 * LENGTH and best.eq(2).all()
+
+
+def test_cupy_lends_a_graph_its_workspace_for_good():
+    cupy = pytest.importorskip("cupy")
+    pool = cupy.cuda.MemoryPool()
+    with cupy.cuda.Stream(non_blocking=True) as stream:
+        x, out = cupy.ones(LENGTH, "float32"), cupy.empty((), "float32")
+        with cupy.cuda.using_allocator(pool.malloc):
+            cubefold.topk(x, LENGTH // 16)
+            assert pool.used_bytes() == 0 and pool.total_bytes() > 0
+            stream.begin_capture()
+            cubefold.sum(x, out=out)
+            graph = stream.end_capture()
+        assert pool.used_bytes() > 0
+        x.fill(2)
+        graph.launch(stream)
+        assert out.item() == 2 * LENGTH
+
+
+def test_a_stream_keeps_nothing_in_pytorchs_allocator(torch):
+    x, out = torch.ones(LENGTH, device="cuda"), torch.empty((), device="cuda")
+    torch.cuda.synchronize()
+    gc.collect()
+    before = torch.cuda.memory_allocated()
+    with torch.cuda.stream(torch.cuda.Stream(priority=-1)):  # one that no other test has used
+        assert cubefold.sum(x, out=out).item() == LENGTH
+    assert torch.cuda.memory_allocated() == before
+
+
+class Wrapper:
+    def __init__(self, tensor):
+        self.tensor = tensor
+
+    def __dlpack__(self, **keywords):
+        return self.tensor.__dlpack__(**keywords)
+
+
+def test_a_wrapper_of_a_tensor_is_read_after_the_work_on_its_stream(torch):
+    x, out = torch.zeros(LENGTH, device="cuda"), torch.zeros((), device="cuda")
+    torch.cuda.synchronize()
+    with torch.cuda.stream(torch.cuda.Stream()):
+        for value in (1, 2):  # the second time, nothing is compiled
+            torch.cuda._sleep(DELAY)
+            cubefold.sum(Wrapper(x.fill_(value)), out=Wrapper(out))
+            assert out.item() == value * LENGTH
+
+
+def test_synchronize_waits_for_the_current_stream(torch):
+    x = torch.ones(8, device="cuda", requires_grad=True)
+    cubefold.synchronize(x)  # opens the device
+    with torch.cuda.stream(stream := torch.cuda.Stream()):
+        torch.cuda._sleep(DELAY)
+        cubefold.synchronize(x)
+        assert stream.query()
+
+
+BAD_OFFSETS = [0, 500, 100, 1000]
+
+
+@pytest.mark.parametrize("library", ["torch", "cupy"])
+@pytest.mark.parametrize("messenger", [cubefold.synchronize, cubefold.sum])
+def test_bad_offsets_are_raised_once_and_later(library, messenger):
+    module = pytest.importorskip(library)
+    on_gpu = {"device": "cuda"} if library == "torch" else {}
+    x, offsets = module.ones(1000, **on_gpu), module.asarray(BAD_OFFSETS, **on_gpu)
+    cubefold.segment_reduce("sum", x, offsets).sum().item()  # the library waits, and cubefold does not
+    with pytest.raises(cubefold.InvalidError, match="sum"):
+        messenger(x)
+    cubefold.synchronize(x)
+    assert cubefold.sum(x).item() == 1000
+
+
+def test_pytorchs_own_call_raises_a_deferred_error_when_enabled(torch, enabled):
+    x = torch.nn.Parameter(torch.ones(1000, device="cuda"), requires_grad=False)
+    cubefold.segment_reduce("max", x.data, torch.tensor(BAD_OFFSETS, device="cuda"))
+    torch.cuda.synchronize()
+    with pytest.raises(cubefold.InvalidError, match="max"):
+        x.sum(0)
+    assert x.sum(0).item() == 1000 and enabled.counts()["sum"].fell_back == 0
+
+
+def test_a_call_that_tunes_raises_a_deferred_error(torch):
+    x = torch.ones(LENGTH + 3, device="cuda")
+    cubefold.segment_reduce("max", x[:1000], torch.tensor(BAD_OFFSETS, device="cuda"))
+    with pytest.raises(cubefold.InvalidError, match="max"):
+        cubefold.l1norm(x, strategy="autotune")
+        cubefold.synchronize(x)
+    cubefold.synchronize(x)
 
 
 # Each of these holds an LLVM of its own.

@@ -48,3 +48,62 @@ def test_what_jax_cannot_do_is_refused(place):
         jax.jit(lambda x: cubefold.sum(x))(x)
     with pytest.raises(cubefold.UnsupportedError, match="jax_enable_x64"):
         cubefold.to_states("var", x)
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda x: cubefold.sum(x, dtype="int64"),
+        lambda x: cubefold.mean(x, dtype="float64"),
+        lambda x: cubefold.argmax(x, dtype="int64"),
+        lambda x: cubefold.topk(x, 1, index_dtype="uint64")[1],
+        lambda x: cubefold.segment_reduce("sum", x, size=2, dtype="int64"),
+    ],
+)
+def test_a_64_bit_type_that_was_asked_for_is_never_narrowed(place, call):
+    x = jax.device_put(np.full(4, 2**30, np.int32), place)
+    with jax.enable_x64(True):
+        assert call(x).dtype.itemsize == 8
+    with pytest.raises(cubefold.UnsupportedError, match="jax_enable_x64"):
+        call(x)
+
+
+def test_64_bit_elements_are_never_narrowed(place):
+    with jax.enable_x64(True):
+        x = jax.device_put(np.array([2**40]), place)
+    with pytest.raises(cubefold.UnsupportedError, match="jax_enable_x64"):
+        cubefold.max(x)
+
+
+@pytest.fixture
+def on_two_cpus(run_python):
+    start = "import jax, numpy, cubefold\nx, cpus = numpy.ones((4, 4), 'f4'), jax.devices('cpu')\n"
+    flags = {"JAX_PLATFORMS": "cpu", "XLA_FLAGS": "--xla_force_host_platform_device_count=2"}
+    return lambda code: run_python(start + code, **flags)
+
+
+def test_a_result_is_on_its_inputs_cpu(on_two_cpus):
+    printed = on_two_cpus("""
+for cpu in cpus + cpus:
+    print(*[result.device.id for result in cubefold.minmax(jax.device_put(x, cpu), 0)])
+""")
+    assert printed.split() == ["0", "0", "1", "1"] * 2
+
+
+def test_a_sharded_array_is_refused_in_one_line(on_two_cpus):
+    printed = on_two_cpus("""
+rows = jax.sharding.NamedSharding(jax.sharding.Mesh(cpus, "rows"), jax.sharding.PartitionSpec("rows"))
+try:
+    cubefold.sum(jax.device_put(x, rows))
+except cubefold.UnsupportedError as error:
+    print(error)
+""")
+    assert "DLPack" in printed and printed.count("\n") == 1
+
+
+def test_bad_offsets_are_raised_by_the_call_itself(place):
+    x, offsets = jax.device_put((np.ones(1000, np.float32), np.array([0, 500, 100, 1000], np.int32)), place)
+    with pytest.raises(cubefold.InvalidError, match="sum"):
+        cubefold.segment_reduce("sum", x, offsets)
+    cubefold.synchronize(x)
+    assert cubefold.sum(x) == 1000

@@ -1,6 +1,6 @@
 import concurrent.futures
+import functools
 import os
-import subprocess
 import sys
 
 import numpy as np
@@ -21,17 +21,13 @@ REFERENCES = {name: getattr(np, name) for name in SHARED.split()} | {
 }
 
 
-def run_python(code):
-    return subprocess.run([sys.executable, "-c", code], check=True, text=True, stdout=subprocess.PIPE).stdout
-
-
 @pytest.mark.parametrize("name", REFERENCES)
 def test_each_function_matches_numpy(name):
     expected = REFERENCES[name](X, axis=1)
     assert_allclose(getattr(cubefold, name)(X, axis=1), expected, rtol=1e-5, atol=1e-6, strict=True)
 
 
-def test_every_built_in_operation_is_a_function():
+def test_every_built_in_operation_is_a_function(run_python):
     assert (
         run_python("import cubefold; print(set(cubefold.operations()) - set(cubefold.__all__))") == "set()\n"
     )
@@ -60,9 +56,71 @@ def test_a_scalar_reduces_to_itself():
     assert cubefold.sum(np.float32(3)) == cubefold.sum(np.array(3, np.float32)) == 3
 
 
-@pytest.mark.parametrize("dtype", [np.float64, np.dtype("f8"), "float64", "f64", "F64", float])
+@pytest.mark.parametrize(
+    "dtype", [np.float64, np.dtype("f8"), "float64", "f64", "F64", float, "f8", "d", "double"]
+)
 def test_dtype_is_given_in_any_form(dtype):
     assert_allclose(cubefold.sum(X, dtype=dtype), X.sum(dtype=np.float64), rtol=1e-12, strict=True)
+
+
+@pytest.mark.parametrize(
+    "dtype", ["f4", "e", "half", "<i8", "?", "B", "intc", np.longlong, np.ulonglong, np.bool_]
+)
+def test_numpy_reads_its_own_dtype_names(dtype):
+    x = np.arange(9)
+    assert_array_equal(cubefold.sum(x, dtype=dtype), x.sum(dtype=dtype), strict=True)
+
+
+@pytest.mark.parametrize("yes, no", [(1, 0), (np.True_, np.False_), (np.int32(1), np.int32(0))])
+def test_any_number_is_a_flag(yes, no):
+    for function in (cubefold.sum, cubefold.max, cubefold.var, functools.partial(cubefold.reduce, "min")):
+        assert function(X, 1, keepdims=yes).shape == (5, 1, 6)
+        assert function(X, 1, keepdims=no).shape == (5, 6)
+    assert cubefold.topk(X.ravel(), 1, largest=no)[0] == X.min()
+    assert cubefold.reduce("max", X, with_indices=yes) == (X.max(), X.argmax())
+    assert cubefold.sum(X, reproducible=yes) == cubefold.sum(X, reproducible=True)
+
+
+def packed_field(values):
+    records = np.zeros(values.shape, [("tag", "u1"), ("value", values.dtype)])
+    records["value"] = values
+    return records["value"]
+
+
+def unaligned(values):
+    return np.frombuffer(bytearray(b"?" + values.tobytes()), values.dtype, offset=1).reshape(values.shape)
+
+
+@pytest.mark.parametrize("place", [packed_field, unaligned])
+def test_arrays_that_are_not_aligned_are_read_and_written(place):
+    x, out = place(X), place(np.zeros((5, 6), np.float32))
+    assert not x.flags.aligned and not out.flags.aligned
+    assert_array_equal(cubefold.argmax(x[::-1], 1), X[::-1].argmax(1))
+    assert cubefold.max(x, 1, out=out) is out
+    assert_array_equal(out, X.max(1))
+    assert_array_equal(cubefold.segment_reduce("max", X, place(np.array([0, 5]))), X.max(0, keepdims=True))
+
+
+def test_the_bfloat16_of_ml_dtypes_is_read_and_made():
+    ml_dtypes = pytest.importorskip("ml_dtypes")
+    x = X.astype(ml_dtypes.bfloat16)
+    assert_array_equal(cubefold.max(x, 1), x.max(1), strict=True)
+    assert_array_equal(cubefold.max(X, 1, dtype=ml_dtypes.bfloat16), x.max(1), strict=True)
+    assert_array_equal(cubefold.max(X, 1, out=np.empty((5, 6), x.dtype)), x.max(1), strict=True)
+    with pytest.raises(cubefold.UnsupportedError, match="int4"):
+        cubefold.sum(np.zeros(3, ml_dtypes.int4))
+
+
+def test_numpy_alone_has_no_bfloat16(monkeypatch):
+    monkeypatch.delitem(sys.modules, "ml_dtypes", raising=False)
+    with pytest.raises(cubefold.UnsupportedError, match="import ml_dtypes"):
+        cubefold.sum(X, dtype="bf16")
+
+
+def test_synchronize_takes_any_array():
+    assert cubefold.synchronize(X) is None and cubefold.synchronize(X.astype(complex)) is None
+    with pytest.raises(TypeError, match="not list"):
+        cubefold.synchronize([1])
 
 
 @pytest.mark.parametrize("name", ["sum", "nansum", "mean", "prod"])
@@ -169,8 +227,10 @@ def test_chunks_finish_as_the_whole_does(name, parameters):
         (lambda: cubefold.sum(X.astype(">f4")), NotImplementedError, "big-endian"),
         (lambda: cubefold.sum(X, dtype=complex), NotImplementedError, "complex"),
         (lambda: cubefold.sum(X, dtype="i8"), ValueError, "use int8 or int64"),
-        (lambda: cubefold.sum(X, dtype="bf16"), NotImplementedError, "no bfloat16"),
-        (lambda: cubefold.sum(np.zeros(4, "f4,u1")["f0"]), NotImplementedError, "5 bytes"),
+        (lambda: cubefold.sum(X, dtype="no such type"), NotImplementedError, "no such type"),
+        (lambda: cubefold.sum(X, 0, np.float32), TypeError, "keepdims"),
+        (lambda: cubefold.sum(X, out=np.float32(0)), ValueError, "copy"),
+        (lambda: cubefold.sum(np.zeros(4, "f4,u1")), NotImplementedError, "none of"),
         (lambda: cubefold.sum(np.ma.masked_less(X, 0)), NotImplementedError, "mask"),
     ],
 )
@@ -212,7 +272,7 @@ def test_threads_call_at_once():
         assert list(pool.map(lambda n: cubefold.sum(np.ones(n, np.int32)), lengths)) == list(lengths)
 
 
-def test_other_threads_run_during_a_call():
+def test_other_threads_run_during_a_call(run_python):
     # With so long a turn, the other thread gets the GIL only if the call lets go of it.
     assert "ran" in run_python("""
 import sys, threading, numpy, cubefold
@@ -229,7 +289,7 @@ print(ran)
 
 
 @pytest.mark.parametrize("call", ["cubefold.sum(x)", "cubefold.sum(Slow())", "cubefold.topk(x, next(ks))"])
-def test_the_process_ends_well_with_a_daemon_thread_in_a_call(call):
+def test_the_process_ends_well_with_a_daemon_thread_in_a_call(call, run_python):
     assert "ended" in run_python(f"""
 import itertools, threading, time, numpy, cubefold
 x, ks, called = numpy.ones(1 << 16), itertools.count(1), threading.Event()
@@ -250,7 +310,7 @@ print("ended")
 """)
 
 
-def test_the_cpu_needs_no_driver_and_works_after_a_fork():
+def test_the_cpu_needs_no_driver_and_works_after_a_fork(run_python):
     loaded = run_python("""
 import os, signal, numpy, cubefold
 x = numpy.ones(1 << 22)

@@ -64,7 +64,7 @@ def test_autograd_notices_that_out_was_written(device):
         loss.backward()
 
 
-def test_the_cpu_runs_on_pytorchs_threads_and_works_after_a_fork():
+def test_the_cpu_runs_on_pytorchs_threads_and_works_after_a_fork(run_python):
     code = """
 import os, signal, torch, cubefold
 torch.set_num_threads(2)
@@ -74,9 +74,9 @@ assert cubefold.sum(x) == len(x) and set(os.listdir("/proc/self/task")) <= threa
 if (child := os.fork()) == 0:
     signal.alarm(60)
     os._exit(int(cubefold.sum(x).item() != len(x)))
-assert os.waitpid(child, 0)[1] == 0
+print(os.waitpid(child, 0)[1])
 """
-    subprocess.run([sys.executable, "-c", code], check=True)
+    assert run_python(code) == "0\n"
 
 
 def test_libraries_mix_on_the_cpu():
@@ -93,6 +93,73 @@ def test_enable_takes_over_and_disable_gives_back(device, enabled):
     enabled.disable()
     assert_close(ours, [x.sum(), x.mean(1), x.norm(), torch.var(x), x.to(torch.complex64).sum()])
     assert enabled.counts() == counts
+
+
+def test_disable_is_safe_while_other_threads_reduce(run_python):
+    printed = run_python("""
+import sys, threading, time, torch, cubefold
+x, done, wrong = torch.ones(64, 512), threading.Event(), []
+cubefold.torch.enable()
+
+def keep_reducing():
+    while not done.is_set():
+        if not torch.equal(x.sum(0), torch.full((512,), 64.0)):
+            wrong.append(1)
+
+threads = [threading.Thread(target=keep_reducing) for _ in range(4)]
+sys.setswitchinterval(1e-5)
+for thread in threads:
+    thread.start()
+for turn in range(300):
+    cubefold.torch.disable()
+    time.sleep(0.0005)
+    cubefold.torch.enable("inferred" if turn % 2 else None)
+    time.sleep(0.0005)
+alive = sum(thread.is_alive() for thread in threads)
+done.set()
+print(alive, len(wrong), cubefold.torch.counts()["sum"].ran > 0)
+""")
+    assert printed == "4 0 True\n"
+
+
+def test_enable_with_another_strategy_chooses_afresh(enabled, monkeypatch):
+    x, strategies, prepare = numbers("cpu"), [], enabled._core.prepare
+
+    def watch(*args, strategy):
+        strategies.append(strategy)
+        return prepare(*args, strategy=strategy)
+
+    monkeypatch.setattr(enabled._core, "prepare", watch)
+    for strategy in ("inferred", "inferred", "autotune"):
+        enabled.enable(strategy)
+        x.sum(0)
+    assert strategies == ["inferred", "autotune"]
+
+
+@pytest.mark.parametrize("name", ["sum", "mean", "prod"])
+@pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16, torch.float32, torch.float64])
+def test_enable_converts_elements_as_pytorch_does(device, enabled, name, dtype):
+    sources = [torch.float16, torch.bfloat16, torch.float32, torch.float64, torch.int32]
+    rows = torch.tensor([[1e5, -1e5, 3], [2049, -2048, 2], [257, -256, 2]], device=device)
+    inputs = [rows.to(source) for source in sources]
+
+    def results():
+        return [(getattr(x, name)(1, dtype=dtype), getattr(x[1], name)(dtype=dtype)) for x in inputs]
+
+    ours = results()
+    assert enabled.counts()[name] == (2 * len(inputs), 0)
+    enabled.disable()
+    assert_close(ours, results(), equal_nan=True)
+
+
+def test_a_tensor_that_is_not_aligned_is_copied_or_falls_back(enabled):
+    def unaligned(length):
+        return torch.frombuffer(bytearray(4 * length + 1), dtype=torch.float32, offset=1)
+
+    x, out = unaligned(8).fill_(2), unaligned(1)
+    assert torch.full((8,), 2.0).sum() == 16 and enabled.counts() == {"sum": (1, 0)}
+    assert x.sum() == 16 and enabled.counts() == {"sum": (1, 1)}
+    assert cubefold.sum(x, out=out) is out and out == 16
 
 
 def test_enable_tells_calls_apart(device, enabled):

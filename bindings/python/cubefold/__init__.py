@@ -36,6 +36,7 @@ from ._core import (
     prod,
     std,
     sum,
+    synchronize,
     topk,
     var,
 )
@@ -49,7 +50,7 @@ __all__ = [
     "max", "maxabs", "mean", "min", "minmax", "nanmax", "nanmean", "nanmin", "nansum", "prod", "std",
     "sum", "topk", "var",
     "reduce", "segment_reduce", "to_states", "merge_states", "finish_states",
-    "devices", "operations", "load_plugin",
+    "devices", "operations", "load_plugin", "synchronize",
 ]  # fmt: skip
 
 

@@ -1,15 +1,17 @@
 """What DLPack leaves open about each array library: its streams, its dtypes, and how to make its arrays.
 
-The extension asks once for each type of array and each kind of call, and keeps the answers. No
-library is imported here: one whose array we are given is loaded already.
+The extension asks once for each type of array and each kind of call, and keeps the answers. A
+library whose array we are given is loaded already, so only NumPy is ever imported, to read a dtype.
 """
 
+import contextlib
 import ctypes
 import functools
+import importlib
 import math
 import sys
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NoReturn
 
 from ._core import InvalidError, UnsupportedError
 
@@ -32,11 +34,19 @@ def type_name(dtype: Any) -> str:
         raise InvalidError(
             f"the dtype {dtype!r} has 8 bits here and 8 bytes in NumPy: use {ours} or {ours[:-1]}64"
         )
-    given = {"int": "int64", "float": "float64", "bool_": "bool"}.get(given, given)
+    if given not in DTYPE_NAMES and given not in DTYPE_NAMES.values():
+        given = {"int": "int64", "float": "float64", "bool_": "bool"}.get(given) or _numpy_name(dtype)
     for ours, standard in DTYPE_NAMES.items():
         if given in (ours, standard):
             return ours
     raise UnsupportedError(f"the dtype {dtype!r} is none of {' '.join(DTYPE_NAMES.values())}")
+
+
+def _numpy_name(dtype: Any) -> str:
+    """What NumPy makes of a dtype such as "f4", "double" or np.longlong. Empty if nothing."""
+    with contextlib.suppress(ImportError, SyntaxError, TypeError, ValueError):
+        return str(importlib.import_module("numpy").dtype(dtype))
+    return ""
 
 
 class Library:
@@ -47,13 +57,26 @@ class Library:
     """
 
     is_numpy = False  # whether arrays have the layout of numpy.h
-    has_hidden_state = False  # whether to check() arrays that require a gradient or are lazily negated
+    is_torch = False  # whether torch_screen.h applies to them
+    is_known = (
+        False  # whether export() is sure to give the array's own memory, ready on the stream that we use
+    )
+    lends_memory = False  # whether workspace() works
+    graphs_keep_memory = False  # whether what is freed during a capture stays reserved for that graph
+    out_of_memory: tuple[type[Exception], ...] = (MemoryError,)  # what its allocator raises
 
     def __init__(self, module: Any) -> None:
         self.module = module
 
-    def check(self, array: Any, for_writing: bool) -> None:
-        """Raise if the array's memory may not be used so."""
+    def before_writing(self, array: Any) -> None:
+        """Raise if the array may not be written."""
+
+    def refuse(self, array: Any, for_writing: bool, error: Exception) -> NoReturn:
+        """Raise in place of the error with which the library declined to export the array."""
+        reason = str(error).strip().partition("\n")[0]
+        if for_writing:
+            raise InvalidError(f"out cannot be written in place: {reason}")
+        raise UnsupportedError(f"the array cannot be read through DLPack: {reason}")
 
     def current_stream(self, gpu: int) -> int | None:
         return None
@@ -62,27 +85,56 @@ class Library:
         """The address of a function like torch_parallel_for, and its number of threads."""
         return None
 
-    def export(self, array: Any) -> object:
-        """A DLPack capsule that is ready on the current stream, or else on the default one."""
+    def export(self, array: Any, for_writing: bool, **stream: int) -> object:
+        """A DLPack capsule."""
         try:
-            return array.__dlpack__(max_version=(1, 0))
+            return array.__dlpack__(max_version=(1, 0), **stream, **({"copy": False} if for_writing else {}))
         except TypeError:  # the protocol's way to tell a producer older than 1.0
-            return array.__dlpack__()
+            return array.__dlpack__(**stream)
+
+    def aligned(self, array: Any) -> Any:
+        """A copy of an array whose elements are not aligned."""
+        raise UnsupportedError("the array's elements are not aligned to their size: copy it")
 
     def allocator(self, shape: tuple[int, ...], element: str, gpu: int | None) -> Allocator | None:
         """What makes unwritten row-major arrays, if the library lets us write into its own."""
         return None
 
-    def adopt(self, result: object) -> Any:
-        return self.module.from_dlpack(result) if hasattr(self.module, "from_dlpack") else result
+    def workspace(self, size: int, gpu: int | None) -> Any:
+        """An array of that many bytes for use on the current stream, or None if there is no room."""
+        try:
+            return _byte_allocator(self, size, gpu)()
+        except self.out_of_memory:
+            return None
+
+    def check_type(self, element: str) -> None:
+        """Raise if adopt() would narrow a result of that type."""
+
+    def adopt(self, result: object, like: Any) -> Any:
+        """The result as one of the library's arrays, on the device of the array `like`."""
+        if not hasattr(self.module, "from_dlpack"):
+            return result
+        array = self.module.from_dlpack(result)
+        # To DLPack all CPUs are one device, which a library may divide.
+        if type(array) is type(like) and hasattr(array, "to_device") and array.device != like.device:
+            return array.to_device(like.device)
+        return array
+
+
+@functools.lru_cache(maxsize=256)
+def _byte_allocator(library: Library, size: int, gpu: int | None) -> Any:
+    return library.allocator((size,), "u8", gpu)
 
 
 class NumPy(Library):
     is_numpy = True
 
+    def aligned(self, array: Any) -> Any:
+        return self.module.array(array)
+
     def allocator(self, shape: tuple[int, ...], element: str, gpu: int | None) -> Allocator:
-        if element == "bf16":
-            raise UnsupportedError("NumPy has no bfloat16: ask for another dtype")
+        if element == "bf16" and "ml_dtypes" not in sys.modules:
+            raise UnsupportedError("NumPy has no bfloat16: import ml_dtypes, or ask for another dtype")
         return functools.partial(self.module.empty, shape, self.module.dtype(DTYPE_NAMES[element]))
 
 
@@ -91,29 +143,54 @@ class ExportedNumPy(NumPy):
 
     is_numpy = False
 
-    def export(self, array: Any) -> object:
-        return super().export(self.module.asarray(array))
+    def export(self, array: Any, for_writing: bool, **stream: int) -> object:
+        return super().export(self.module.asarray(array), for_writing)
 
 
 class Torch(Library):
-    has_hidden_state = True
+    is_torch = is_known = lends_memory = graphs_keep_memory = True
 
     def __init__(self, module: Any) -> None:
         super().__init__(module)
+        self.out_of_memory = (RuntimeError,)  # on the CPU, it is of no more special class
         self._parallel_for: Any = getattr(
             ctypes.CDLL(module._C.__file__), "torch_parallel_for", None
         )  # from 2.10
 
-    def check(self, array: Any, for_writing: bool) -> None:
+    def check(self, array: Any) -> None:
+        """Raise if the tensor is more than its memory shows."""
+        torch = self.module
         if array.is_neg():
             raise UnsupportedError("the tensor is lazily negated: call resolve_neg() on it first")
-        if array.requires_grad and self.module.is_grad_enabled():
+        instead = "use PyTorch's own function after cubefold.torch.enable()"
+        if array.requires_grad and torch.is_grad_enabled():
             raise InvalidError(
-                "the tensor requires a gradient, which this call would lose: detach() it, "
-                "or use PyTorch's own function after cubefold.torch.enable()"
+                f"the tensor requires a gradient, which this call would lose: detach() it, or {instead}"
             )
-        if for_writing:  # so that autograd notices if it had saved the old values
-            self.module.autograd.graph.increment_version(array)
+        if torch.autograd.forward_ad.unpack_dual(array).tangent is not None:
+            raise InvalidError(
+                f"the tensor has a tangent, which this call would lose: detach() it, or {instead}"
+            )
+        if self._is_tracing():
+            raise UnsupportedError(f"a trace would hold this call's result as a constant: {instead}")
+
+    def before_writing(self, array: Any) -> None:
+        # So that autograd notices if it had saved the old values.
+        self.module.autograd.graph.increment_version(array)
+
+    def _is_tracing(self) -> bool:
+        """Whether torch.jit.trace is recording, or make_fx, on which torch.export is built."""
+        fx = sys.modules.get("torch.fx.experimental.proxy_tensor")
+        return self.module._C._is_tracing() or (fx is not None and fx.get_proxy_mode() is not None)
+
+    def refuse(self, array: Any, for_writing: bool, error: Exception) -> NoReturn:
+        if array.is_nested:
+            raise UnsupportedError("the tensor is nested: use segment_reduce on its values() and offsets()")
+        if array.layout != self.module.strided:
+            raise UnsupportedError(f"the tensor's layout is {array.layout}: call to_dense() on it first")
+        if array.is_meta:
+            raise UnsupportedError("the tensor is on the meta device, so it has no data")
+        super().refuse(array, False, error)
 
     def current_stream(self, gpu: int) -> int:
         return int(self.module.cuda.current_stream(gpu).cuda_stream)
@@ -123,8 +200,11 @@ class Torch(Library):
         address = ctypes.cast(self._parallel_for, ctypes.c_void_p).value
         return (address, self.module.get_num_threads()) if address else None
 
-    def export(self, array: Any) -> object:
+    def export(self, array: Any, for_writing: bool, **stream: int) -> object:
         return self.module.to_dlpack(array)
+
+    def aligned(self, array: Any) -> Any:
+        return array.detach().clone()
 
     def allocator(self, shape: tuple[int, ...], element: str, gpu: int | None) -> Allocator:
         # A tensor from the exchange table's allocator cannot be resized, and record_stream() ignores it.
@@ -145,10 +225,12 @@ class Torch(Library):
 
 
 class CuPy(Library):
+    is_known = lends_memory = True
+
     def current_stream(self, gpu: int) -> int:
         return int(self.module.cuda.get_current_stream(gpu).ptr)
 
-    def export(self, array: Any) -> object:
+    def export(self, array: Any, for_writing: bool, **stream: int) -> object:
         return array.__dlpack__(stream=-1)  # no waiting, since we use CuPy's own stream
 
     def allocator(self, shape: tuple[int, ...], element: str, gpu: int | None) -> Allocator:
@@ -162,8 +244,15 @@ class CuPy(Library):
 
 
 class Jax(Library):
-    def check(self, array: Any, for_writing: bool) -> None:
+    is_known = True  # told no stream, it waits until the array is ready
+
+    def before_writing(self, array: Any) -> None:
         raise InvalidError("a JAX array cannot be written, so it cannot be out")
+
+    def check_type(self, element: str) -> None:
+        name = DTYPE_NAMES[element]
+        if sys.modules["jax"].dtypes.canonicalize_dtype(name) != name:
+            raise UnsupportedError(f"the result is {name}, which JAX cuts short unless jax_enable_x64 is set")
 
 
 @functools.cache

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any, TypedDict, Unpack
 
 from . import _core
-from ._core import Form, InvalidError, Step, UnsupportedError
+from ._core import Form, InvalidError, Step
 
 Axis = int | Sequence[int] | None
 
@@ -50,8 +50,8 @@ def segment_reduce(
 ) -> Any:
     """Reduce each segment of one axis, given as n + 1 offsets, as begins and ends, or as a size.
 
-    On the CPU, offsets outside the axis are an error. On a GPU they are clamped to it, unless
-    validate is set, which waits for the stream to read them.
+    Bad offsets raise InvalidError. On a GPU, synchronize() or the next call on the stream raises it,
+    unless validate is set, which waits for the stream to read the offsets first.
     """
     bounds: tuple[Any, ...]
     match [given is not None for given in (offsets, begins, ends, size)]:
@@ -75,10 +75,7 @@ def to_states(
 
     first_index is the index that the chunk's first reduced element has in the whole.
     """
-    states = _core.run(name, (x,), axis, step=Step.TO_STATES, first_index=first_index, **parameters)
-    if "int32" in str(getattr(states, "dtype", "")):
-        raise UnsupportedError("states are int64, which JAX cuts short unless jax_enable_x64 is set")
-    return states
+    return _core.run(name, (x,), axis, step=Step.TO_STATES, first_index=first_index, **parameters)
 
 
 def merge_states(

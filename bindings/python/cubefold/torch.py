@@ -6,6 +6,7 @@ kernel serves every call that cubefold cannot, and raises its own errors.
 
 import functools
 import math
+import threading
 import warnings
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
@@ -24,7 +25,9 @@ _NUMBERS = _FLOATS | {torch.uint8, torch.int8, torch.int16, torch.int32, torch.i
 _ELEMENTS = _NUMBERS | {torch.bool}
 _NORMS = {0: "count_nonzero", 1: "l1norm", 2: "l2norm", math.inf: "maxabs"}
 
-_library: Any = None
+_switching = threading.Lock()
+_library: Any = None  # holds the registrations, from the first enable() on
+_is_enabled = False
 _strategy: str | None = None
 _kernels: list[tuple[str, _core.TorchKernel]] = []  # with each one's operator
 
@@ -34,45 +37,38 @@ class Count(NamedTuple):
     fell_back: int
 
 
-_earlier_counts: dict[str, Count] = {}  # of the kernels that are gone
-
-
 def enable(strategy: str | None = None) -> None:
     """Take over the reductions of CPU and GPU tensors, in every thread. Needs PyTorch 2.9 or later.
 
     With the strategy "inferred", no first call stops to tune.
     """
-    global _library, _strategy
+    global _is_enabled, _strategy
     if not hasattr(torch.library, "get_kernel"):
         raise _core.UnsupportedError(f"enable() needs PyTorch 2.9 or later, not {torch.__version__}")
     # Later on, a mistake in it would only make every call fall back.
     _core.sum(torch.empty(0, 0, device="cpu"), 0, strategy=strategy)
-    if _library is not None and strategy == _strategy:
-        return
-    disable()  # kernels remember what they chose under another strategy
-    _strategy = strategy
-    _library = torch.library.Library("aten", "IMPL")
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "(?s).*Overriding a previously registered kernel")
-        for name in _OPERATORS:
-            for key in ["CPU", "CUDA"] if torch.backends.cuda.is_built() else ["CPU"]:
-                _kernels.append((name.partition(".")[0], kernel := _kernel(name, key)))
-                _library.impl(name, kernel, key)
+    with _switching:
+        if _is_enabled and strategy == _strategy:
+            return
+        if _library is None:
+            _register()
+        _is_enabled, _strategy = True, strategy
+        for _, kernel in _kernels:
+            kernel.switch_on()
 
 
 def disable() -> None:
-    """Give PyTorch its own kernels back."""
-    global _library
-    if _library is not None:
-        _library._destroy()
-        _library = None
-        _earlier_counts.update(counts())
-        _kernels.clear()
+    """Hand every call to PyTorch's own kernels again. Other threads may be in those operators."""
+    global _is_enabled
+    with _switching:
+        _is_enabled = False
+        for _, kernel in _kernels:
+            kernel.switch_off()
 
 
 def counts() -> dict[str, Count]:
     """For each operator, how many calls ran on cubefold and how many fell back."""
-    totals = dict(_earlier_counts)
+    totals: dict[str, Count] = {}
     for name, kernel in _kernels:
         ran, fell_back = totals.get(name, (0, 0))
         totals[name] = Count(ran + kernel.ran, fell_back + kernel.fell_back)
@@ -80,9 +76,19 @@ def counts() -> dict[str, Count]:
 
 
 def reset_counts() -> None:
-    _earlier_counts.clear()
     for _, kernel in _kernels:
         kernel.ran = kernel.fell_back = 0
+
+
+def _register() -> None:
+    global _library
+    _library = torch.library.Library("aten", "IMPL")
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "(?s).*Overriding a previously registered kernel")
+        for name in _OPERATORS:
+            for key in ["CPU", "CUDA"] if torch.backends.cuda.is_built() else ["CPU"]:
+                _kernels.append((name.partition(".")[0], kernel := _kernel(name, key)))
+                _library.impl(name, kernel, key)
 
 
 def _kernel(name: str, key: str) -> _core.TorchKernel:
@@ -111,6 +117,11 @@ def _widens(source: torch.dtype, to: torch.dtype) -> bool:
     return to is torch.int64
 
 
+def _converted(x: Tensor, dtype: torch.dtype) -> Choice:
+    """PyTorch converts each element to dtype first. This is that step, unless it changes no element."""
+    return None if x.dtype == dtype or _widens(x.dtype, dtype) else lambda x: x.detach().to(dtype)
+
+
 # Each of these takes an operator's arguments. What it chooses serves every later call with the same
 # arguments and a tensor of the same device, dtype, shape and strides.
 
@@ -119,14 +130,16 @@ def _total(name: str, x: Tensor, dim: Dim = None, keepdim: bool = False, *, dtyp
     dtype = dtype or (x.dtype if x.dtype in _FLOATS else torch.int64)
     if dtype not in _NUMBERS:
         return None
-    # PyTorch converts the elements and we the result, which is the same unless that changes an element.
-    if x.dtype != dtype and not _widens(x.dtype, dtype):
-        return lambda x: x.detach().to(dtype)
-    return _prepare(name, x, dim, keepdim, dtype)
+    return _converted(x, dtype) or _prepare(name, x, dim, keepdim, dtype)
 
 
 def _mean(x: Tensor, dim: Dim = None, keepdim: bool = False, *, dtype: Any = None) -> Choice:
-    return _total("mean", x, dim, keepdim, dtype=dtype) if (dtype or x.dtype) in _FLOATS else None
+    dtype = dtype or x.dtype
+    if dtype not in _FLOATS:
+        return None
+    # On the CPU alone, PyTorch does not round the elements of a mean to 16 bits.
+    elements = torch.float32 if x.is_cpu and dtype.itemsize == 2 else dtype
+    return _converted(x, elements) or _prepare("mean", x, dim, keepdim, dtype)
 
 
 def _plain(name: str, dtypes: set[torch.dtype], x: Tensor, dim: Dim = None, keepdim: bool = False) -> Choice:

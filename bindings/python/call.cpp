@@ -31,6 +31,7 @@ Options options_of(const Call& call) {
     options.axes = Axes{parse_axis(call.axis)};
   }
   if (!call.dtype.is_none()) options.output_type = parse_dtype(call.dtype);
+  options.convert_elements = options.output_type.has_value();
   if (!call.index_dtype.is_none()) options.index_type = parse_dtype(call.index_dtype);
   if (!call.strategy.is_none()) options.strategy = nb::str(call.strategy).c_str();
   options.first_index = call.first_index;
@@ -81,20 +82,6 @@ class Operands {
   View* views_;
 };
 
-/// The array API converts the elements of a sum or a product to `dtype`, and the library only the result. So
-/// where their kinds differ and that would show, the elements are read as the widest type of dtype's kind.
-Operation counting_as(Type dtype, const Operation& operation, Type input) {
-  const std::string& name = operation.name();
-  if (name != "sum" && name != "nansum" && name != "mean" && name != "prod") return operation;
-  const bool could_wrap = !input.is_float() && (name == "prod" || (name != "mean" && input.bytes() == 8));
-  const bool shows = dtype.is_float() ? could_wrap : (dtype.is_bool() ? name != "mean" : input.is_float());
-  if (!shows) return operation;
-  const Type read = dtype.is_float() ? f64 : (dtype.is_bool() || dtype == u64 ? dtype : i64);
-  return fuse_read(operation, 1, [read, skips = name == "nansum" && input.is_float()](const Values& x) {
-    return cast(read, skips ? select(is_nan(x[0]), 0, x[0]) : x[0]);
-  });
-}
-
 /// A call with its arguments parsed.
 struct Parsed {
   explicit Parsed(const Call& call) : call(call), options(options_of(call)), operands(call) {
@@ -119,9 +106,7 @@ struct Parsed {
 
   Operation operation() const {
     Operation whole = find_operation(call.name, call.parameters);
-    if (call.step == Step::Whole)
-      return options.output_type ? counting_as(*options.output_type, whole, operands.lead().spec().type)
-                                 : whole;
+    if (call.step == Step::Whole) return whole;
     if (call.step == Step::ToStates) return to_states(whole);
     if (!elements) invalid("{}: states need the dtype of the elements that they were made from", call.name);
     return (call.step == Step::MergeStates ? merge_states : finish_states)(whole, {*elements});

@@ -36,7 +36,7 @@ const Library& Library::of(nb::handle array) {
   const auto says = [&](const char* fact) { return nb::cast<bool>(adapter.attr(fact)); };
   Library library{adapter,          exchange_of(type),    says("is_numpy"),
                   says("is_known"), says("lends_memory"), std::nullopt};
-  if (says("is_torch")) library.torch.emplace(type);
+  if (says("is_torch")) library.torch.emplace(type, adapter);
   return known.emplace(type.inc_ref().ptr(), library).first->second;
 }
 

@@ -13,11 +13,11 @@ nb::object interned(const char* name) { return nb::steal(PyUnicode_InternFromStr
 TorchScreen::Global::Global(const char* module, const char* variable)
     : all(nb::module_::import_(module).attr("__dict__")), name(interned(variable)) {}
 
-TorchScreen::TorchScreen(nb::handle type)
+TorchScreen::TorchScreen(nb::handle type, nb::handle adapter)
     : requires_grad_(interned("requires_grad")),
       is_negated_(type.attr("is_neg")),
       storage_offset_(type.attr("storage_offset")),
-      is_jit_tracing_(nb::module_::import_("torch._C").attr("_is_tracing")) {}
+      is_jit_tracing_(adapter.attr("is_jit_tracing")) {}
 
 bool TorchScreen::may_hide_something(nb::handle tensor) const {
   return nb::getattr(tensor, requires_grad_).is(Py_True) || is_negated_(tensor).is(Py_True) ||

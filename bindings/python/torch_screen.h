@@ -12,7 +12,7 @@ namespace nb = nanobind;
 /// The questions that every call asks about a tensor of one type, with no Python code run.
 class TorchScreen {
  public:
-  explicit TorchScreen(nb::handle type);
+  TorchScreen(nb::handle type, nb::handle adapter);
 
   // If neither holds, Torch.check() of _libraries.py would find nothing against the tensor.
   bool may_hide_something(nb::handle tensor) const;

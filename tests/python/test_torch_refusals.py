@@ -85,8 +85,7 @@ def test_a_tangent_is_not_dropped(device):
 TRACERS = {
     "make_fx": lambda function, x: make_fx(function)(x),
     "make_fx before dispatch": lambda function, x: make_fx(function, pre_dispatch=True)(x),
-    "jit": lambda function, x: torch.jit.trace(function, x),
-}
+} | ({"jit": torch.jit.trace} if hasattr(torch.jit, "trace") else {})
 
 
 @pytest.mark.filterwarnings("ignore::DeprecationWarning")

@@ -153,6 +153,8 @@ class Torch(Library):
     def __init__(self, module: Any) -> None:
         super().__init__(module)
         self.out_of_memory = (RuntimeError,)  # on the CPU, it is of no more special class
+        # Later versions have no torch.jit.trace, and bool() is False.
+        self.is_jit_tracing = module._C._is_tracing if hasattr(module.jit, "trace") else bool
         self._parallel_for: Any = getattr(
             ctypes.CDLL(module._C.__file__), "torch_parallel_for", None
         )  # from 2.10
@@ -181,7 +183,7 @@ class Torch(Library):
     def _is_tracing(self) -> bool:
         """Whether torch.jit.trace is recording, or make_fx, on which torch.export is built."""
         fx = sys.modules.get("torch.fx.experimental.proxy_tensor")
-        return self.module._C._is_tracing() or (fx is not None and fx.get_proxy_mode() is not None)
+        return self.is_jit_tracing() or (fx is not None and fx.get_proxy_mode() is not None)
 
     def refuse(self, array: Any, for_writing: bool, error: Exception) -> NoReturn:
         if array.is_nested:

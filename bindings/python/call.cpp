@@ -1,7 +1,7 @@
 #include "call.h"
 
 #include <cubefold/ir/fail.h>
-#include <cubefold/reduce/definition.h>
+#include <cubefold/reduce/operation/graph.h>
 
 #include "gil.h"
 #include "lent_memory.h"

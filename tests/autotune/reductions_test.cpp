@@ -2,7 +2,7 @@
 #include <cubefold/autotune/cache.h>
 #include <cubefold/reduce/explain.h>
 #include <cubefold/reduce/instruction.h>
-#include <cubefold/reduce/tuning_key.h>
+#include <cubefold/reduce/planning/tuning_key.h>
 
 #include "support/devices.h"
 #include "support/environment.h"
@@ -18,11 +18,11 @@
 namespace cubefold::test {
 namespace {
 
-std::string key_of(const Request& request, int skew = 0) {
+std::string key_of(const Request& request, int misalignment = 0) {
   const Problem problem(request);
-  Skews skews(problem.operands.size(), 0);
-  skews[0] = skew;
-  return tuning_key(problem, skews, request.options.allow_atomics).text;
+  Misalignments misalignments(problem.operands.size(), 0);
+  misalignments[0] = misalignment;
+  return tuning_key(problem, misalignments, request.options.allow_atomics).text;
 }
 
 Request sum_of(const TensorSpec& input, const Axes& axes) {

@@ -1,5 +1,5 @@
 // A name that parses gives a plan, whose own name gives it back.
-#include <cubefold/reduce/plan.h>
+#include <cubefold/reduce/planning/plan.h>
 
 #include "fuzz.h"
 

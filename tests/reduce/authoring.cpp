@@ -1,6 +1,6 @@
 // What the author of an instruction meets: messages for mistakes, check, and registering.
 #include <cubefold/reduce/check.h>
-#include <cubefold/reduce/problem.h>
+#include <cubefold/reduce/problem/problem.h>
 #include <cubefold/reduce/toolkit.h>
 
 #include "support/cases.h"

@@ -1,7 +1,7 @@
 #include "reduce/plans.h"
 
 #include <cubefold/reduce/explain.h>
-#include <cubefold/reduce/plan.h>
+#include <cubefold/reduce/planning/plan.h>
 
 #include "support/devices.h"
 #include "support/trial.h"

@@ -1,7 +1,7 @@
 #include "bench/bare.h"
 
 #include <cubefold/codegen/compile.h>
-#include <cubefold/reduce/launcher.h>
+#include <cubefold/reduce/planning/launcher.h>
 #include <cubefold/runtime/cuda_driver.h>
 
 namespace cubefold::bench {
@@ -57,7 +57,7 @@ std::function<void()> bare_launches(Device& device, const Request& request, cons
                                     std::span<const Argument> tensors, Workspace workspace) {
   const Target& target = device.info().target;
   const Schedule scheduled =
-      schedule(Problem(request), device.info(), parse_plan(plan), Skews(tensors.size(), 0));
+      schedule(Problem(request), device.info(), parse_plan(plan), Misalignments(tensors.size(), 0));
   std::vector<Noted> notes;
   std::vector<std::shared_ptr<const Program>> spies;
   for (const KernelSource& kernel : scheduled.kernels)

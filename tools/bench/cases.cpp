@@ -1,7 +1,7 @@
 #include "bench/cases.h"
 
 #include <cubefold/ir/fail.h>
-#include <cubefold/reduce/definition.h>
+#include <cubefold/reduce/operation/graph.h>
 
 #include "bench/fused.h"
 #include "bench/lengths.h"

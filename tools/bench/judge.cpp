@@ -1,8 +1,8 @@
 #include "bench/judge.h"
 
-#include <cubefold/reduce/check/agreement.h>
 #include <cubefold/reduce/explain.h>
-#include <cubefold/reduce/problem.h>
+#include <cubefold/reduce/operation/check/agreement.h>
+#include <cubefold/reduce/problem/problem.h>
 
 #include "bench/fused.h"
 #include "reference/elements.h"

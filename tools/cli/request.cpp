@@ -1,6 +1,6 @@
 // From the flags that subcommands share to the library's terms.
 #include <cubefold/ir/fail.h>
-#include <cubefold/reduce/definition.h>
+#include <cubefold/reduce/operation/graph.h>
 
 #include "cli/commands.h"
 #include "io/text.h"

@@ -1,7 +1,7 @@
 // cubefold run
 #include <cubefold/ir/fail.h>
-#include <cubefold/reduce/check/agreement.h>
-#include <cubefold/reduce/problem.h>
+#include <cubefold/reduce/operation/check/agreement.h>
+#include <cubefold/reduce/problem/problem.h>
 
 #include "cli/commands.h"
 #include "io/files.h"

@@ -1,0 +1,105 @@
+#include <cubefold/ir/fail.h>
+#include <cubefold/reduce/explain.h>
+#include <cubefold/reduce/planning/candidates.h>
+#include <cubefold/reduce/planning/strategy.h>
+#include <cubefold/runtime/amd_models.h>
+
+#include <fmt/format.h>
+
+namespace cubefold {
+namespace {
+
+std::string describe(const std::vector<Dim>& dims, std::size_t operand) {
+  std::vector<std::string> parts;
+  for (const Dim& dim : dims)
+    parts.push_back(fmt::format("{} (stride {})", dim.extent, dim.strides[operand]));
+  return fmt::format("{}", fmt::join(parts.rbegin(), parts.rend(), " x "));
+}
+
+std::string describe(const Problem& problem, const Schedule& chosen, const std::vector<Kernel>& kernels) {
+  const Types& types = problem.signature->types();
+  std::string text =
+      fmt::format("kept       {}\nreduced    {}\n", describe(problem.layout.kept, problem.layout.lead),
+                  describe(problem.layout.reduced, problem.layout.lead));
+  if (problem.layout.repeats > 1 || problem.layout.copies.extent > 1) {
+    text += fmt::format("broadcast  each element counts {} times, and each result is written {} times\n",
+                        problem.layout.repeats, problem.layout.copies.extent);
+  }
+  text += fmt::format("types      {} input, {} accumulation, {}-bit addressing\n", types.input,
+                      types.accumulation, types.index.element_bits());
+  for (const TensorSpec& output : problem.outputs())
+    text += fmt::format("output     {} {}\n", output.type, shape_text(output.shape));
+  text += fmt::format("workspace  {} bytes\n", chosen.workspace_bytes);
+  for (const Launch& launch :
+       chosen.launches_with_counters.empty() ? chosen.launches : chosen.launches_with_counters) {
+    text += fmt::format("launch     {} cubes of {} units\n", launch.cubes, kernels[launch.kernel].cube_dim);
+  }
+  return text;
+}
+
+template <class List>
+std::vector<std::string> plan_names(const DeviceInfo& device, const Request& request, List list) {
+  std::vector<std::string> names;
+  naming_errors(request.operation.name(), [&] {
+    const Problem problem(request);
+    if (problem.is_empty()) return;
+    for (const Plan& plan : list(problem)) names.push_back(plan_name(plan, device.target));
+  });
+  return names;
+}
+
+}  // namespace
+
+Explanation explain(const DeviceInfo& device, const Request& request) {
+  Explanation explanation{"none", "the output is empty, so nothing is launched\n", {}};
+  naming_errors(request.operation.name(), [&] {
+    const Strategy strategy(request.options);
+    const Problem problem(request, strategy.plan.wide);
+    if (problem.is_empty()) return;
+    const Misalignments aligned(problem.operands.size(), 0);
+    const Schedule chosen =
+        schedule(problem, device, choose_plan(problem, device, strategy, aligned), aligned);
+    for (const KernelSource& kernel : chosen.kernels) explanation.kernels.push_back(kernel.trace());
+    explanation.plan = chosen.plan;
+    explanation.details = describe(problem, chosen, explanation.kernels);
+  });
+  return explanation;
+}
+
+std::vector<std::string> candidate_plans(const DeviceInfo& device, const Request& request) {
+  return plan_names(device, request, [&](const Problem& problem) {
+    return candidates(problem, device, Misalignments(problem.operands.size(), 0), 160);
+  });
+}
+
+std::vector<std::string> routine_plans(const DeviceInfo& device, const Request& request) {
+  return plan_names(device, request,
+                    [&](const Problem& problem) { return one_of_each_routine(problem, device.target); });
+}
+
+DeviceInfo typical_device(const Target& target) {
+  if (target.backend == Backend::Amdgpu) {
+    const AmdModel& model = amd_model(target);
+    return {.name = target.name,
+            .model = fmt::format("like {}", model.name),
+            .driver = "none",
+            .target = target,
+            .multiprocessors = model.multiprocessors,
+            .units_per_multiprocessor = 2048,
+            .cache_bytes = model.cache_mib << 20,
+            .memory_bytes = model.memory_gib << 30,
+            .bytes_per_ns = model.bytes_per_ns};
+  }
+  if (target.backend != Backend::Ptx) return open_device(target.name).info();
+  return {.name = target.name,
+          .model = "like an H100",
+          .driver = "none",
+          .target = target,
+          .multiprocessors = 132,
+          .units_per_multiprocessor = 2048,
+          .cache_bytes = std::size_t{50} << 20,
+          .memory_bytes = std::size_t{80} << 30,
+          .bytes_per_ns = 3352};
+}
+
+}  // namespace cubefold

@@ -1,0 +1,228 @@
+#include <cubefold/ir/fail.h>
+#include <cubefold/reduce/check.h>
+#include <cubefold/reduce/planning/launcher.h>
+#include <cubefold/reduce/planning/strategy.h>
+#include <cubefold/reduce/planning/tuning.h>
+#include <cubefold/reduce/problem/overlap.h>
+#include <cubefold/runtime/deferred.h>
+#include <cubefold/runtime/log.h>
+#include <cubefold/runtime/mutex.h>
+
+#include <algorithm>
+#include <atomic>
+#include <map>
+
+namespace cubefold {
+namespace {
+
+/// The bits of an address that a plan depends on. The CPU takes any alignment.
+int alignment_mask(const Device& device) { return device.info().target.is_gpu() ? line_alignment - 1 : 0; }
+
+}  // namespace
+
+class Reduction::Prepared {
+ public:
+  Prepared(Device& device, const Request& request)
+      : device_(device),
+        request_(request),
+        strategy_(request.options),
+        problem_(request, strategy_.plan.wide),
+        outputs_(problem_.outputs().begin(), problem_.outputs().end()),
+        workspace_bytes_(workspace_limit(problem_)) {
+    for (const TensorSpec& spec : problem_.operands) spans_.push_back(span_of(spec));
+    // A plan that the caller named is refused now, not at the first run.
+    if (!problem_.is_empty() && strategy_.is_forced()) schedule_for(Misalignments(spans_.size(), 0));
+  }
+
+  Device& device() const { return device_; }
+  const std::string& name() const { return request_.operation.name(); }
+  const std::vector<TensorSpec>& outputs() const { return outputs_; }
+  std::size_t workspace_bytes() const { return workspace_bytes_; }
+
+  std::string plan() const {
+    if (problem_.is_empty()) return "none";
+    const Variant* latest = latest_.load(std::memory_order_acquire);
+    return latest != nullptr ? latest->second.plan() : schedule_for(Misalignments(spans_.size(), 0)).plan;
+  }
+
+  void tune(Stream stream) {
+    if (!problem_.is_empty()) launcher_for(Misalignments(spans_.size(), 0), stream);
+  }
+
+  void run(std::span<const void* const> inputs, std::span<void* const> outputs, Stream stream,
+           Workspace workspace) {
+    if (inputs.size() != problem_.inputs || outputs.size() != outputs_.size()) {
+      invalid("it takes {} inputs and {} outputs, and was given {} and {}", problem_.inputs, outputs_.size(),
+              inputs.size(), outputs.size());
+    }
+    if (problem_.is_empty()) return;
+    const auto data = [&](std::size_t i) -> const void* {
+      return i < inputs.size() ? inputs[i] : outputs[i - inputs.size()];
+    };
+    std::array<Argument, max_operands> storage;
+    const std::span operands(storage.data(), spans_.size());
+    std::array<int, max_operands> misalignments{};
+    for (std::size_t i = 0; i < operands.size(); ++i) {
+      operands[i] = argument(i, data(i));
+      misalignments[i] = static_cast<int>(reinterpret_cast<std::uintptr_t>(data(i)) & alignment_mask_);
+      for (std::size_t earlier = 0; i >= inputs.size() && earlier < i; ++earlier) {
+        if (meet(operands[i], operands[earlier]) &&
+            overlap({data(i), problem_.operands[i]}, {data(earlier), problem_.operands[earlier]})) {
+          invalid("{} overlaps {}: give it memory of its own", tensor_label(i), tensor_label(earlier));
+        }
+      }
+    }
+    if (workspace.data != nullptr) check_workspace(workspace, operands);
+    if (problem_.bounds() > 0 && !device_.info().target.is_gpu()) check_bounds(inputs);
+
+    launcher_for({misalignments.data(), operands.size()}, stream).run(operands, stream, workspace);
+  }
+
+ private:
+  using Variant = std::pair<const Misalignments, Launcher>;
+
+  static bool meet(const Argument& a, const Argument& b) {
+    return a.bits < b.bits + b.bytes && b.bits < a.bits + a.bytes;
+  }
+
+  std::string tensor_label(std::size_t i) const {
+    return i < problem_.inputs ? fmt::format("input {}", i) : fmt::format("output {}", i - problem_.inputs);
+  }
+
+  Argument argument(std::size_t i, const void* data) const {
+    const Type type = problem_.operands[i].type;
+    const auto address = reinterpret_cast<std::uintptr_t>(data);
+    if (spans_[i].size() == 0) return {};
+    if (data == nullptr) invalid("{} has elements, and its data is null", tensor_label(i));
+    if ((address & (type.bytes() - 1)) != 0)
+      invalid("{} at {} is not aligned to its type, {}", tensor_label(i), data, type);
+    return {address + spans_[i].begin * type.bytes(),
+            static_cast<std::size_t>(spans_[i].size() * type.bytes())};
+  }
+
+  void check_workspace(const Workspace& workspace, std::span<const Argument> operands) const {
+    if (workspace.bytes < workspace_bytes_) {
+      invalid("the workspace has {} bytes, and workspace_bytes() is {}", workspace.bytes, workspace_bytes_);
+    }
+    const Argument used = Argument::buffer(workspace.data, workspace_bytes_);
+    if (used.bits % line_alignment != 0)
+      invalid("the workspace at {} is not aligned to 16 bytes", workspace.data);
+    for (std::size_t i = 0; i < operands.size() && used.bytes > 0; ++i) {
+      if (meet(used, operands[i]))
+        invalid("the workspace overlaps {}: give it memory of its own", tensor_label(i));
+    }
+  }
+
+  void check_bounds(std::span<const void* const> inputs) const {
+    std::vector<Tensor> bounds;
+    for (std::size_t i = inputs.size() - problem_.bounds(); i < inputs.size(); ++i)
+      bounds.push_back({inputs[i], problem_.operands[i]});
+    validate_segments(device_, problem_.layout.count(), bounds);
+  }
+
+  Schedule schedule_for(const Misalignments& misalignments) const {
+    const DeviceInfo& info = device_.info();
+    return schedule(problem_, info, choose_plan(problem_, info, strategy_, misalignments), misalignments);
+  }
+
+  const Launcher& launcher_for(std::span<const int> misalignments, Stream stream) {
+    const Variant* latest = latest_.load(std::memory_order_acquire);
+    if (latest != nullptr && std::ranges::equal(latest->first, misalignments)) return latest->second;
+    return find_or_make(Misalignments(misalignments.begin(), misalignments.end()), stream);
+  }
+
+  const Launcher& find_or_make(const Misalignments& misalignments, Stream stream) {
+    const std::scoped_lock lock(mutex_);
+    const bool may_tune = !launchers_.contains(misalignments) && strategy_.kind == Strategy::Kind::Autotune &&
+                          is_worth_tuning(problem_, device_.info());
+    if (may_tune && device_.is_capturing(stream)) return variant(captured_, misalignments).second;
+    if (may_tune) try_tuning(misalignments, stream);
+    if (!launchers_.contains(misalignments) && strategy_.kind == Strategy::Kind::Autotune)
+      check_if_plans_disagreed(misalignments);
+    const Variant& found = variant(launchers_, misalignments);
+    latest_.store(&found, std::memory_order_release);
+    return found.second;
+  }
+
+  const Variant& variant(std::map<Misalignments, Launcher>& made, const Misalignments& misalignments) {
+    const auto found = made.find(misalignments);
+    return found != made.end() ? *found
+                               : *made.try_emplace(misalignments, device_, schedule_for(misalignments)).first;
+  }
+
+  /// Plans may disagree by rounding alone, so it takes a broken law to refuse the operation.
+  void check_if_plans_disagreed(const Misalignments& misalignments) const {
+    if (!plans_disagreed(problem_, device_.info(), misalignments, strategy_.allow_atomics)) return;
+    const std::string failure =
+        check(request_.operation, problem_.signature->typing().inputs, {.finite = true}).failure;
+    if (failure.empty()) return;
+    invalid("its plans give different results, since {}: check() and `cubefold check` show a counterexample",
+            failure.substr(0, failure.find(':')));
+  }
+
+  /// With no record made, the inferred plan serves.
+  void try_tuning(const Misalignments& misalignments, Stream stream) {
+    try {
+      tune_problem(device_, request_, problem_, misalignments, stream);
+    } catch (const Error& error) {
+      log_line("{} is not tuned: {}", name(), error.what());
+    } catch (const std::bad_alloc&) {
+      log_line("{} is not tuned: the host is out of memory", name());
+    }
+  }
+
+  Device& device_;
+  Request request_;
+  Strategy strategy_;
+  Problem problem_;
+  std::vector<TensorSpec> outputs_;
+  std::size_t workspace_bytes_;
+  std::vector<Span> spans_;  // by operand
+  int alignment_mask_ = alignment_mask(device_);
+
+  Mutex mutex_;
+  std::map<Misalignments, Launcher> launchers_;
+  /// Chosen inside a graph capture, perhaps with no tuning. They are kept for the graphs that launch their
+  /// kernels.
+  std::map<Misalignments, Launcher> captured_;
+  std::atomic<const Variant*> latest_{nullptr};  // among launchers_
+};
+
+Reduction::Reduction(Device& device, const Request& request) {
+  naming_errors(request.operation.name(), [&] { prepared_ = std::make_shared<Prepared>(device, request); });
+}
+
+const std::vector<TensorSpec>& Reduction::outputs() const { return prepared_->outputs(); }
+std::size_t Reduction::workspace_bytes() const { return prepared_->workspace_bytes(); }
+std::string Reduction::plan() const { return prepared_->plan(); }
+
+void Reduction::tune(Stream stream) const {
+  naming_errors(prepared_->name(), [&] { prepared_->tune(stream); });
+}
+
+void Reduction::run(std::span<const void* const> inputs, std::span<void* const> outputs, Stream stream,
+                    Workspace workspace) const {
+  prepared_->device().deferred_errors().raise(stream);
+  naming_errors(prepared_->name(), [&] { prepared_->run(inputs, outputs, stream, workspace); });
+}
+
+Tuning tune(Device& device, const Request& request, Stream stream, std::span<const std::int64_t> offsets) {
+  Tuning tuning;
+  naming_errors(request.operation.name(), [&] {
+    const Problem problem(request);
+    if (const char* objection = tuning_objection(problem)) unsupported("{}", objection);
+    if (offsets.size() > problem.inputs)
+      invalid("it takes {} inputs, and was given {} offsets", problem.inputs, offsets.size());
+    Misalignments misalignments(problem.operands.size(), 0);
+    for (std::size_t i = 0; i < offsets.size(); ++i) {
+      const Type type = problem.operands[i].type;
+      if (offsets[i] % type.bytes() != 0)
+        invalid("an offset of {} bytes is not aligned to {}", offsets[i], type);
+      misalignments[i] = static_cast<int>(offsets[i] & alignment_mask(device));
+    }
+    tuning = tune_problem(device, request, problem, misalignments, stream);
+  });
+  return tuning;
+}
+
+}  // namespace cubefold

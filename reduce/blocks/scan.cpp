@@ -1,0 +1,36 @@
+#include <cubefold/reduce/blocks/scan.h>
+
+namespace cubefold {
+
+Value plane_votes(const Value& condition, int plane) {
+  return cast(plane > 32 ? u64 : u32, ballot(condition));
+}
+
+Value leading_votes(const Value& condition, int plane) {
+  const Value votes = plane_votes(condition, plane);
+  return cast(u32, count_ones(votes & ~(votes + 1)));
+}
+
+Value highest_bit(const Value& bits) {
+  return bits.type().element_bits() - 1 - cast(u32, leading_zeros(bits));
+}
+
+Value plane_scan(const Value& value, int plane) {
+  const Value unit = unit_pos() % plane;
+  Value running = value;
+  for (int distance = 1; distance < plane; distance *= 2)
+    running = running + select(unit >= distance, shuffle(running, unit - distance), 0);
+  return running;
+}
+
+Value CubeScan::before(const Value& value) const {
+  const Value running = plane_scan(value, plane_);
+  if (cube_dim() == plane_) return running - value;
+  const Value unit = unit_pos() % plane_;
+  const Value own_plane = unit_pos() / plane_;
+  if_(unit == plane_ - 1, [&] { totals_.store(own_plane, running); });
+  cube_barrier();
+  return running - value + plane_sum(select(unit < own_plane, totals_.load(min(unit, own_plane)), 0));
+}
+
+}  // namespace cubefold

@@ -1,0 +1,139 @@
+#include <cubefold/reduce/blocks/team.h>
+
+#include <algorithm>
+
+namespace cubefold {
+namespace {
+
+/// Calls `body` with from, from / 2, ..., to. As a device loop, so that a long `combine` is compiled once.
+void halving(int from, int to, const std::function<void(const Value&)>& body) {
+  if (from < to) return;
+  if (from == to) return body(constant(u32, from));
+  const Variable distance(constant(u32, from));
+  loop([&] {
+    const Value now = distance.get();
+    body(now);
+    break_if(now == to);
+    distance.set(now >> 1);
+  });
+}
+
+}  // namespace
+
+State fold_lanes(const Signature& signature, const State& state, int lanes) {
+  const int half = state[0].lanes() / 2;
+  if (half < lanes) return state;
+  const State low = each(state, [&](const Value& line) { return slice(line, 0, half); });
+  const State high = each(state, [&](const Value& line) { return slice(line, half, half); });
+  return fold_lanes(signature, signature.combine(low, high), lanes);
+}
+
+State fold_rows(const Signature& signature, const std::vector<State>& rows) {
+  const auto joined = [](const State& a, const State& b) {
+    State both;
+    for (std::size_t i = 0; i < a.size(); ++i) both.push_back(concat(std::array{a[i], b[i]}));
+    return both;
+  };
+  int each_row = rows[0][0].lanes();
+  const auto halved = [&](const State& state) {
+    if (each_row == 1) return state;
+    const auto every_other = [&](int first) {
+      return each(state, [&](const Value& line) { return slice(line, first, line.lanes() / 2, 2); });
+    };
+    return signature.combine(every_other(0), every_other(1));
+  };
+  std::vector<State> lines = rows;
+  while (lines.size() > 1 || each_row > 1) {
+    std::vector<State> next;
+    for (std::size_t i = 0; i < lines.size(); i += 2)
+      next.push_back(halved(i + 1 < lines.size() ? joined(lines[i], lines[i + 1]) : lines[i]));
+    lines = next;
+    each_row = std::max(1, each_row / 2);
+  }
+  return lines[0];
+}
+
+State shuffle(const State& state, const Value& source) {
+  return each(state, [&](const Value& value) { return shuffle(value, source); });
+}
+
+int Teams::shared_states() const {
+  if (adjacent) return size > plane ? cube / plane : 0;
+  return cube - std::min(cube, std::max(count(), plane));
+}
+
+Team::Team(const Signature& signature, const Teams& teams, int lanes)
+    : signature_(signature),
+      teams_(teams),
+      shared_(StateArray::shared(signature.state(), lanes, teams.shared_states())) {}
+
+Value Team::number() const {
+  if (teams_.count() == 1) return constant(u32, 0);
+  return teams_.adjacent ? unit_pos() / teams_.size : unit_pos() % teams_.count();
+}
+
+Value Team::member() const {
+  if (teams_.size == 1) return constant(u32, 0);
+  return teams_.adjacent ? unit_pos() % teams_.size : unit_pos() / teams_.count();
+}
+
+State Team::merge(const State& state) const {
+  if (teams_.size == 1) return state;
+  if (!teams_.adjacent) return merge_interleaved(state);
+  const State in_plane = shuffle_down(state, std::min(teams_.size, teams_.plane) / 2, 1);
+  return teams_.size > teams_.plane ? merge_planes(in_plane) : in_plane;
+}
+
+State Team::shuffle_down(const State& state, int from, int to) const {
+  if (from < to) return state;
+  const StateVariable total(state);
+  halving(from, to, [&](const Value& distance) {
+    const State own = total.get();
+    total.set(
+        signature_.combine(own, each(own, [&](const Value& value) { return shuffle_xor(value, distance); })));
+  });
+  return total.get();
+}
+
+/// The first unit of each plane hands its state to the first plane.
+State Team::merge_planes(const State& state) const {
+  const int planes = teams_.cube / teams_.plane;
+  const Value unit = unit_pos();
+  if_(unit % teams_.plane == 0, [&] { shared_.store(unit / teams_.plane, state); });
+  cube_barrier();
+  const StateVariable total(state);
+  if_(unit < teams_.plane, [&] { total.set(shuffle_down(shared_.load(unit % planes), planes / 2, 1)); });
+  return total.get();
+}
+
+/// The upper half of the units hands its states to the lower, again and again, and each has its own place in
+/// shared memory. The last plane left shuffles.
+State Team::merge_interleaved(const State& state) const {
+  const int last = std::max(teams_.count(), teams_.plane);
+  const Value unit = unit_pos();
+  const StateVariable total(state);
+  halving(teams_.cube / 2, last, [&](const Value& half) {
+    if_(unit >= half && unit < half * 2, [&] { shared_.store(unit - last, total.get()); });
+    cube_barrier();
+    if_(unit < half, [&] { total.set(signature_.combine(total.get(), shared_.load(unit + half - last))); });
+  });
+  if (teams_.count() < teams_.plane) {
+    if_(unit < teams_.plane, [&] { total.set(shuffle_down(total.get(), teams_.plane / 2, teams_.count())); });
+  }
+  return total.get();
+}
+
+Value is_last_cube(const Buffer& counters, const Value& counter, const Value& cubes) {
+  const Buffer verdict = shared_array(boolean, 1);
+  cube_barrier();
+  if_(unit_pos() == 0, [&] {
+    const Value others = cast(u32, cubes) - 1;
+    const Value is_last = counters.atomic_add(counter, 1, {Order::AcquireRelease}) == others;
+    if_(is_last, [&] { counters.store(counter, 0); });
+    verdict.store(0, is_last);
+  });
+  cube_barrier();
+  return verdict.load(0);
+}
+
+}  // namespace cubefold

@@ -1,0 +1,108 @@
+#include <cubefold/reduce/blocks/walk.h>
+
+namespace cubefold {
+namespace {
+
+/// Whole tiles in the innermost loop, and blocks in each of the others. A partial tile may follow.
+constexpr int block = TileShape::max_steps - 1;
+
+/// The tile that starts at `first`. Its first line counts as valid, wherever it lies.
+TileLines tile_at(const Walk& route, const Value& first, bool is_whole) {
+  TileLines lines{first, {}, {}};
+  for (int i = 0; i < route.loads; ++i) {
+    const Value position = first + i * route.spacing;
+    const bool is_inside = is_whole || (i == 0 && route.depth > 0);
+    lines.valid.push_back(is_whole || i == 0 ? constant(boolean, true) : position < route.end);
+    // Reading a line again costs less than a branch, which would stand between the loads.
+    lines.positions.push_back(is_inside ? position : min(position, route.end - 1));
+  }
+  return lines;
+}
+
+State single_tile(const Signature& signature, const Walk& route, const TileFold& tile_fold) {
+  const State hook = tile_fold.step(tile_fold.begin(), tile_at(route, route.first, route.all_whole));
+  const State state = splat(tile_fold.end(hook), tile_fold.lanes);
+  return route.all_whole ? state
+                         : select(route.first < route.end, state, signature.identity(tile_fold.lanes));
+}
+
+class Walker {
+ public:
+  Walker(const Signature& signature, const Walk& route, const TileFold& tile_fold)
+      : signature_(signature), route_(route), tile_fold_(tile_fold), position_(route.first) {}
+
+  State level(int depth) const {
+    if (depth <= 1) return innermost();
+    const StateVariable total(signature_.identity(tile_fold_.lanes));
+    repeat(
+        depth, [&] { return position_.get() >= route_.end; },
+        [&] {
+          const State inner = level(depth - 1);
+          total.set(signature_.combine(total.get(), inner));
+        });
+    return total.get();
+  }
+
+ private:
+  State innermost() const {
+    const StateVariable state(tile_fold_.begin());
+    const auto take_tile = [&](bool whole) {
+      const TileLines lines = tile_at(route_, position_.get(), whole);
+      state.set(tile_fold_.step(state.get(), lines));
+      position_.set(lines.first + route_.stride);
+    };
+    const auto is_partial = [&] {
+      return position_.get() + (route_.loads - 1) * route_.spacing >= route_.end;
+    };
+    repeat(1, is_partial, [&] { take_tile(true); });
+    if (!route_.all_whole && route_.loads > 1) {
+      const Value begun = position_.get() < route_.end;
+      if_(route_.depth > 1 ? begun && is_partial() : begun, [&] { take_tile(false); });
+    }
+    return splat(tile_fold_.end(state.get()), tile_fold_.lanes);
+  }
+
+  /// The outermost loop runs to the end, and the others for a block at most.
+  void repeat(int depth, const std::function<Value()>& is_done, const Body& body) const {
+    const auto turn = [&] {
+      break_if(is_done());
+      body();
+    };
+    if (depth == route_.depth) return loop(turn);
+    for_range(0, block, 1, [&](const Value& /*turns*/) { turn(); });
+  }
+
+  const Signature& signature_;
+  const Walk& route_;
+  const TileFold& tile_fold_;
+  Variable position_;
+};
+
+}  // namespace
+
+int walk_depth(std::int64_t tiles) {
+  int depth = tiles == 0 ? 1 : 0;
+  for (std::int64_t covered = 1; covered < tiles; covered *= block) ++depth;
+  return depth;
+}
+
+State walk(const Signature& signature, const Walk& route, const TileFold& tile_fold) {
+  if (route.depth == 0) return single_tile(signature, route, tile_fold);
+  return Walker(signature, route, tile_fold).level(route.depth);
+}
+
+State walk_states(const Signature& signature, const Walk& route, int lanes,
+                  const std::function<State(const Value&)>& load) {
+  const auto combine = [&](const State& a, const State& b) { return signature.combine(a, b); };
+  const auto step = [&](const State& total, const TileLines& lines) {
+    std::vector<State> states;
+    for (std::size_t i = 0; i < lines.positions.size(); ++i) {
+      const State loaded = load(lines.positions[i]);
+      states.push_back(select(lines.valid[i], loaded, signature.identity(lanes)));
+    }
+    return route.depth == 0 ? tree(states, combine) : combine(total, tree(states, combine));
+  };
+  return walk(signature, route, {[&] { return signature.identity(lanes); }, step, std::identity(), lanes});
+}
+
+}  // namespace cubefold

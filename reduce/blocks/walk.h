@@ -1,0 +1,44 @@
+// One unit's loop over its share of a reduced extent. Internal.
+#pragma once
+
+#include <cubefold/reduce/operation/signature.h>
+
+#include <functional>
+
+namespace cubefold {
+
+/// The unit takes tiles at first, first + stride, ..., and a tile is `loads` lines that lie `spacing` apart.
+/// Lines from `end` on are left out.
+struct Walk {
+  Value first, end, stride;
+  int loads = 1;
+  int spacing = 1;
+  int depth = 1;           ///< walk_depth of the most tiles that a unit may have.
+  bool all_whole = false;  ///< No tile is partial, and every unit has one.
+};
+
+/// How many loops must nest so that none adds more than 64 terms in a row, which is what keeps long float
+/// sums accurate. 0 is a single tile of a walk that has some line, with no branch at all.
+int walk_depth(std::int64_t tiles);
+
+/// The lines of one tile.
+struct TileLines {
+  Value first;       ///< The position of the first.
+  Values positions;  ///< Where to read each. One that is left out repeats the walk's last line.
+  Values valid;
+};
+
+/// What to do with the tiles: a tile hook, with the reading folded in.
+struct TileFold {
+  std::function<State()> begin;
+  std::function<State(const State&, const TileLines&)> step;
+  std::function<State(const State&)> end;
+  int lanes;  ///< Of the state that `end` gives.
+};
+
+State walk(const Signature& signature, const Walk& route, const TileFold& tile_fold);
+/// The same over stored states of `lanes` lanes.
+State walk_states(const Signature& signature, const Walk& route, int lanes,
+                  const std::function<State(const Value& position)>& load);
+
+}  // namespace cubefold

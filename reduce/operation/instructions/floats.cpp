@@ -1,0 +1,43 @@
+#include <cubefold/reduce/operation/instructions/floats.h>
+
+#include <bit>
+
+namespace cubefold {
+
+FloatFormat::FloatFormat(Type real)
+    : type(real.scalar()),
+      exponent_mask(highest_bits(type)),
+      exponent_unit(exponent_mask & -exponent_mask),
+      fraction_bits(std::countr_zero(exponent_mask)),
+      bias(static_cast<int>(exponent_mask / exponent_unit / 2)) {}
+
+Value FloatFormat::power_of_two(const Value& exponent) const {
+  return bitcast(type, cast(signed_twin(type), exponent + bias) << fraction_bits);
+}
+
+Value widened(const Value& x) { return x.type().element_bytes() < 4 ? cast(f32, x) : x; }
+
+Value scale_of(const Value& x) {
+  const FloatFormat format(x.type());
+  const std::uint64_t unit = format.exponent_unit;
+  return bitcast(x.type(),
+                 min(max(bits_of(x) & format.exponent_mask, unit), format.exponent_mask - 2 * unit));
+}
+
+Value scale_of(const Values& lines, Type type) {
+  if (type != f64 || (lines[0].type().is_float() && lines[0].type().scalar() != f64)) {
+    const auto magnitude = [&](const Value& x) { return abs(x.type().is_float() ? x : cast(type, x)); };
+    return scale_of(cast(type, tree(each(lines, magnitude), larger)));
+  }
+  // No GPU has an f64 maximum that minds NaN, and the upper half of the bits holds the exponent.
+  const auto upper_half = [](const Value& x) { return cast(u32, bits_of(cast(f64, x)) >> 32) & INT32_MAX; };
+  return scale_of(bitcast(f64, cast(u64, tree(each(lines, upper_half), larger)) << 32));
+}
+
+Value larger_scale(const Value& a, const Value& b) { return bitcast(a.type(), max(bits_of(a), bits_of(b))); }
+
+Value inverse_scale(const Value& scale) {
+  return bitcast(scale.type(), 2 * encode(scale.type(), 1) - bits_of(scale));
+}
+
+}  // namespace cubefold

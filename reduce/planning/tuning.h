@@ -1,0 +1,27 @@
+// A reduction's plans as a contest for the tuner. Internal: users call what reduce.h has.
+#pragma once
+
+#include <cubefold/autotune/tuner.h>
+#include <cubefold/reduce/planning/schedule.h>
+
+namespace cubefold {
+
+/// The winner on record for the problem's key, if there is one and it can serve the problem.
+std::optional<Plan> recorded_plan(const Problem& problem, const DeviceInfo& device,
+                                  const Misalignments& misalignments, bool allow_atomics);
+
+/// Whether the key's record has a candidate whose results differed from the baseline's.
+bool plans_disagreed(const Problem& problem, const DeviceInfo& device, const Misalignments& misalignments,
+                     bool allow_atomics);
+
+/// Why the problem cannot be tuned, or null if it can.
+const char* tuning_objection(const Problem& problem);
+
+/// Never on a simulator, nor on the CPU for work that is over long before a compiler would be.
+bool is_worth_tuning(const Problem& problem, const DeviceInfo& device);
+
+/// Finds or makes the record for the request, whose problem this is.
+Tuning tune_problem(Device& device, const Request& request, const Problem& problem,
+                    const Misalignments& misalignments, Stream stream);
+
+}  // namespace cubefold

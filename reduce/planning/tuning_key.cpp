@@ -1,0 +1,149 @@
+#include <cubefold/reduce/blocks/declare.h>
+#include <cubefold/reduce/planning/tuning_key.h>
+#include <cubefold/reduce/routines/dense/partition.h>
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <bit>
+#include <numeric>
+
+namespace cubefold {
+
+/// A hash of this folder's sources, made by the build.
+const char* candidates_version();
+
+namespace {
+
+/// Extents and strides that are equal modulo this are alike in alignment and in what divides them.
+constexpr std::int64_t period = 256;
+
+std::uint64_t anchored(std::int64_t extent) { return std::bit_ceil(static_cast<std::uint64_t>(extent)); }
+
+/// The dimensions as they lie in the lead input, innermost first, and whether each is reduced.
+std::vector<std::pair<const Dim*, bool>> in_memory_order(const Layout& layout) {
+  std::vector<std::pair<const Dim*, bool>> dims;
+  for (const std::vector<Dim>* kind : {&layout.reduced, &layout.kept}) {
+    for (const Dim& dim : *kind) {
+      if (dim.extent > 1) dims.emplace_back(&dim, kind == &layout.reduced);
+    }
+  }
+  // Unsigned, so that a broadcast dimension goes last.
+  std::ranges::stable_sort(dims, {}, [&](const auto& dim) {
+    return static_cast<std::uint64_t>(dim.first->strides[layout.lead] - 1);
+  });
+  return dims;
+}
+
+/// As in "KR3": kept and reduced dimensions, outermost first, with the innermost's extent where kernels are
+/// compiled for it, or anchored where it limits their lines and the totals do not give it.
+std::string order_class(const Problem& problem) {
+  const auto dims = in_memory_order(problem.layout);
+  std::string text;
+  for (const auto& [dim, is_reduced] : dims) text += is_reduced ? 'R' : 'K';
+  std::ranges::reverse(text);
+  if (dims.size() < 2) return text.empty() ? "-" : text;
+  const std::int64_t innermost = dims[0].first->extent;
+  if (innermost <= dense::usual_packed_width(problem)) return fmt::format("{}{}", text, innermost);
+  return dims.size() > 2 ? fmt::format("{}~{}", text, anchored(std::min(innermost, 4 * period))) : text;
+}
+
+/// As in "f32@16": the type and the alignment of its lines, and "/strided" or "/broadcast" unless they are
+/// dense.
+std::string operand_class(const Problem& problem, const Misalignments& misalignments, std::size_t i) {
+  const auto dims = in_memory_order(problem.layout);
+  const Dim& along = i < problem.inputs && !dims.empty() ? *dims[0].first : problem.layout.kept[0];
+  const std::int64_t stride = along.extent > 1 ? along.strides[i] : 1;
+  const auto is_broadcast = [&](const auto& dim) { return i < problem.inputs && dim.first->strides[i] == 0; };
+  return fmt::format("{}@{}{}{}", to_string(problem.operands[i].type),
+                     alignment_of(problem, misalignments, i, {&along, line_alignment}),
+                     stride == 0 || stride == 1 ? "" : "/strided",
+                     std::ranges::any_of(dims, is_broadcast) ? "/broadcast" : "");
+}
+
+/// The spec with one axis cut to `extent`, its other axes closed up behind it, and wide gaps narrowed.
+TensorSpec cut(const TensorSpec& spec, std::size_t axis, std::int64_t extent) {
+  const Extents old = strides_of(spec);
+  TensorSpec result{spec.type, spec.shape, old};
+  if (axis < spec.shape.size()) result.shape[axis] = extent;
+  std::vector<std::size_t> order(old.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::sort(order, {}, [&](std::size_t i) { return std::abs(old[i]); });
+  std::int64_t old_reach = 1;
+  std::int64_t reach = 1;
+  for (const std::size_t i : order) {
+    if (old[i] == 0 || spec.shape[i] == 1) continue;
+    const std::int64_t gap = std::abs(old[i]) - old_reach;
+    const std::int64_t stride =
+        gap < 0 ? std::min(std::abs(old[i]), reach) : reach + std::min(gap, period + gap % period);
+    result.strides[i] = old[i] < 0 ? -stride : stride;
+    old_reach = std::abs(old[i]) * spec.shape[i];
+    reach = stride * result.shape[i];
+  }
+  return result;
+}
+
+}  // namespace
+
+TuningKey tuning_key(const Problem& problem, const Misalignments& misalignments, bool allow_atomics) {
+  const Signature& signature = *problem.signature;
+  // A short extent gets tiles of just its length.
+  const std::int64_t count = problem.layout.count();
+  const bool is_exact = count <= dense::short_row && !problem.is_small();
+  std::string text = fmt::format("{} reduced={} kept={}", signature.name(),
+                                 is_exact ? count : anchored(count), anchored(problem.layout.outputs()));
+  if (const auto k = signature.traits().k) text += fmt::format(" k={}", anchored(*k));
+  if (problem.segments)
+    text += fmt::format(" segments={}/{}", anchored(problem.segment_count),
+                        std::array{"size", "offsets", "bounds"}.at(problem.bounds()));
+  text += fmt::format(" layout={}{}", order_class(problem), problem.layout.is_ordered() ? "" : "/unordered");
+  for (std::size_t i = 0; i < problem.operands.size(); ++i) {
+    text +=
+        fmt::format(" {}={}", i < problem.inputs ? "in" : "out", operand_class(problem, misalignments, i));
+  }
+  text += fmt::format(" accumulation={} address={}{} ir={:.16}", to_string(signature.types().accumulation),
+                      to_string(signature.types().index),
+                      allow_atomics && signature.traits().is_sum ? " atomics" : "", signature.fingerprint());
+  return {text, candidates_version()};
+}
+
+Request smaller_request(Request request, std::int64_t most_bytes) {
+  const std::int64_t least = definition_of(request.operation).traits.k.value_or(1);
+  for (bool is_first = true;; is_first = false) {
+    const Problem problem(request);
+    std::int64_t bytes = 0;  // broadcast elements count too, since they take time
+    for (const TensorSpec& spec : problem.operands)
+      bytes += std::max(span_of(spec).size(), element_count(spec.shape)) * spec.type.bytes();
+    // Inputs that broadcast against each other make more work than they have elements.
+    bytes = std::max(bytes, problem.layout.count() * problem.layout.outputs() * problem.element_bytes());
+    const Extents shape = problem.operands[problem.layout.lead].shape;
+    const auto longest = std::ranges::max_element(shape);
+    if (bytes <= most_bytes || longest == shape.end() || *longest < 2 * least) return request;
+
+    const std::int64_t half =
+        *longest < 2 * period ? *longest / 2 : *longest / 2 / period * period + *longest % period;
+    // The first pass only narrows gaps, which may be enough.
+    const std::int64_t extent = is_first ? *longest : std::max(half, least);
+    for (TensorSpec& input : std::span(request.inputs).first(problem.reads)) {
+      // Shapes line up at their last axes.
+      const std::size_t axis = input.shape.size() - static_cast<std::size_t>(shape.end() - longest);
+      input =
+          cut(input, axis < input.shape.size() && input.shape[axis] == *longest ? axis : SIZE_MAX, extent);
+    }
+    // What a fused write reads is small beside the rest, and a scalar fits any output.
+    for (std::size_t i = problem.reads; i < problem.inputs - problem.bounds(); ++i)
+      request.inputs[i] = {request.inputs[i].type, {}};
+    // Segments keep their mean length.
+    for (TensorSpec& bounds : std::span(request.inputs).last(problem.bounds())) {
+      const bool halves = !is_first && *longest == problem.layout.count();
+      bounds = {bounds.type, {halves ? bounds.shape[0] / 2 + 1 : bounds.shape[0]}};
+    }
+    request.outputs.clear();
+    const Problem smaller(request);
+    for (std::size_t i = 0; i < smaller.outputs().size(); ++i) {
+      request.outputs.push_back({problem.outputs()[i].type, smaller.outputs()[i].shape});
+    }
+  }
+}
+
+}  // namespace cubefold

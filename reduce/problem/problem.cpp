@@ -1,0 +1,316 @@
+#include <cubefold/ir/fail.h>
+#include <cubefold/reduce/problem/overlap.h>
+#include <cubefold/reduce/problem/problem.h>
+
+#include <algorithm>
+
+namespace cubefold {
+namespace {
+
+Extents without_last(const Extents& extents) { return {extents.begin(), extents.end() - 1}; }
+
+/// The shape that the reduced inputs broadcast to, without the words of states.
+Extents common_shape(const Definition& definition, std::span<const TensorSpec> inputs) {
+  if (definition.takes_states()) {
+    if (inputs[0].type != i64 || inputs[0].shape.empty()) {
+      invalid("states are i64 with a last axis of words, and the input is {} {}", inputs[0].type,
+              shape_text(inputs[0].shape));
+    }
+    return without_last(inputs[0].shape);
+  }
+  Extents shape;
+  for (const TensorSpec& input : inputs.first(definition.reads)) {
+    if (input.shape.size() > shape.size()) shape.insert(shape.begin(), input.shape.size() - shape.size(), 1);
+    auto common = shape.rbegin();
+    for (auto extent = input.shape.rbegin(); extent != input.shape.rend(); ++extent, ++common) {
+      if (*common == 1) *common = *extent;
+    }
+  }
+  check_spec({i8, shape});
+  return shape;
+}
+
+/// A tensor's strides along `shape`, to which it broadcasts by NumPy's rule.
+Extents broadcast_strides(const TensorSpec& spec, const Extents& shape, std::size_t input) {
+  const Extents own = strides_of(spec);
+  Extents strides(shape.size(), 0);
+  for (std::size_t back = 1; back <= own.size(); ++back) {
+    const std::int64_t extent = spec.shape[own.size() - back];
+    if (back > shape.size() || (extent != 1 && extent != shape[shape.size() - back])) {
+      invalid("input {} of shape {} does not broadcast to {}", input, shape_text(spec.shape),
+              shape_text(shape));
+    }
+    if (extent != 1) strides[shape.size() - back] = own[own.size() - back];
+  }
+  return strides;
+}
+
+/// Which axes are reduced, and the shapes that follow from it.
+struct ReducedAxes {
+  ReducedAxes(const Extents& shape, const std::optional<Axes>& axes, bool takes_one)
+      : is_reduced(shape.size(), !axes && !takes_one) {
+    const int rank = static_cast<int>(shape.size());
+    if (takes_one && rank == 0) invalid("it takes one axis, and a 0-d tensor has none");
+    if (takes_one && axes && axes->size() != 1)
+      invalid("it takes one axis, and was given {} axes", axes->size());
+    for (const int axis : axes.value_or(takes_one ? Axes{-1} : Axes{})) {
+      if (axis < -rank || axis >= rank)
+        invalid("axis {} is out of range for a tensor of rank {}", axis, rank);
+      const int counted = axis < 0 ? axis + rank : axis;
+      if (is_reduced[counted]) invalid("axis {} is named twice, for a tensor of rank {}", axis, rank);
+      is_reduced[counted] = true;
+    }
+    for (int axis = 0; axis < rank; ++axis) {
+      if (is_reduced[axis]) {
+        count *= shape[axis];
+      } else {
+        kept.push_back(shape[axis]);
+      }
+    }
+  }
+
+  /// Extents or strides of the kept axes, with `filler` for the reduced ones between them.
+  Extents spread(const Extents& of_kept, std::int64_t filler) const {
+    Extents all;
+    auto next = of_kept.begin();
+    for (const bool reduced : is_reduced) all.push_back(reduced ? filler : *next++);
+    return all;
+  }
+
+  /// The first reduced axis.
+  std::ptrdiff_t first() const { return std::ranges::find(is_reduced, true) - is_reduced.begin(); }
+
+  std::vector<bool> is_reduced;
+  Extents kept;
+  std::int64_t count = 1;
+};
+
+/// Positions take a step past the end before they are tested, so 32 bits serve only below 2^31.
+constexpr std::int64_t narrow_limit = std::int64_t{1} << 31;
+bool needs_wide(const TensorSpec& spec) {
+  return std::max(element_count(spec.shape), span_of(spec).size()) >= narrow_limit;
+}
+
+Typing typing_of(const Request& request, const Definition& definition, bool wide) {
+  const Options& options = request.options;
+  Typing typing{{}, options.accumulation_type, {}, wide ? u64 : u32, options.convert_elements};
+  for (const TensorSpec& input : std::span(request.inputs).first(request.operation.inputs()))
+    typing.inputs.push_back(input.type);
+  if (definition.gives_states) return typing;
+  for (std::size_t i = 0; i < definition.outputs(); ++i) {
+    std::optional<Type> type =
+        definition.traits.results[i] == Result::Index ? options.index_type : options.output_type;
+    if (!request.outputs.empty()) {
+      if (type && *type != request.outputs[i].type)
+        invalid("output {} is {}, and the options ask for {}", i, request.outputs[i].type, *type);
+      type = request.outputs[i].type;
+    }
+    if (type) check_spec({*type, {}});
+    typing.outputs.push_back(type);
+  }
+  return typing;
+}
+
+void check_index_type(Type type, std::int64_t count, bool is_from_states) {
+  if (!type.is_integer() || type.bytes() < 4) invalid("indices are i32, i64, u32 or u64, not {}", type);
+  if (is_from_states && type.bytes() < 8)
+    invalid("states may hold indices that do not fit {}: use i64", type);
+  if (count > 0 && static_cast<std::uint64_t>(count - 1) > highest_bits(type)) {
+    invalid("indices of {} elements do not fit {}: use i64", count, type);
+  }
+}
+
+void check_tensors(const Request& request) {
+  const Operation& operation = request.operation;
+  const std::size_t inputs =
+      operation.inputs() + (request.options.segments ? request.options.segments->inputs() : 0);
+  if (request.inputs.size() != inputs)
+    invalid("it takes {} input(s), and was given {}", inputs, request.inputs.size());
+  if (!request.outputs.empty() && request.outputs.size() != operation.outputs()) {
+    invalid("it has {} results, and was given {} outputs", operation.outputs(), request.outputs.size());
+  }
+  if (inputs + operation.outputs() > max_operands)
+    invalid("a reduction has at most {} tensors", max_operands);
+  std::ranges::for_each(request.inputs, check_spec);
+  std::ranges::for_each(request.outputs, check_spec);
+  if (request.options.first_index < 0 || request.options.first_index > max_elements) {
+    invalid("first_index is {}: use 0 to 2^48", request.options.first_index);
+  }
+}
+
+void check_count(const Signature& signature, const Options& options, std::int64_t count) {
+  if (const std::int64_t most = signature.traits().max_count; count > most) {
+    unsupported("it reduces at most {} elements for each output, not {}", most, count);
+  }
+  if (count > 0 || options.segments || signature.when_empty() == Empty::Finished) return;
+  if (signature.when_empty() == Empty::Refused)
+    invalid("a reduced axis is empty, and no elements have no result");
+  if (!options.identity_if_empty) {
+    invalid(
+        "a reduced axis is empty, and no elements have no result: C and C++ can ask for the identity, with "
+        "identity_if_empty");
+  }
+}
+
+/// Lines up every operand's strides with the axes of the common shape.
+class Operands {
+ public:
+  Operands(Problem& problem, const Extents& shape, const ReducedAxes& axes)
+      : problem_(problem), shape_(shape), axes_(axes) {}
+
+  void add_input(const TensorSpec& spec) {
+    const std::size_t i = strides.size();
+    if (i >= problem_.inputs - problem_.bounds()) {
+      add(spec, Extents(shape_.size(), 0), 0, spec.shape[0] > 1 ? strides_of(spec)[0] : 0);
+    } else if (i >= problem_.reads) {
+      const bool keeps_axes = spec.shape.size() == shape_.size();
+      add_beside_results(spec,
+                         keeps_axes ? broadcast_strides(spec, results_shape(1), i)
+                                    : axes_.spread(broadcast_strides(spec, axes_.kept, i), 0),
+                         0);
+    } else if (problem_.signature->definition().takes_states()) {
+      check_words(spec, "the input");
+      add(spec, without_last(strides_of(spec)), strides_of(spec).back());
+    } else {
+      add(spec, broadcast_strides(spec, shape_, i), 0);
+    }
+  }
+
+  TensorSpec default_output(Type type) const {
+    const std::int64_t entries = problem_.signature->entries();
+    if (!entry_axis()) return {type, results_shape(entries)};
+    TensorSpec spec{type, results_shape(1)};
+    spec.shape.insert(spec.shape.begin() + *entry_axis(), entries);
+    return spec;
+  }
+
+  void add_output(const TensorSpec& spec, std::size_t i) {
+    check_spec(spec);
+    if (overlaps_itself(spec)) invalid("output {} overlaps itself: give each element its own memory", i);
+    if (problem_.signature->definition().gives_states) check_words(spec, "the output");
+    const std::int64_t entries = problem_.signature->entries();
+    const Extents due = default_output(spec.type).shape;
+    Extents own = strides_of(spec);
+    Extents dropped = axes_.kept;
+    if (problem_.signature->definition().gives_states) dropped.push_back(entries);
+    const bool may_drop = !problem_.segments && (entry_axis() || entries == 1);
+    if (spec.shape != due && !(may_drop && spec.shape == dropped)) {
+      invalid("output {} has shape {}, where the result's is {}", i, shape_text(spec.shape), shape_text(due));
+    }
+    std::int64_t entry_stride = 0;
+    if (entry_axis()) {
+      const auto axis = spec.shape == due ? own.begin() + *entry_axis() : own.end() - 1;
+      entry_stride = *axis;
+      own.erase(axis);
+    } else if (entries > 1) {
+      entry_stride = own[axes_.first()];
+    }
+    add_beside_results(spec, spec.shape == due ? own : axes_.spread(own, 0), entries > 1 ? entry_stride : 0);
+  }
+
+  std::vector<Extents> strides;
+
+ private:
+  /// Top-k's entries take the reduced axis's place, unless segments do. Then they, and the words of a state
+  /// always, have an axis of their own.
+  std::optional<std::ptrdiff_t> entry_axis() const {
+    if (problem_.signature->definition().gives_states) return std::ssize(shape_);
+    return problem_.segments && problem_.signature->traits().k ? std::optional(axes_.first() + 1)
+                                                               : std::nullopt;
+  }
+
+  Extents results_shape(std::int64_t entries) const {
+    return axes_.spread(axes_.kept, problem_.segments ? problem_.segment_count : entries);
+  }
+
+  /// A tensor that has an element for each result, and so does not move along the reduced axes.
+  void add_beside_results(const TensorSpec& spec, Extents along_axes, std::int64_t entry_stride) {
+    const std::int64_t segment_stride = problem_.segment_count > 1 ? along_axes[axes_.first()] : 0;
+    for (std::size_t axis = 0; axis < along_axes.size(); ++axis) {
+      if (axes_.is_reduced[axis]) along_axes[axis] = 0;
+    }
+    add(spec, std::move(along_axes), entry_stride, segment_stride);
+  }
+
+  void add(const TensorSpec& spec, Extents along_axes, std::int64_t entry_stride,
+           std::int64_t segment_stride = 0) {
+    problem_.segment_strides.push_back(segment_stride);
+    problem_.operands.push_back(spec);
+    problem_.entry_strides.push_back(entry_stride);
+    strides.push_back(std::move(along_axes));
+  }
+
+  void check_words(const TensorSpec& spec, std::string_view which) const {
+    const std::int64_t words = problem_.signature->words();
+    if (spec.type == i64 && !spec.shape.empty() && spec.shape.back() == words) return;
+    invalid("its states are i64 with a last axis of {} words, and {} is {} {}", words, which, spec.type,
+            shape_text(spec.shape));
+  }
+
+  Problem& problem_;
+  const Extents& shape_;
+  const ReducedAxes& axes_;
+};
+
+std::int64_t distinct_bytes(const TensorSpec& spec) {
+  return std::min(element_count(spec.shape), span_of(spec).size()) * spec.type.bytes();
+}
+
+}  // namespace
+
+Problem::Problem(const Request& request, bool wide)
+    : inputs(request.inputs.size()),
+      first_index(request.options.first_index),
+      segments(request.options.segments) {
+  const Definition& definition = definition_of(request.operation);
+  check_tensors(request);
+  reads = definition.reduced_inputs();
+  const Extents shape = common_shape(definition, request.inputs);
+  const std::optional<std::int64_t> k = definition.traits.k;
+  const ReducedAxes axes(shape, segments ? request.options.axes.value_or(Axes{0}) : request.options.axes,
+                         k || segments);
+  if (segments)
+    segment_count = count_segments(*segments, axes.count, std::span(request.inputs).last(bounds()));
+  // A state is the same whatever the size of the chunk that it came from, so its indices are always wide.
+  const bool is_chunk = definition.gives_states || definition.takes_states();
+  if (!is_chunk && !segments && k > axes.count)
+    invalid("k is {}, and the axis has only {} elements", *k, axes.count);
+  wide = wide || is_chunk ||
+         first_index + std::max(element_count(shape), element_count(axes.kept)) >= narrow_limit ||
+         (segments && (axes.count + 16 * segment_count >= narrow_limit ||
+                       static_cast<double>(segment_count) *
+                               static_cast<double>(element_count(axes.kept) * k.value_or(1)) >=
+                           narrow_limit)) ||
+         std::ranges::any_of(request.inputs, needs_wide) || std::ranges::any_of(request.outputs, needs_wide);
+  signature = signature_of(request.operation, typing_of(request, definition, wide));
+  if (!signature->has_state() && (is_chunk || (k != 0 && (segments || !definition.traits.ranks)))) {
+    unsupported("k is {}: with segments, states or other instructions, top-k takes k from 1 to {}", *k,
+                max_state_k);
+  }
+
+  Operands lined_up(*this, shape, axes);
+  for (const TensorSpec& input : request.inputs) lined_up.add_input(input);
+  for (std::size_t i = 0; i < definition.outputs(); ++i) {
+    const Type type = signature->outputs()[i];
+    if (!definition.gives_states && definition.traits.results[i] == Result::Index)
+      check_index_type(type, first_index + axes.count, definition.takes_states());
+    lined_up.add_output(request.outputs.empty() ? lined_up.default_output(type) : request.outputs[i], i);
+  }
+  if (is_empty()) return;
+  check_count(*signature, request.options, axes.count);
+
+  const auto reduced_inputs = std::span(operands).first(reads);
+  const std::size_t lead =
+      std::ranges::max_element(reduced_inputs, {}, distinct_bytes) - reduced_inputs.begin();
+  layout = analyse(shape, axes.is_reduced, lined_up.strides, lead, signature->uses_index() || segments);
+  // Top-k's and the segments' routines go by position, so their axis stays as the caller gave it.
+  if (!segments && !definition.traits.ranks) {
+    set_broadcasts_aside(layout, inputs);
+  } else if (layout.reduced[0].strides[layout.index()] < 0) {
+    reverse(layout.reduced[0], layout.origins);
+  }
+}
+
+std::int64_t Problem::input_bytes() const { return distinct_bytes(operands[layout.lead]); }
+
+}  // namespace cubefold

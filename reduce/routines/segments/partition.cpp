@@ -1,0 +1,112 @@
+#include <cubefold/reduce/routines/segments/kernels.h>
+#include <cubefold/reduce/routines/segments/partition.h>
+
+#include <algorithm>
+#include <bit>
+
+namespace cubefold::segmented {
+namespace {
+
+constexpr std::int64_t max_workers = 1 << 16;
+
+Plan reading_of(const Plan& plan, const Target& target) {
+  return {.lines = plan.lines,
+          .team = is_parallel(plan.lines) ? target.plane_dim : 1,
+          .cube = plan.cube,
+          .line = plan.line,
+          .loads = plan.loads,
+          .run = plan.run};
+}
+
+/// A worker's search is not worth making for less than a few thousand bytes. Segments that overlap may have
+/// more work than the path's usual length shows.
+std::int64_t most_workers(const Problem& problem) {
+  const std::int64_t bytes = std::min(path_length(problem), std::int64_t{1} << 32) *
+                             std::min<std::int64_t>(problem.layout.outputs(), 128) * 4;
+  const std::int64_t overlap = problem.segments->form == Segments::Form::Bounds
+                                   ? std::min<std::int64_t>(problem.segment_count, 64)
+                                   : 1;
+  return std::clamp<std::int64_t>(bytes * overlap / 2048, 1, max_workers);
+}
+
+const char* window_objection(const Problem& problem, const Target& target, const Plan& plan, int cell,
+                             int width) {
+  const Signature& signature = *problem.signature;
+  if (!target.is_gpu() || !is_parallel(plan.lines) || problem.segments->form == Segments::Form::Bounds ||
+      signature.definition().takes_states()) {
+    return "windows are for parallel lines on a GPU, over elements whose segments lie end to end";
+  }
+  if (signature.uses_index() && !signature.carries_index())
+    return "windows cannot count indices from each segment's begin";
+  if (!is_power_of_two(plan.run) || plan.run > 32 || plan.run * cell < plan.line)
+    return "a unit's part of a window is a power of two of cells, up to 32, and whole lines";
+  if (2 * std::max(cell, plan.line) > problem.layout.count()) return "its cells are too long";
+  const std::int64_t bytes =
+      std::int64_t{plan.cube} * (run_spacing(plan.run) * width * signature.state_bytes() + 4) + 1024;
+  return std::cmp_greater(bytes, target.shared_bytes)
+             ? "its windows need more shared memory than the device has"
+             : nullptr;
+}
+
+/// Two states for each output, and a cut.
+std::int64_t worker_bytes(const Problem& problem, std::int64_t outputs) {
+  return 2 * outputs * problem.signature->state_bytes() + 16;
+}
+
+std::int64_t states_allowance(const Problem& problem) {
+  const std::int64_t each =
+      worker_bytes(problem, 2 * problem.layout.outputs());  // lines may stick out of the outputs
+  return std::max(each, std::min(problem.input_bytes() / 56 + (1 << 19), each * most_workers(problem)));
+}
+
+}  // namespace
+
+std::int64_t path_length(const Problem& problem) {
+  return problem.layout.count() + overhead * problem.segment_count;
+}
+
+std::size_t workspace_limit(const Problem& problem) {
+  const std::int64_t milestones =
+      problem.segments->form == Segments::Form::Bounds ? problem.segment_count / milestone_gap + 2 : 0;
+  return states_allowance(problem) + 8 * milestones + 16 * (problem.signature->state().size() + 2);
+}
+
+Partition::Partition(const Problem& problem, const Target& target, const Plan& plan)
+    : reading(reading_of(plan, target)), rows(problem, target, reading) {
+  objection = rows.objection;
+  if (plan.lines == Lines::PackedRows) objection = "segments have no fixed length to pack";
+  if (plan.lines == Lines::PackedColumns && plan.line > 1 && target.is_gpu() && plan.run == 1)
+    objection = "without windows, segments of packed rows are read a row at a time";
+  if (!is_parallel(plan.lines) && plan.line > 2 * problem.layout.kept[0].extent)
+    objection = "its lines are far longer than the rows";
+  if (plan.team > target.plane_dim || plan.group > 64)
+    objection = "a team has at most a plane, and a unit at most 64 elements";
+  if (plan.group > 1) cell = std::max(plan.line, static_cast<int>(std::bit_floor<unsigned>(plan.group)));
+  if (objection == nullptr && plan.run > 1)
+    objection = window_objection(problem, target, plan, cell, rows.width);
+  if (objection != nullptr) return;
+
+  const int in_flight = std::max(plan.loads * plan.line, plan.run > 1 ? plan.run * cell : 0) * rows.width;
+  resident =
+      dense::resident_cubes(target, plan.cube,
+                            static_cast<std::int64_t>(problem.reads) * in_flight * problem.element_bytes() +
+                                std::int64_t{4} * rows.outputs_per_team * problem.signature->state_bytes());
+  blocks = is_parallel(plan.lines) ? rows.kept_lines : ceil_div(rows.kept_lines, target.plane_dim);
+  const std::int64_t planes = std::int64_t{plan.cubes} * (plan.cube / target.plane_dim);
+  const std::int64_t storable =
+      states_allowance(problem) / worker_bytes(problem, rows.kept_lines * rows.outputs_per_team);
+  workers = std::max<std::int64_t>(1, std::min({planes / blocks, storable, most_workers(problem)}));
+
+  // Perpendicular lines leave a long segment's states to few planes, so they get as many as shared memory
+  // allows.
+  merge_cube = target.is_gpu() ? (is_parallel(plan.lines) ? 256 : max_cube_dim) : 1;
+  const std::int64_t state_bytes = std::int64_t{problem.signature->state_bytes() + 1} * rows.outputs_per_team;
+  const auto shared_bytes = [&] {
+    return (is_parallel(plan.lines) ? merge_cube / target.plane_dim : merge_cube) * state_bytes;
+  };
+  while (merge_cube > target.plane_dim && (std::cmp_greater(shared_bytes(), target.shared_bytes) ||
+                                           merge_cube / target.plane_dim > 2 * workers))
+    merge_cube /= 2;
+}
+
+}  // namespace cubefold::segmented

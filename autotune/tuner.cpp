@@ -73,10 +73,7 @@ class Place {
 };
 
 /// Contests on one device take turns, since they would spoil each other's timings and add up in memory.
-std::shared_ptr<std::mutex> turn_on(const Device& device) {
-  static Lru<const Device*, std::shared_ptr<std::mutex>> turns(256);
-  return turns.get(&device, [] { return std::make_shared<std::mutex>(); });
-}
+struct Turn : std::mutex {};
 
 }  // namespace
 
@@ -90,8 +87,7 @@ Tuning tune(Device& device, const TuningKey& key, const std::function<Contest()>
   auto found = Place(device.info(), key).find_or_make([&] {
     if (device.is_capturing(stream))
       unsupported("nothing is tuned inside a graph capture: tune before it begins");
-    const std::shared_ptr<std::mutex> turn = turn_on(device);
-    const std::scoped_lock lock(*turn);
+    const std::scoped_lock lock(device.attached<Turn>());
     const Stopwatch stopwatch;
     Record record = hold(device, make_contest(), stream);
     record.key = key.text;

@@ -31,6 +31,7 @@ Target parse_target(std::string_view name) {
             16,
             std::size_t{64} * 1024,
             true,
+            true,
             true};
   }
   if (name.starts_with("gfx"))

@@ -46,6 +46,8 @@ struct Traits {
   std::optional<Direction> ranks = {};
   /// The most elements for which one output is right.
   std::int64_t max_count = INT64_MAX;
+  /// The tensors that it reads. With several, write `lift_all` in place of `lift`.
+  std::size_t inputs = 1;
 };
 
 /// What reducing no elements gives.
@@ -103,7 +105,9 @@ class Instruction {
   /// The state of no elements.
   virtual State identity(Types t) const = 0;
   /// The state of one element, which comes in the accumulation type. An ignored index costs nothing.
-  virtual State lift(Value x, Value index) const = 0;
+  virtual State lift(Value x, Value index) const;
+  /// The same of one element of each input, for an instruction whose traits ask for several.
+  virtual State lift_all(Values x, Value index) const { return lift(x[0], index); }
   /// Commutative, and associative up to rounding.
   virtual State combine(State a, State b) const = 0;
   /// The results of `count` elements, each one's k entries together. They are then cast to the outputs'

@@ -13,7 +13,7 @@
 namespace cubefold {
 
 class Instruction;
-struct Definition;
+struct Graph;
 struct Traits;
 
 /// What a reduction computes, and what cubefold has learnt about it. Make one and keep it: warm calls are
@@ -26,11 +26,15 @@ class Operation {
   const Traits& traits() const;
   /// How many tensors it takes: those that are reduced, then those that a fused write reads.
   std::size_t inputs() const;
+  std::size_t reduced_inputs() const;
   std::size_t outputs() const;
+  /// The types of the run-time scalars that each call gives it, in the order in which data flows.
+  const std::vector<Type>& scalars() const;
+  bool gives_states() const;
 
   // Internal.
   struct Shared;
-  explicit Operation(Definition definition);
+  explicit Operation(Graph graph);
   Shared& shared() const { return *shared_; }
 
  private:
@@ -55,6 +59,27 @@ using ReadFunction = std::function<Value(const Values& elements)>;
 ///   const Operation dot = fuse_read(ops::sum(), 2, [](const Values& x) { return x[0] * x[1]; });
 Operation fuse_read(const Operation& operation, std::size_t inputs, ReadFunction read);
 
+struct ReadShape {
+  std::size_t inputs = 1;
+  /// Numbers that each call gives in Options::scalars. A new value needs no tensor, and compiles nothing.
+  std::vector<Type> scalars = {};
+};
+
+struct Reading {
+  Values elements;  ///< One of each input.
+  Value index;      ///< As Instruction::lift gets it.
+  Values scalars;
+};
+/// Gives an element for each input of the operation that it is fused to.
+using GeneralRead = std::function<Values(const Reading&)>;
+
+/// The same for a read that needs the index or a scalar, or that gives several elements.
+///
+///   const Operation count_above = fuse_read(ops::sum(), {.scalars = {f32}}, [](const Reading& x) {
+///     return Values{x.elements[0] > x.scalars[0]};
+///   });
+Operation fuse_read(const Operation& operation, const ReadShape& shape, GeneralRead read);
+
 /// Makes the outputs from the results and one element of each extra tensor, lane by lane. Values come as they
 /// were accumulated, not yet rounded, and indices as i64. What it gives decides the outputs' default types.
 using WriteFunction = std::function<Values(const Values& results, const Values& extras)>;
@@ -64,6 +89,8 @@ struct WriteShape {
   /// if it has the inputs' rank, and else with them dropped.
   std::size_t extras = 0;
   std::size_t outputs = 1;
+  /// As in ReadShape. The function finds them after the extras.
+  std::vector<Type> scalars = {};
 };
 Operation fuse_write(const Operation& operation, WriteShape shape, WriteFunction write);
 

@@ -45,7 +45,12 @@ struct Options {
   /// As NumPy's `dtype=` does, a sum, mean or product converts each element to an integer or a bool before it
   /// takes it in, if that is what the output is: the sum of 1.5 and 1.5 is then 2.
   bool convert_elements = false;
+  /// The values of the operation's run-time scalars. A new value prepares and compiles nothing.
+  std::vector<double> scalars = {};
 };
+
+/// The most inputs and outputs together.
+inline constexpr std::size_t max_operands = 32;
 
 /// Everything about a reduction but its data.
 struct Request {
@@ -82,12 +87,13 @@ class Reduction {
 
   /// Queues the reduction on `stream`. The first call for each alignment of the data tunes, compiles and
   /// loads its kernels, for which NVIDIA's driver waits for every stream. No other call waits. Inside a graph
-  /// capture nothing is tuned. Without a workspace, the device lends one. A call that throws has not touched
-  /// the outputs.
+  /// capture nothing is tuned. Without a workspace, the device lends one. Any `scalars` take the place of the
+  /// request's. A call that throws for its arguments has not touched the outputs.
   void run(std::span<const void* const> inputs, std::span<void* const> outputs, Stream stream = {},
-           Workspace workspace = {}) const;
-  void run(const void* input, void* output, Stream stream = {}, Workspace workspace = {}) const {
-    run({&input, 1}, {&output, 1}, stream, workspace);
+           Workspace workspace = {}, std::span<const double> scalars = {}) const;
+  void run(const void* input, void* output, Stream stream = {}, Workspace workspace = {},
+           std::span<const double> scalars = {}) const {
+    run({&input, 1}, {&output, 1}, stream, workspace, scalars);
   }
 
  private:

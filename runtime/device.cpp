@@ -33,6 +33,7 @@ void Program::launch(std::uint32_t cubes, std::span<const Argument> arguments, S
 struct Device::Programs {
   Lru<std::string, std::shared_ptr<const Program>> by_hash{4096};
   std::atomic<std::size_t> compiled{0};
+  Lru<std::type_index, std::shared_ptr<void>> attachments{SIZE_MAX};
 };
 
 Device::Device(DeviceInfo info, Host host)
@@ -65,6 +66,10 @@ std::shared_ptr<const Program> Device::load(const Kernel& kernel) {
     cache.keep(binary);
     return make_program(kernel, binary);
   });
+}
+
+void* Device::attachment(std::type_index type, std::shared_ptr<void> (*make)()) {
+  return programs_->attachments.get(type, make).get();
 }
 
 std::size_t Device::compile_count() const { return programs_->compiled; }

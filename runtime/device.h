@@ -12,6 +12,7 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <typeindex>
 #include <vector>
 
 namespace cubefold {
@@ -105,6 +106,12 @@ class Device {
   // Internal.
   ScratchPool& scratch_pool() { return *scratch_pool_; }
   DeferredErrors& deferred_errors() { return *deferred_errors_; }
+  /// The device's one T, made on first use: a place for what a higher layer remembers about it.
+  template <class T>
+  T& attached() {
+    return *static_cast<T*>(
+        attachment(typeid(T), [] { return std::shared_ptr<void>(std::make_shared<T>()); }));
+  }
   /// A little of the host's memory that kernels can write at the same address.
   virtual std::shared_ptr<void> allocate_mapped(std::size_t bytes);
 
@@ -117,6 +124,8 @@ class Device {
   virtual std::string make_binary(const Kernel& kernel) = 0;
   /// Makes ready to launch what make_binary gave, in this process or in another.
   virtual std::shared_ptr<const Program> make_program(const Kernel& kernel, const std::string& binary) = 0;
+
+  void* attachment(std::type_index type, std::shared_ptr<void> (*make)());
 
   struct Programs;
   DeviceInfo info_;

@@ -144,7 +144,7 @@ TensorSpec View::spec() const {
   return spec;
 }
 
-void View::describe(Key& key) const {
+void View::describe(CallKey& key) const {
   key.add(library_, tensor_.type, tensor_.strides != nullptr);
   key.add_all(std::span(tensor_.shape, tensor_.rank));
   if (tensor_.strides != nullptr) key.add_all(std::span(tensor_.strides, tensor_.rank));

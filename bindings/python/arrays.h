@@ -3,8 +3,8 @@
 
 #include <cubefold/reduce/tensor.h>
 
-#include "key.h"
 #include "library.h"
+#include "memo.h"
 
 namespace cubefold::python {
 
@@ -28,7 +28,7 @@ class View {
   void* data() const { return tensor_.first(); }
   TensorSpec spec() const;
   /// Appends bytes that are equal only if the specs are.
-  void describe(Key& key) const;
+  void describe(CallKey& key) const;
 
   bool is_aligned() const;
   bool lacks_memory() const { return library_->torch && library_->torch->lacks_memory(array_, tensor_); }

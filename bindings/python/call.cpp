@@ -1,7 +1,6 @@
 #include "call.h"
 
 #include <cubefold/ir/fail.h>
-#include <cubefold/reduce/operation/graph.h>
 
 #include "gil.h"
 #include "lent_memory.h"
@@ -11,9 +10,6 @@
 
 namespace cubefold::python {
 namespace {
-
-/// The inputs and outputs of one call, whose addresses are gathered on the stack.
-constexpr std::size_t max_arrays = 32;
 
 int parse_axis(nb::handle axis) {
   const Py_ssize_t number = PyNumber_AsSsize_t(axis.ptr(), nullptr);
@@ -45,8 +41,8 @@ class Operands {
   explicit Operands(const Call& call) : inputs_(call.inputs.size()), count_(inputs_) {
     const bool has_several = nb::isinstance<nb::tuple>(call.out);
     if (!call.out.is_none()) count_ += has_several ? nb::len(call.out) : 1;
-    if (inputs_ == 0 || count_ > max_arrays)
-      invalid("{}: give it from 1 to {} arrays", call.name, max_arrays);
+    if (inputs_ == 0 || count_ > max_operands)
+      invalid("{}: give it from 1 to {} arrays", call.name, max_operands);
     if (count_ > 1) several_.resize(count_);
     views_ = count_ > 1 ? several_.data() : &only_;
     for (std::size_t i = 0; i < inputs_; ++i) open(i, call.inputs[i], call.access);
@@ -89,18 +85,14 @@ struct Parsed {
   }
 
   /// Everything but the addresses.
-  void describe(Key& key) const {
+  void describe(CallKey& key) const {
     const auto& [k, smallest, with_indices, correction, reproducible] = call.parameters;
-    const Segments segments = call.segments.value_or(Segments{});
     key.add(k.has_value(), k.value_or(0), smallest, with_indices, reproducible, correction.has_value(),
-            std::bit_cast<std::int64_t>(correction.value_or(0)), call.keepdims, call.step, call.first_index,
-            call.segments.has_value(), segments.form, segments.size, options.axes.has_value(),
+            std::bit_cast<std::int64_t>(correction.value_or(0)), call.keepdims, call.step,
             operands.lead().place(), static_cast<int>(call.inputs.size()));
-    for (const std::optional<Type>* type : {&options.output_type, &options.index_type, &elements})
-      key.add(type->has_value(), type->value_or(boolean).element);
+    key.add_type(elements);
     key.add_all(call.name);
-    key.add_all(options.strategy);
-    if (options.axes) key.add_all(*options.axes);
+    key.add_options(options);
     for (const View& view : operands.all()) view.describe(key);
   }
 
@@ -124,11 +116,9 @@ std::vector<TensorSpec> specs_of(std::span<const View> views) {
   return specs;
 }
 
-bool gives_states(const Request& request) { return definition_of(request.operation).gives_states; }
-
 /// The shape of a result, without the reduced axes that the library keeps.
 Extents without_reduced(const Extents& shape, const Request& request) {
-  const int rank = static_cast<int>(shape.size()) - (gives_states(request) ? 1 : 0);
+  const int rank = static_cast<int>(shape.size()) - (request.operation.gives_states() ? 1 : 0);
   const std::optional<Axes>& axes = request.options.axes;
   Extents kept;
   for (int axis = 0; axis < std::ssize(shape); ++axis) {
@@ -165,15 +155,13 @@ Prepared prepare(const Parsed& parsed) {
   }();
   prepared.is_brief = is_brief(parsed.operands);
   if (!request.outputs.empty()) return prepared;
-  if (request.inputs.size() + prepared.reduction.outputs().size() > max_arrays)
-    invalid("{}: a call has at most {} inputs and results", parsed.call.name, max_arrays);
 
-  const bool has_entries = parsed.call.segments || (traits.k && !gives_states(request));
+  const bool has_entries = parsed.call.segments || (traits.k && !request.operation.gives_states());
   if (traits.k && !request.options.axes) request.options.axes = Axes{-1};
   for (TensorSpec spec : prepared.reduction.outputs()) {
     if (!parsed.call.keepdims && !has_entries) spec.shape = without_reduced(spec.shape, request);
     prepared.makers.emplace_back(lead.library(), prepared.device, lead.place(), spec,
-                                 gives_states(request) || is_binding(spec.type, parsed));
+                                 request.operation.gives_states() || is_binding(spec.type, parsed));
   }
   return prepared;
 }
@@ -200,7 +188,7 @@ nb::object run(const Call& call) {
   return waiting_at_shutdown([&] {
     const Parsed parsed(call);
     const auto prepared =
-        known.find([&](Key& key) { parsed.describe(key); }, [&] { return prepare(parsed); });
+        known.find([&](CallKey& key) { parsed.describe(key); }, [&] { return prepare(parsed); });
     if (call.validate) validate(parsed, prepared->device);
     const nb::object made = run(*prepared, parsed.operands.all(), call.inputs.size());
     for (const View& output : parsed.operands.outputs()) output.write_back();
@@ -227,7 +215,7 @@ Prepared prepare(const Call& call) {
 nb::object run(Prepared& prepared, std::span<const View> operands, std::size_t inputs) {
   const std::vector<ArrayMaker>& makers = prepared.makers;
   const std::optional<Stream> stream = stream_of(operands[0]);
-  std::array<void*, max_arrays> data;
+  std::array<void*, max_operands> data;
   std::size_t count = 0;
   for (const View& view : operands) data[count++] = view.data();
   nb::object first;

@@ -6,7 +6,7 @@ namespace cubefold::python {
 namespace {
 
 /// The dispatcher makes numbers, names and lists anew for each call. None, bools and dtypes last.
-void describe(nb::handle argument, Key& key) {
+void describe(nb::handle argument, CallKey& key) {
   const nb::handle type = argument.type();
   key.add(type.ptr());
   if (std::int64_t number = 0; PyLong_CheckExact(argument.ptr()) && nb::try_cast(argument, number)) {
@@ -51,7 +51,7 @@ nb::object TorchKernel::try_ours(nb::handle x, const nb::args& arguments, const 
     return {};  // DLPack lacks its dtype
   }
   if (!view.is_aligned() || view.lacks_memory()) return {};
-  const auto describe_call = [&](Key& key) {
+  const auto describe_call = [&](CallKey& key) {
     key.add(turn_, view.place(), arguments.size());
     view.describe(key);
     for (std::size_t i = 1; i < arguments.size(); ++i) describe(arguments[i], key);

@@ -1,10 +1,12 @@
 #include <cubefold/ir/fail.h>
 #include <cubefold/reduce/explain.h>
-#include <cubefold/reduce/planning/candidates.h>
+#include <cubefold/reduce/planning/family.h>
 #include <cubefold/reduce/planning/strategy.h>
 #include <cubefold/runtime/amd_models.h>
 
 #include <fmt/format.h>
+
+#include <utility>
 
 namespace cubefold {
 namespace {
@@ -21,6 +23,9 @@ std::string describe(const Problem& problem, const Schedule& chosen, const std::
   std::string text =
       fmt::format("kept       {}\nreduced    {}\n", describe(problem.layout.kept, problem.layout.lead),
                   describe(problem.layout.reduced, problem.layout.lead));
+  const char* label = "operation";
+  for (const std::string& line : problem.signature->graph().listing())
+    text += fmt::format("{:10} {}\n", std::exchange(label, ""), line);
   if (problem.layout.repeats > 1 || problem.layout.copies.extent > 1) {
     text += fmt::format("broadcast  each element counts {} times, and each result is written {} times\n",
                         problem.layout.repeats, problem.layout.copies.extent);
@@ -43,7 +48,7 @@ std::vector<std::string> plan_names(const DeviceInfo& device, const Request& req
   naming_errors(request.operation.name(), [&] {
     const Problem problem(request);
     if (problem.is_empty()) return;
-    for (const Plan& plan : list(problem)) names.push_back(plan_name(plan, device.target));
+    for (const Plan& plan : list(Context{problem, device})) names.push_back(plan.name(device.target));
   });
   return names;
 }
@@ -54,11 +59,10 @@ Explanation explain(const DeviceInfo& device, const Request& request) {
   Explanation explanation{"none", "the output is empty, so nothing is launched\n", {}};
   naming_errors(request.operation.name(), [&] {
     const Strategy strategy(request.options);
-    const Problem problem(request, strategy.plan.wide);
+    const Problem problem(request, strategy.is_wide());
     if (problem.is_empty()) return;
-    const Misalignments aligned(problem.operands.size(), 0);
-    const Schedule chosen =
-        schedule(problem, device, choose_plan(problem, device, strategy, aligned), aligned);
+    const Context context{problem, device};
+    const Schedule chosen = strategy.choose(context, strategy.find_record(context).get()).schedule(context);
     for (const KernelSource& kernel : chosen.kernels) explanation.kernels.push_back(kernel.trace());
     explanation.plan = chosen.plan;
     explanation.details = describe(problem, chosen, explanation.kernels);
@@ -67,14 +71,18 @@ Explanation explain(const DeviceInfo& device, const Request& request) {
 }
 
 std::vector<std::string> candidate_plans(const DeviceInfo& device, const Request& request) {
-  return plan_names(device, request, [&](const Problem& problem) {
-    return candidates(problem, device, Misalignments(problem.operands.size(), 0), 160);
+  return plan_names(device, request,
+                    [](const Context& context) { return candidates(context, {.most = 160}); });
+}
+
+std::vector<std::string> all_plans(const DeviceInfo& device, const Request& request) {
+  return plan_names(device, request, [](const Context& context) {
+    return candidates(context, {.most = SIZE_MAX, .prunes = false});
   });
 }
 
 std::vector<std::string> routine_plans(const DeviceInfo& device, const Request& request) {
-  return plan_names(device, request,
-                    [&](const Problem& problem) { return one_of_each_routine(problem, device.target); });
+  return plan_names(device, request, one_of_each_routine);
 }
 
 DeviceInfo typical_device(const Target& target) {

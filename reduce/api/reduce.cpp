@@ -1,5 +1,6 @@
 #include <cubefold/ir/fail.h>
 #include <cubefold/reduce/check.h>
+#include <cubefold/reduce/planning/family.h>
 #include <cubefold/reduce/planning/launcher.h>
 #include <cubefold/reduce/planning/strategy.h>
 #include <cubefold/reduce/planning/tuning.h>
@@ -26,12 +27,13 @@ class Reduction::Prepared {
       : device_(device),
         request_(request),
         strategy_(request.options),
-        problem_(request, strategy_.plan.wide),
-        outputs_(problem_.outputs().begin(), problem_.outputs().end()),
+        problem_(request, strategy_.is_wide()),
+        outputs_(problem_.outputs()),
         workspace_bytes_(workspace_limit(problem_)) {
-    for (const TensorSpec& spec : problem_.operands) spans_.push_back(span_of(spec));
+    for (const TensorOperand& operand : problem_.operands) spans_.push_back(span_of(operand.spec));
+    if (!device.info().target.is_gpu()) bounds_on_host_ = problem_.with_role(Role::Bounds);
     // A plan that the caller named is refused now, not at the first run.
-    if (!problem_.is_empty() && strategy_.is_forced()) schedule_for(Misalignments(spans_.size(), 0));
+    if (!problem_.is_empty() && strategy_.is_forced()) untuned_schedule({problem_, device.info()});
   }
 
   Device& device() const { return device_; }
@@ -42,7 +44,7 @@ class Reduction::Prepared {
   std::string plan() const {
     if (problem_.is_empty()) return "none";
     const Variant* latest = latest_.load(std::memory_order_acquire);
-    return latest != nullptr ? latest->second.plan() : schedule_for(Misalignments(spans_.size(), 0)).plan;
+    return latest != nullptr ? latest->second.plan() : untuned_schedule({problem_, device_.info()}).plan;
   }
 
   void tune(Stream stream) {
@@ -50,11 +52,13 @@ class Reduction::Prepared {
   }
 
   void run(std::span<const void* const> inputs, std::span<void* const> outputs, Stream stream,
-           Workspace workspace) {
-    if (inputs.size() != problem_.inputs || outputs.size() != outputs_.size()) {
-      invalid("it takes {} inputs and {} outputs, and was given {} and {}", problem_.inputs, outputs_.size(),
-              inputs.size(), outputs.size());
+           Workspace workspace, std::span<const double> values) {
+    if (inputs.size() != request_.inputs.size() || outputs.size() != outputs_.size()) {
+      invalid("it takes {} inputs and {} outputs, and was given {} and {}", request_.inputs.size(),
+              outputs_.size(), inputs.size(), outputs.size());
     }
+    const std::vector<Argument> scalars =
+        scalar_arguments(problem_, values.empty() ? request_.options.scalars : values);
     if (problem_.is_empty()) return;
     const auto data = [&](std::size_t i) -> const void* {
       return i < inputs.size() ? inputs[i] : outputs[i - inputs.size()];
@@ -67,15 +71,15 @@ class Reduction::Prepared {
       misalignments[i] = static_cast<int>(reinterpret_cast<std::uintptr_t>(data(i)) & alignment_mask_);
       for (std::size_t earlier = 0; i >= inputs.size() && earlier < i; ++earlier) {
         if (meet(operands[i], operands[earlier]) &&
-            overlap({data(i), problem_.operands[i]}, {data(earlier), problem_.operands[earlier]})) {
+            overlap({data(i), problem_.operands[i].spec}, {data(earlier), problem_.operands[earlier].spec})) {
           invalid("{} overlaps {}: give it memory of its own", tensor_label(i), tensor_label(earlier));
         }
       }
     }
     if (workspace.data != nullptr) check_workspace(workspace, operands);
-    if (problem_.bounds() > 0 && !device_.info().target.is_gpu()) check_bounds(inputs);
+    if (!bounds_on_host_.empty()) check_bounds(inputs);
 
-    launcher_for({misalignments.data(), operands.size()}, stream).run(operands, stream, workspace);
+    launcher_for({misalignments.data(), operands.size()}, stream).run({operands, scalars, stream, workspace});
   }
 
  private:
@@ -86,11 +90,12 @@ class Reduction::Prepared {
   }
 
   std::string tensor_label(std::size_t i) const {
-    return i < problem_.inputs ? fmt::format("input {}", i) : fmt::format("output {}", i - problem_.inputs);
+    return i < request_.inputs.size() ? fmt::format("input {}", i)
+                                      : fmt::format("output {}", i - request_.inputs.size());
   }
 
   Argument argument(std::size_t i, const void* data) const {
-    const Type type = problem_.operands[i].type;
+    const Type type = problem_.operands[i].spec.type;
     const auto address = reinterpret_cast<std::uintptr_t>(data);
     if (spans_[i].size() == 0) return {};
     if (data == nullptr) invalid("{} has elements, and its data is null", tensor_label(i));
@@ -115,14 +120,12 @@ class Reduction::Prepared {
 
   void check_bounds(std::span<const void* const> inputs) const {
     std::vector<Tensor> bounds;
-    for (std::size_t i = inputs.size() - problem_.bounds(); i < inputs.size(); ++i)
-      bounds.push_back({inputs[i], problem_.operands[i]});
+    for (const std::size_t i : bounds_on_host_) bounds.push_back({inputs[i], problem_.operands[i].spec});
     validate_segments(device_, problem_.layout.count(), bounds);
   }
 
-  Schedule schedule_for(const Misalignments& misalignments) const {
-    const DeviceInfo& info = device_.info();
-    return schedule(problem_, info, choose_plan(problem_, info, strategy_, misalignments), misalignments);
+  Schedule untuned_schedule(const Context& context) const {
+    return strategy_.choose(context, strategy_.find_record(context).get()).schedule(context);
   }
 
   const Launcher& launcher_for(std::span<const int> misalignments, Stream stream) {
@@ -133,26 +136,32 @@ class Reduction::Prepared {
 
   const Launcher& find_or_make(const Misalignments& misalignments, Stream stream) {
     const std::scoped_lock lock(mutex_);
-    const bool may_tune = !launchers_.contains(misalignments) && strategy_.kind == Strategy::Kind::Autotune &&
-                          is_worth_tuning(problem_, device_.info());
-    if (may_tune && device_.is_capturing(stream)) return variant(captured_, misalignments).second;
-    if (may_tune) try_tuning(misalignments, stream);
-    if (!launchers_.contains(misalignments) && strategy_.kind == Strategy::Kind::Autotune)
-      check_if_plans_disagreed(misalignments);
-    const Variant& found = variant(launchers_, misalignments);
-    latest_.store(&found, std::memory_order_release);
-    return found.second;
-  }
-
-  const Variant& variant(std::map<Misalignments, Launcher>& made, const Misalignments& misalignments) {
-    const auto found = made.find(misalignments);
-    return found != made.end() ? *found
-                               : *made.try_emplace(misalignments, device_, schedule_for(misalignments)).first;
+    const Context context{problem_, device_.info(), misalignments};
+    auto found = launchers_.find(misalignments);
+    if (found == launchers_.end()) {
+      const bool is_due = strategy_.tunes() && is_worth_tuning(problem_, device_.info());
+      if (is_due && device_.is_capturing(stream)) {
+        if (!captured_.contains(misalignments))
+          captured_.try_emplace(misalignments, device_, untuned_schedule(context));
+        return captured_.at(misalignments);
+      }
+      const std::shared_ptr<const Record> record =
+          is_due ? try_tuning(context, stream) : strategy_.find_record(context);
+      if (record != nullptr) check_if_plans_disagreed(*record);
+      found =
+          launchers_
+              .try_emplace(misalignments, device_, strategy_.choose(context, record.get()).schedule(context))
+              .first;
+    }
+    latest_.store(&*found, std::memory_order_release);
+    return found->second;
   }
 
   /// Plans may disagree by rounding alone, so it takes a broken law to refuse the operation.
-  void check_if_plans_disagreed(const Misalignments& misalignments) const {
-    if (!plans_disagreed(problem_, device_.info(), misalignments, strategy_.allow_atomics)) return;
+  void check_if_plans_disagreed(const Record& record) const {
+    const bool agreed =
+        std::ranges::count(record.candidates, Standing::Status::Wrong, &Standing::status) == 0;
+    if (agreed || !problem_.signature->has_state()) return;
     const std::string failure =
         check(request_.operation, problem_.signature->typing().inputs, {.finite = true}).failure;
     if (failure.empty()) return;
@@ -160,15 +169,16 @@ class Reduction::Prepared {
             failure.substr(0, failure.find(':')));
   }
 
-  /// With no record made, the inferred plan serves.
-  void try_tuning(const Misalignments& misalignments, Stream stream) {
+  /// Null if no record could be made, and then the inferred plan serves.
+  std::shared_ptr<const Record> try_tuning(const Context& context, Stream stream) const {
     try {
-      tune_problem(device_, request_, problem_, misalignments, stream);
+      return tune_problem(device_, request_, context, stream).record;
     } catch (const Error& error) {
       log_line("{} is not tuned: {}", name(), error.what());
     } catch (const std::bad_alloc&) {
       log_line("{} is not tuned: the host is out of memory", name());
     }
+    return nullptr;
   }
 
   Device& device_;
@@ -177,7 +187,8 @@ class Reduction::Prepared {
   Problem problem_;
   std::vector<TensorSpec> outputs_;
   std::size_t workspace_bytes_;
-  std::vector<Span> spans_;  // by operand
+  std::vector<Span> spans_;                  // by operand
+  std::vector<std::size_t> bounds_on_host_;  // the operands that each call checks before it launches
   int alignment_mask_ = alignment_mask(device_);
 
   Mutex mutex_;
@@ -201,9 +212,9 @@ void Reduction::tune(Stream stream) const {
 }
 
 void Reduction::run(std::span<const void* const> inputs, std::span<void* const> outputs, Stream stream,
-                    Workspace workspace) const {
+                    Workspace workspace, std::span<const double> scalars) const {
   prepared_->device().deferred_errors().raise(stream);
-  naming_errors(prepared_->name(), [&] { prepared_->run(inputs, outputs, stream, workspace); });
+  naming_errors(prepared_->name(), [&] { prepared_->run(inputs, outputs, stream, workspace, scalars); });
 }
 
 Tuning tune(Device& device, const Request& request, Stream stream, std::span<const std::int64_t> offsets) {
@@ -211,16 +222,16 @@ Tuning tune(Device& device, const Request& request, Stream stream, std::span<con
   naming_errors(request.operation.name(), [&] {
     const Problem problem(request);
     if (const char* objection = tuning_objection(problem)) unsupported("{}", objection);
-    if (offsets.size() > problem.inputs)
-      invalid("it takes {} inputs, and was given {} offsets", problem.inputs, offsets.size());
+    if (offsets.size() > request.inputs.size())
+      invalid("it takes {} inputs, and was given {} offsets", request.inputs.size(), offsets.size());
     Misalignments misalignments(problem.operands.size(), 0);
     for (std::size_t i = 0; i < offsets.size(); ++i) {
-      const Type type = problem.operands[i].type;
+      const Type type = problem.type_of(i);
       if (offsets[i] % type.bytes() != 0)
         invalid("an offset of {} bytes is not aligned to {}", offsets[i], type);
       misalignments[i] = static_cast<int>(offsets[i] & alignment_mask(device));
     }
-    tuning = tune_problem(device, request, problem, misalignments, stream);
+    tuning = tune_problem(device, request, {problem, device.info(), misalignments}, stream);
   });
   return tuning;
 }

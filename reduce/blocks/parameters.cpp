@@ -14,7 +14,7 @@ Slot ParameterList::add(Parameter parameter, Binding binding) {
 
 Number ParameterList::number(std::string name, std::int64_t value) {
   const std::uint64_t bits = static_cast<std::uint64_t>(value) & bit_mask(address_);
-  return {add({std::move(name), Op::Scalar, address_}, {Binding::From::Scalar, bits})};
+  return {add({std::move(name), Op::Scalar, address_}, {Binding::From::Constant, bits})};
 }
 
 /// Granlund and Montgomery's round-up method: n / d = (mul_hi(n, m) + n) >> s, with s = ceil(log2 d).
@@ -26,6 +26,10 @@ Divisor ParameterList::divisor(const std::string& name, std::int64_t value) {
   return {number(name, value), number(name + "_multiplier", multiplier), number(name + "_shift", shift)};
 }
 
+Slot ParameterList::scalar(Type type, std::size_t position) {
+  return add({"scalar" + std::to_string(position), Op::Scalar, type}, {Binding::From::Scalar, position});
+}
+
 Slot ParameterList::operand(std::string name, Op kind, Type type, std::size_t position) {
   return add({std::move(name), kind, type}, {Binding::From::Operand, position});
 }
@@ -33,7 +37,14 @@ Slot ParameterList::operand(std::string name, Op kind, Type type, std::size_t po
 Slot ParameterList::workspace(std::string name, Type item, std::int64_t length) {
   const auto bytes = static_cast<std::size_t>(length * item.bytes());
   const std::size_t offset = std::exchange(workspace_bytes_, workspace_bytes_ + (bytes + 15) / 16 * 16);
-  return add({std::move(name), Op::Buffer, item}, {Binding::From::Workspace, offset, bytes});
+  return add({std::move(name), Op::Buffer, item}, {Binding::From::Workspace, 0, offset, bytes});
+}
+
+std::vector<Slot> ParameterList::states(const std::vector<Type>& state, int lanes, std::int64_t length) {
+  std::vector<Slot> slots;
+  for (const Type type : state)
+    slots.push_back(workspace("states" + std::to_string(slots.size()), type.line(lanes), length));
+  return slots;
 }
 
 Slot ParameterList::counters() { return add({"counters", Op::Buffer, u32}, {Binding::From::Counters}); }
@@ -54,6 +65,12 @@ Arguments::Arguments(const std::vector<Parameter>& parameters, Type address) : a
 Value Arguments::operator[](const Number& number) const {
   if (number.slot >= 0) return scalars_[number.slot];
   return from_bits(address_, static_cast<std::uint64_t>(number.comptime) & bit_mask(address_));
+}
+
+Values Arguments::scalars(const std::vector<Slot>& slots) const {
+  Values values;
+  for (const Slot slot : slots) values.push_back(scalars_[slot]);
+  return values;
 }
 
 void Arguments::report(const ErrorSite& site, const std::vector<Value>& values) const {

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cubefold/ir/dsl.h>
+#include <cubefold/reduce/values.h>
 
 #include <compare>
 #include <cstdint>
@@ -50,10 +51,11 @@ struct Parameter {
 
 /// Where a launch finds an argument.
 struct Binding {
-  enum class From : std::uint8_t { Scalar, Operand, Workspace, Counters, ErrorReport };
-  From from = From::Scalar;
-  std::uint64_t value = 0;  ///< A scalar's bits, an operand's position, or a byte offset in the workspace.
-  std::size_t bytes = 0;    ///< The size of a part of the workspace.
+  enum class From : std::uint8_t { Constant, Scalar, Operand, Workspace, Counters, ErrorReport };
+  From from = From::Constant;
+  std::uint64_t value = 0;  ///< A constant's bits, or the position of a run-time scalar or an operand.
+  /// The part of an operand or of the workspace. An operand's reaches to its end.
+  std::size_t offset = 0, bytes = 0;
 };
 
 /// The launch's side.
@@ -69,9 +71,12 @@ class ParameterList {
   }
   /// The value is at least 1, and it and the dividends are below half the address type's range.
   Divisor divisor(const std::string& name, std::int64_t value);
+  Slot scalar(Type type, std::size_t position);
   Slot operand(std::string name, Op kind, Type type, std::size_t position);
   /// Sets aside the next part of the workspace.
   Slot workspace(std::string name, Type item, std::int64_t length);
+  /// The same for states of so many lanes, with a part for each of their values.
+  std::vector<Slot> states(const std::vector<Type>& state, int lanes, std::int64_t length);
   /// Zeroed u32 counters, which the kernel leaves zeroed.
   Slot counters();
   /// The format has a {} for each value that the kernel reports.
@@ -98,6 +103,7 @@ class Arguments {
 
   Type address() const { return address_; }
   Value operator[](const Number& number) const;
+  Values scalars(const std::vector<Slot>& slots) const;
   const Buffer& memory(Slot slot) const { return buffers_[slot]; }
 
   struct Division {

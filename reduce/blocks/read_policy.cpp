@@ -1,85 +1,101 @@
+#include <cubefold/reduce/blocks/addressing.h>
 #include <cubefold/reduce/blocks/read_policy.h>
 
 #include <algorithm>
 #include <bit>
 
-namespace cubefold::dense {
+namespace cubefold {
 namespace {
 
 /// In a shorter row of narrow elements, a head costs more than covering every line does.
-constexpr int least_peeled_bytes = 1024;
+constexpr int least_bytes_for_head = 1024;
 
 }  // namespace
 
-ReadPolicy::ReadPolicy(const Problem& problem, const Target& target, const Plan& plan, const Partition& work,
-                       const Misalignments& misalignments)
-    : lines{&line_dim(problem.layout, plan.lines), plan.line,
-            is_packed(plan.lines) ? &other_dim(problem.layout, plan.lines) : nullptr, work.stops_short},
-      problem_(problem),
-      target_(target),
-      plan_(plan),
-      work_(work),
-      misalignments_(misalignments) {
-  const Layout& layout = problem.layout;
-  const Dim& along = *lines.along;
-  const bool divides = along.extent % plan.line == 0;
-  if (!is_parallel(plan.lines) || layout.reduced.size() > 1) {
-    ragged = !divides;
-    has_edges = work.stops_short;
-    return;
+int alignment_of(const Context& context, std::size_t operand, const LineShape& lines) {
+  const Layout& layout = context.problem.layout;
+  const TensorOperand& tensor = context.problem.operands[operand];
+  const int bytes = tensor.spec.type.bytes();
+  std::int64_t all = line_alignment | (context.misalignments[operand] + layout.origins[operand] * bytes) |
+                     tensor.entry_stride * bytes | tensor.segment_stride * bytes;
+  if (layout.copies.extent > 1) all |= layout.copies.strides[operand] * bytes;
+  for (const std::vector<Dim>* dims : {&layout.kept, &layout.reduced}) {
+    for (const Dim& dim : *dims) {
+      if (&dim != lines.whole) all |= dim.strides[operand] * bytes * (&dim == lines.along ? lines.line : 1);
+    }
   }
-  const std::size_t lead = layout.lead;
-  const bool is_short = along.extent * problem.element_bytes() < least_peeled_bytes;
-  peels = target.is_gpu() && problem.entry_strides[lead] == 0 && lines.whole == nullptr &&
-          along.strides[lead] == 1 && line_bytes(lead) <= line_alignment &&
-          unpeeled_alignment(lead) < line_bytes(lead) && !(is_short && cover(lead).chunk > 0);
-  // Small inputs would take long to repay a kernel for each case, so they share the most general.
-  has_edges = peels || (problem.segments || problem.is_small() ? plan.line > 1 : !divides);
+  return static_cast<int>(all & -all);
+}
+
+std::int64_t memory_misalignment(const Context& context, std::size_t operand) {
+  const TensorSpec& spec = context.problem.operands[operand].spec;
+  return (context.misalignments[operand] / spec.type.bytes() + span_of(spec).begin) &
+         (line_alignment / spec.type.bytes() - 1);
+}
+
+ReadPolicy::ReadPolicy(const Context& context, const Tiling& tiling)
+    : context(context),
+      tiling(tiling),
+      end(tiling.end),
+      problem_(context.problem),
+      target_(context.device.target) {
+  const std::size_t lead = problem_.layout.lead;
+  const Dim& along = *tiling.shape.along;
+  const bool may_have_head = target_.is_gpu() && tiling.lines == Lines::Parallel &&
+                             tiling.reach != Reach::Lines && problem_.layout.reduced.size() == 1 &&
+                             problem_.operands[lead].entry_stride == 0 && along.strides[lead] == 1 &&
+                             line_bytes(lead) <= line_alignment;
+  const bool is_short = along.extent * problem_.element_bytes() < least_bytes_for_head;
+  if (may_have_head && alignment_without_head(lead) < line_bytes(lead) &&
+      !(is_short && cover(lead).chunk > 0))
+    end = LineEnd::HeadAndTail;
 }
 
 bool ReadPolicy::is_dense(std::size_t operand) const {
-  return lines.along->strides[operand] == work_.width &&
+  const LineShape& lines = tiling.shape;
+  return lines.along->strides[operand] == tiling.width &&
          (lines.whole == nullptr || lines.whole->strides[operand] == 1);
 }
 
 int ReadPolicy::line_bytes(std::size_t operand) const {
-  return plan_.line * work_.width * problem_.operands[operand].type.bytes();
+  return tiling.line * tiling.width * problem_.type_of(operand).bytes();
 }
 
-/// A segment may start at any element, though windows bring only whole lines of it here.
-int ReadPolicy::unpeeled_alignment(std::size_t operand) const {
-  const bool starts_anywhere = problem_.segments && is_parallel(plan_.lines) && plan_.run == 1;
-  return alignment_of(problem_, misalignments_, operand,
-                      {lines.along, starts_anywhere ? 1 : lines.line, lines.whole});
+int ReadPolicy::alignment_without_head(std::size_t operand) const {
+  const bool starts_anywhere = tiling.reach == Reach::Stretch && is_parallel(tiling.lines);
+  return alignment_of(context, operand,
+                      {tiling.shape.along, starts_anywhere ? 1 : tiling.line, tiling.shape.whole});
 }
 
 int ReadPolicy::alignment(std::size_t operand) const {
   if (!target_.is_gpu()) return 0;  // the CPU takes any
-  if (!peels) return unpeeled_alignment(operand);
-  return is_peeled_too(operand) ? std::min(line_bytes(operand), line_alignment) : 0;
+  if (end != LineEnd::HeadAndTail) return alignment_without_head(operand);
+  return shares_head(operand) ? std::min(line_bytes(operand), line_alignment) : 0;
 }
 
 /// Whether an input's lines are aligned wherever the lead's are, as those of equal slices of two tensors are.
-bool ReadPolicy::is_peeled_too(std::size_t operand) const {
+bool ReadPolicy::shares_head(std::size_t operand) const {
   const Layout& layout = problem_.layout;
   const auto start = [&](std::size_t i) {
-    return misalignments_[i] / problem_.operands[i].type.bytes() + layout.origins[i];
+    return context.misalignments[i] / problem_.type_of(i).bytes() + layout.origins[i];
   };
   const auto in_step = [&](const Dim& dim) {
-    return (dim.strides[operand] - dim.strides[layout.lead]) % plan_.line == 0;
+    return (dim.strides[operand] - dim.strides[layout.lead]) % tiling.line == 0;
   };
-  return operand < problem_.reads && (start(operand) - start(layout.lead)) % plan_.line == 0 &&
+  return problem_.operands[operand].is_reduced() &&
+         (start(operand) - start(layout.lead)) % tiling.line == 0 &&
          std::ranges::all_of(layout.kept, in_step);
 }
 
-/// Lines that are aligned to a word do as well in several loads, unless they are ragged.
+/// Lines that are aligned to a word do as well in several loads, unless they are masked.
 CoverShape ReadPolicy::cover(std::size_t operand) const {
-  const TensorSpec& spec = problem_.operands[operand];
+  const TensorSpec& spec = problem_.operands[operand].spec;
   const int bytes = line_bytes(operand);
-  if (!target_.is_gpu() || !is_dense(operand) || spec.type.bytes() >= 4 || bytes < 4 || problem_.segments)
+  if (!target_.is_gpu() || tiling.reach != Reach::Row || !is_dense(operand) || spec.type.bytes() >= 4 ||
+      bytes < 4)
     return {};
   const int aligned = std::max(alignment(operand), spec.type.bytes());
-  if (aligned >= 4 && (!ragged || has_edges)) return {};
+  if (aligned >= 4 && end != LineEnd::Masked) return {};
   // A smaller chunk takes more loads, and a larger one more selects and registers.
   const int usual = static_cast<int>(std::bit_floor<unsigned>(bytes)) / 2;
   const int chunk = std::clamp(std::max(usual, aligned), 4, line_alignment);
@@ -88,24 +104,38 @@ CoverShape ReadPolicy::cover(std::size_t operand) const {
   return has_room && shape.bytes() <= max_lanes ? shape : CoverShape{};
 }
 
+/// Loads stream if one instruction of a plane uses up the cache lines that it touches, and no other needs
+/// them.
+Reuse ReadPolicy::reuse() const {
+  const int neighbours = is_parallel(tiling.lines) ? tiling.team : tiling.teams.count();
+  const std::int64_t elements = problem_.input_bytes() / problem_.element_bytes();
+  const bool reads_once = tiling.reach == Reach::Row && !is_packed(tiling.lines) &&
+                          problem_.reduced_inputs() == 1 &&
+                          tiling.line * problem_.element_bytes() * neighbours >= 128 &&
+                          elements >= problem_.layout.count() * problem_.layout.outputs();
+  return target_.has_streaming_loads && reads_once ? Reuse::Streaming : Reuse::Normal;
+}
+
 /// A CPU's own prefetcher stops at each page, and follows few streams. A GPU has other units to run instead.
-ReadPolicy::Ahead ReadPolicy::ahead() const {
+PrefetchDistance ReadPolicy::prefetch_distance(std::int64_t parts) const {
   const std::size_t operand = problem_.layout.lead;
   const int size = problem_.element_bytes();
   if (target_.is_gpu() || problem_.is_small() || !is_dense(operand) || line_bytes(operand) < 32) return {};
+
   // The bytes that the unit reads in a row, and the dimension along which it then jumps.
-  std::int64_t run = is_parallel(plan_.lines) ? std::int64_t{work_.width} * size : line_bytes(operand);
+  std::int64_t run = is_parallel(tiling.lines) ? std::int64_t{tiling.width} * size : line_bytes(operand);
   const std::vector<Dim>& dims = problem_.layout.reduced;
-  auto jump = dims.begin() + (plan_.lines == Lines::PackedRows ? 1 : 0);
+  auto jump = dims.begin() + (tiling.lines == Lines::PackedRows ? 1 : 0);
   for (; jump != dims.end() && jump->strides[operand] * size <= run + 64; ++jump)
     run = std::max(run, jump->strides[operand] * size * jump->extent);
   if (jump == dims.end()) return {.elements = cpu_bytes_ahead / size};
+
   // With few jumps, what lies after each run is soon read too, for the next outputs.
   const std::int64_t streams =
-      ceil_div(problem_.layout.count() * (is_parallel(plan_.lines) ? size : run), run * work_.parts);
+      ceil_div(problem_.layout.count() * (is_parallel(tiling.lines) ? size : run), run * parts);
   if (streams <= few_streams && run < cpu_bytes_ahead)
     return {.elements = ceil_div(cpu_bytes_ahead, run * streams) * run / size};
   return {.lines = ceil_div(cpu_bytes_ahead, line_bytes(operand))};
 }
 
-}  // namespace cubefold::dense
+}  // namespace cubefold

@@ -1,42 +1,50 @@
-// How a plan's lines get along with the alignment and the ends of the data. Internal.
+// How a tiling's lines are loaded, given the alignment of the data. Internal.
 #pragma once
 
-#include <cubefold/reduce/blocks/declare.h>
-#include <cubefold/reduce/routines/dense/partition.h>
+#include <cubefold/reduce/blocks/cover.h>
+#include <cubefold/reduce/blocks/tiling.h>
 
-namespace cubefold::dense {
+namespace cubefold {
+
+/// The most runs of memory that a CPU's caches keep open.
+inline constexpr int few_streams = 32;
+
+/// What is prefetched lies so many lines further in the walk, and so many elements further in memory.
+struct PrefetchDistance {
+  std::int64_t lines = 0, elements = 0;
+};
 
 class ReadPolicy {
  public:
-  ReadPolicy(const Problem& problem, const Target& target, const Plan& plan, const Partition& work,
-             const Misalignments& misalignments);
+  ReadPolicy(const Context& context, const Tiling& tiling);
 
   /// Of an operand's lines in bytes, or 0 for that of its elements.
   int alignment(std::size_t operand) const;
-  /// For an input that is read.
+  /// For an input that is reduced.
   CoverShape cover(std::size_t operand) const;
-  /// As in Blueprint. Both are 0 for no prefetching.
-  struct Ahead {
-    std::int64_t lines = 0, elements = 0;
-  };
-  Ahead ahead() const;
   /// Whether an input's lines have no gaps.
   bool is_dense(std::size_t operand) const;
+  Reuse reuse() const;
+  /// For rows that so many cubes share. Both are 0 for no prefetching.
+  PrefetchDistance prefetch_distance(std::int64_t parts = 1) const;
 
-  LineShape lines;
-  // As in Blueprint.
-  bool ragged = false, peels = false, has_edges = false;
+  const Context& context;
+  const Tiling& tiling;
+  LineEnd end;
 
  private:
   int line_bytes(std::size_t operand) const;
-  int unpeeled_alignment(std::size_t operand) const;
-  bool is_peeled_too(std::size_t operand) const;
+  int alignment_without_head(std::size_t operand) const;
+  bool shares_head(std::size_t operand) const;
 
   const Problem& problem_;
   const Target& target_;
-  const Plan& plan_;
-  const Partition& work_;
-  const Misalignments& misalignments_;
 };
 
-}  // namespace cubefold::dense
+/// The largest power of two, up to line_alignment, that divides the address of each of an operand's lines.
+int alignment_of(const Context& context, std::size_t operand, const LineShape& lines);
+
+/// The elements by which the lowest address of a tensor lies past a multiple of line_alignment.
+std::int64_t memory_misalignment(const Context& context, std::size_t operand);
+
+}  // namespace cubefold

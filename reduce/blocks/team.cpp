@@ -65,6 +65,7 @@ int Teams::shared_states() const {
 Team::Team(const Signature& signature, const Teams& teams, int lanes)
     : signature_(signature),
       teams_(teams),
+      lanes_(lanes),
       shared_(StateArray::shared(signature.state(), lanes, teams.shared_states())) {}
 
 Value Team::number() const {
@@ -77,11 +78,42 @@ Value Team::member() const {
   return teams_.adjacent ? unit_pos() % teams_.size : unit_pos() / teams_.count();
 }
 
-State Team::merge(const State& state) const {
+State Team::reduce(const State& state) const {
   if (teams_.size == 1) return state;
   if (!teams_.adjacent) return merge_interleaved(state);
   const State in_plane = shuffle_down(state, std::min(teams_.size, teams_.plane) / 2, 1);
   return teams_.size > teams_.plane ? merge_planes(in_plane) : in_plane;
+}
+
+State Team::all_reduce(const State& state) const {
+  const State total = reduce(state);
+  if (teams_.size == 1) return total;
+  if (teams_.adjacent && teams_.size <= teams_.plane)
+    return shuffle(total, unit_pos() % teams_.plane - member());
+  const StateArray totals = StateArray::shared(signature_.state(), lanes_, teams_.count());
+  if_(member() == 0, [&] { totals.store(number(), total); });
+  cube_barrier();
+  return totals.load(number());
+}
+
+State Team::scan(const State& state, const Value& reach) const {
+  const Value unit = unit_pos() % teams_.plane;
+  const Value behind = reach.empty() ? member() : reach;
+  const Value in_plane = teams_.size > teams_.plane ? min(behind, unit) : behind;
+  State running = state;
+  for (int distance = 1; distance < std::min(teams_.size, teams_.plane); distance *= 2)
+    running =
+        select(in_plane >= distance, signature_.append(shuffle(running, unit - distance), running), running);
+  if (teams_.size <= teams_.plane) return running;
+
+  const Value plane = unit_pos() / teams_.plane;
+  if_(unit == teams_.plane - 1, [&] { shared_.store(plane, running); });
+  cube_barrier();
+  const StateVariable total(running);
+  for_range(unit, behind, teams_.plane, [&](const Value& passed) {
+    total.set(signature_.append(shared_.load(plane - 1 - passed / teams_.plane), total.get()));
+  });
+  return total.get();
 }
 
 State Team::shuffle_down(const State& state, int from, int to) const {

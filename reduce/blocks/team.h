@@ -42,9 +42,17 @@ class Team {
   Value number() const;  ///< The team's, in the cube.
   Value member() const;  ///< The unit's, in the team.
 
-  /// Every unit of the cube calls it, and member 0 gets its team's state. A cube barrier must come between
-  /// two calls. The order of combining is fixed, and so are the bits.
-  State merge(const State& state) const;
+  // Every unit of the cube calls these, or of the plane if a team is at most a plane of neighbours. A cube
+  // barrier must come between two calls of a larger team. The order of combining is fixed, and so are the
+  // bits.
+
+  /// Member 0 gets its team's state.
+  State reduce(const State& state) const;
+  /// Every member does.
+  State all_reduce(const State& state) const;
+  /// Each of a team of neighbours gets its own state appended to those of the members before it, or of only
+  /// the nearest `reach` of them.
+  State scan(const State& state, const Value& reach = {}) const;
 
  private:
   State shuffle_down(const State& state, int from, int to) const;
@@ -53,6 +61,7 @@ class Team {
 
   const Signature& signature_;
   Teams teams_;
+  int lanes_;
   StateArray shared_;
 };
 

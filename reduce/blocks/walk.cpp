@@ -8,7 +8,7 @@ constexpr int block = TileShape::max_steps - 1;
 
 /// The tile that starts at `first`. Its first line counts as valid, wherever it lies.
 TileLines tile_at(const Walk& route, const Value& first, bool is_whole) {
-  TileLines lines{first, {}, {}};
+  TileLines lines{first, {}, {}, route.spacing};
   for (int i = 0; i < route.loads; ++i) {
     const Value position = first + i * route.spacing;
     const bool is_inside = is_whole || (i == 0 && route.depth > 0);

@@ -26,6 +26,7 @@ struct TileLines {
   Value first;       ///< The position of the first.
   Values positions;  ///< Where to read each. One that is left out repeats the walk's last line.
   Values valid;
+  int spacing = 1;  ///< As in Walk.
 };
 
 /// What to do with the tiles: a tile hook, with the reading folded in.

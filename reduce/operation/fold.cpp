@@ -5,12 +5,14 @@
 namespace cubefold {
 
 Fold::Fold(const Instruction& instruction, const Types& types)
-    : identity_(authors_function(
+    : instruction_(&instruction),
+      types_(types),
+      inputs_(instruction.traits().inputs),
+      identity_(authors_function(
           {}, [&](const Values& /*none*/) { return splat(instruction.identity(types), 1); })),
-      lift_(traced("lift", {types.accumulation, types.index},
-                   [&](const Values& x) { return instruction.lift(x[0], x[1]); })),
-      combine_(traced_join("combine", std::bind_front(&Instruction::combine, &instruction))),
-      append_(traced_join("append", std::bind_front(&Instruction::append, &instruction))) {}
+      lift_(traced_lift()),
+      combine_(traced_join("combine", &Instruction::combine)),
+      append_(traced_join("append", &Instruction::append)) {}
 
 Function Fold::traced(std::string_view name, const std::vector<Type>& parameters,
                       const std::function<State(const Values&)>& body) const {
@@ -22,12 +24,46 @@ Function Fold::traced(std::string_view name, const std::vector<Type>& parameters
   });
 }
 
-Function Fold::traced_join(std::string_view name, const std::function<State(State, State)>& join) const {
+Function Fold::traced_lift() const {
+  std::vector<Type> parameters(inputs_, types_.accumulation);
+  parameters.push_back(types_.index);
+  return traced("lift", parameters,
+                [&](const Values& x) { return instruction_->lift_all(x.part(0, inputs_), x.back()); });
+}
+
+Function Fold::traced_join(std::string_view name, State (Instruction::*join)(State, State) const) const {
   const std::size_t size = state().size();
   std::vector<Type> two = state();
   for (const Type type : state()) two.push_back(type);
-  return traced(name, two,
-                [&](const Values& both) { return join(both.part(0, size), both.part(size, size)); });
+  return traced(name, two, [&](const Values& both) {
+    return (instruction_->*join)(both.part(0, size), both.part(size, size));
+  });
+}
+
+State Fold::lift(const Values& elements, const Value& index) const {
+  return lift_(joined(each(elements, [&](const Value& x) { return cast(types_.accumulation, x); }), {index}));
+}
+
+State Fold::begin(const TileForm& form) const {
+  return inputs_ > 1 ? splat(identity(), form.lanes) : instruction_->begin({form, types_});
+}
+
+State Fold::step(const State& state, const TileForm& form, const InputTile& tile) const {
+  if (inputs_ > 1) return plain_step(state, tile, form.lanes);
+  Tile own{{form, types_}, {}, tile.indices, tile.valid};
+  for (const Values& line : tile.lines) own.lines.push_back(line[0]);
+  const State after = instruction_->step(state, own);
+  check_types("step", after, "begin", begin(form));
+  return after;
+}
+
+State Fold::end(const State& state, const TileForm& form) const {
+  return inputs_ > 1 ? state : instruction_->end(state, {form, types_});
+}
+
+State Fold::plain_step(const State& state, const InputTile& tile, int lanes) const {
+  return lift_and_combine(state, tile, splat(identity(), lanes), std::bind_front(&Fold::lift, this),
+                          [&](const State& a, const State& b) { return splat(combine(a, b), lanes); });
 }
 
 }  // namespace cubefold

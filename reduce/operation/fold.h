@@ -6,6 +6,12 @@
 
 namespace cubefold {
 
+/// A Tile whose lines each have the elements of several inputs.
+struct InputTile {
+  std::vector<Values> lines;
+  Values indices, valid;
+};
+
 /// Its functions take scalars or lines. A value that depends on no line stays a scalar.
 class Fold {
  public:
@@ -13,22 +19,41 @@ class Fold {
   Fold(const Instruction& instruction, const Types& types);
 
   std::vector<Type> state() const { return identity_.result_types(); }
-  bool uses_index() const { return lift_.uses(1); }
+  bool uses_index() const { return lift_.uses(inputs_); }
 
   State identity() const { return identity_({}); }
-  /// The element may be of any type.
-  State lift(const Value& x, const Value& index) const {
-    return lift_({cast(lift_.parameters()[0], x), index});
-  }
+  /// The elements may be of any types.
+  State lift(const Values& elements, const Value& index) const;
   State combine(const State& a, const State& b) const { return combine_(joined(a, b)); }
   State append(const State& a, const State& b) const { return append_(joined(a, b)); }
+
+  // The instruction's tile hook. One of several inputs has none, and gets plain steps.
+  State begin(const TileForm& form) const;
+  State step(const State& state, const TileForm& form, const InputTile& tile) const;
+  State end(const State& state, const TileForm& form) const;
+  /// Takes a tile in by lift and combine.
+  State plain_step(const State& state, const InputTile& tile, int lanes) const;
 
  private:
   Function traced(std::string_view name, const std::vector<Type>& parameters,
                   const std::function<State(const Values&)>& body) const;
-  Function traced_join(std::string_view name, const std::function<State(State, State)>& join) const;
+  Function traced_lift() const;
+  Function traced_join(std::string_view name, State (Instruction::*join)(State, State) const) const;
 
+  const Instruction* instruction_;
+  Types types_;
+  std::size_t inputs_;
   Function identity_, lift_, combine_, append_;
 };
+
+/// Joins a state and those of a tile's lines, by any two functions that work as lift and combine do.
+template <class Lift, class Combine>
+State lift_and_combine(const State& state, const InputTile& tile, const State& identity, Lift lift,
+                       Combine combine) {
+  std::vector<State> lifted;
+  for (std::size_t i = 0; i < tile.lines.size(); ++i)
+    lifted.push_back(select(tile.valid[i], lift(tile.lines[i], tile.indices[i]), identity));
+  return combine(state, tree(lifted, combine));
+}
 
 }  // namespace cubefold

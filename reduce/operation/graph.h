@@ -1,37 +1,73 @@
-// What an Operation is made of, apart from any types. Internal.
+// What an Operation is, apart from any types: a small graph of functions and folds. Internal.
 #pragma once
 
 #include <cubefold/reduce/instruction.h>
 
 #include <memory>
+#include <span>
+#include <string>
+#include <vector>
 
 namespace cubefold {
 
-struct Definition {
-  /// One of the instructions that share the pass.
-  struct Member {
+struct Graph {
+  /// Where a value comes from.
+  struct Source {
+    enum class Kind : std::uint8_t {
+      Element,  ///< Of a reduced input.
+      Index,    ///< Of that element.
+      Extra,    ///< Of an input that has one element for each result.
+      Scalar,   ///< Given with each call.
+      Step,
+    };
+    Kind kind;
+    std::size_t number = 0;  ///< Among those of its kind.
+    std::size_t result = 0;  ///< Among a step's results.
+
+    friend auto operator<=>(const Source&, const Source&) = default;
+  };
+  using Sources = std::vector<Source>;
+
+  /// A fold by an instruction, or else a function of scalars, which becomes IR once its types are known.
+  struct Step {
     std::shared_ptr<const Instruction> instruction;
-    ReadFunction read;  ///< Without it, the element is the one input's.
+    std::function<Values(const Values&)> function;
+    Sources arguments;
   };
 
-  std::string name;
-  std::vector<Member> members;
-  /// Of the operation as a whole: its results are the outputs, unless it gives states.
-  Traits traits;
-  std::size_t reads = 1;  ///< Tensors of elements.
-  WriteFunction write = {};
-  std::size_t extras = 0;
-  bool gives_states = false;
-  /// If not empty, the one input holds states that were made from elements of these types.
-  std::vector<Type> states_of = {};
+  /// The first `count` sources of a kind.
+  static Sources first(Source::Kind kind, std::size_t count);
+  /// Appends a step, and gives its results.
+  Sources add(Step step, std::size_t results);
+  /// Appends another graph's steps and scalars, with these in place of its elements, and gives its outputs.
+  Sources embed(const Graph& other, const Sources& its_elements);
+
+  /// Traces the functions that lead to `wanted`, from the values that `known` gives for all other sources.
+  Values evaluate(const Sources& wanted, const std::function<Value(const Source&)>& known) const;
+  /// Whether any output comes from a function.
+  bool has_fused_write() const;
+  /// A line for each step.
+  std::vector<std::string> listing() const;
 
   bool takes_states() const { return !states_of.empty(); }
-  /// How many inputs are reduced, and how many follow them.
-  std::size_t reduced_inputs() const { return takes_states() ? 1 : reads; }
+  /// How many tensors are reduced, how many follow them, and how many are written.
+  std::size_t reduced_inputs() const { return takes_states() ? 1 : elements; }
   std::size_t extra_inputs() const { return gives_states ? 0 : extras; }
-  std::size_t outputs() const { return gives_states ? 1 : traits.results.size(); }
+  std::size_t output_count() const { return gives_states ? 1 : outputs.size(); }
+
+  std::string name;
+  Traits traits;  ///< Of the operation as a whole.
+  std::size_t elements = 1, extras = 0;
+  std::vector<Type> scalars = {};
+  std::vector<Step> steps = {};  ///< Each after those that it uses.
+  Sources outputs = {};
+
+  /// The graph may be cut at its folds. It then gives their states in place of its outputs, or takes states
+  /// that were made from elements of these types, or both.
+  bool gives_states = false;
+  std::vector<Type> states_of = {};
 };
 
-const Definition& definition_of(const Operation& operation);
+const Graph& graph_of(const Operation& operation);
 
 }  // namespace cubefold

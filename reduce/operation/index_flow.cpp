@@ -46,7 +46,7 @@ std::vector<Kind> kinds_of(Type index, const std::function<Values()>& work) {
 
 /// The values of the state that start as no index must stay indices, and the others must never see one.
 bool Signature::only_carries_index() const {
-  if (!has_state() || state_.size() > 16 || definition_.gives_states) return false;
+  if (!has_state() || state_.size() > 16 || graph_.gives_states) return false;
   const Type index = typing_.index;
   std::vector<bool> holds_index;
   for (const Kind kind : kinds_of(index, [&] { return identity(1); }))
@@ -68,8 +68,7 @@ bool Signature::only_carries_index() const {
   };
   const auto lifted = [&] {
     Values elements;
-    for (const Type type : std::span(typing_.inputs).first(definition_.reads))
-      elements.push_back(scalar("element", type));
+    for (const Type type : element_types()) elements.push_back(scalar("element", type));
     return lift(elements, scalar("index", index));
   };
   const auto combined = [&] {
@@ -78,7 +77,7 @@ bool Signature::only_carries_index() const {
   };
   const auto finished = [&] {
     const State state = any_state();
-    return results(state, scalar("count", index));
+    return fold_results(state, scalar("count", index));
   };
   return gives(holds_index, lifted) && gives(holds_index, combined) && gives(gives_index, finished);
 }

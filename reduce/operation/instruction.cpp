@@ -1,3 +1,4 @@
+#include <cubefold/ir/fail.h>
 #include <cubefold/reduce/instruction.h>
 #include <cubefold/reduce/operation/fold.h>
 
@@ -20,6 +21,10 @@ Value Tile::count(Type type) const {
               std::plus());
 }
 
+State Instruction::lift(Value /*x*/, Value /*index*/) const {
+  invalid("it has no lift: write one, or lift_all for several inputs");
+}
+
 Type Instruction::output_type(Type input) const {
   return input.is_float() || traits().keeps_input_type ? input : f64;
 }
@@ -32,13 +37,9 @@ Type Instruction::accumulation_type(Type input, Type output) const {
 State Instruction::begin(const TileShape& shape) const { return splat(identity(shape.types), shape.lanes); }
 
 State Instruction::step(State s, const Tile& tile) const {
-  const Fold plain(*this, tile.types);
-  const State nothing = splat(plain.identity(), tile.lanes);
-  std::vector<State> lifted;
-  for (int i = 0; i < tile.size; ++i)
-    lifted.push_back(select(tile.valid[i], plain.lift(tile.lines[i], tile.indices[i]), nothing));
-  const auto join = [&](const State& a, const State& b) { return splat(plain.combine(a, b), tile.lanes); };
-  return join(s, tree(lifted, join));
+  std::vector<Values> lines;
+  for (const Value& line : tile.lines) lines.push_back({line});
+  return Fold(*this, tile.types).plain_step(s, {lines, tile.indices, tile.valid}, tile.lanes);
 }
 
 }  // namespace cubefold

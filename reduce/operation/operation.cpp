@@ -1,116 +1,158 @@
+// The builders of an operation's graph.
 #include <cubefold/ir/fail.h>
+#include <cubefold/reduce/operation/mistakes.h>
 #include <cubefold/reduce/operation/signature.h>
 #include <cubefold/runtime/lru.h>
 
 namespace cubefold {
 namespace {
 
-Definition define(std::shared_ptr<const Instruction> instruction) {
+using Kind = Graph::Source::Kind;
+
+Graph single_fold(const std::shared_ptr<const Instruction>& instruction) {
   if (instruction == nullptr) invalid("an operation needs an instruction, and was given null");
-  if (instruction->traits().results.empty()) invalid("{}: its traits list no result", instruction->name());
-  return {instruction->name(), {{instruction, {}}}, instruction->traits()};
+  const Traits traits = instruction->traits();
+  if (traits.results.empty() || traits.inputs == 0)
+    invalid("{}: its traits list no result, or no input", instruction->name());
+  Graph graph{instruction->name(), traits, traits.inputs};
+  graph.outputs =
+      graph.add({instruction, {}, Graph::first(Kind::Element, traits.inputs)}, traits.results.size());
+  return graph;
 }
 
 /// Operations are built in the order in which data flows: read, together, write, states.
-Definition extend(const Operation& operation, std::string_view step, bool may_have_write = false) {
-  const Definition& definition = definition_of(operation);
-  if (definition.gives_states || definition.takes_states()) {
-    invalid("{}: {} works on states: apply {} to the operation that they come from", step, definition.name,
-            step);
+const Graph& extensible(const Operation& operation, std::string_view step, bool may_have_write = false) {
+  const Graph& graph = graph_of(operation);
+  if (graph.gives_states || graph.takes_states())
+    invalid("{}: {} works on states: apply {} to the operation that they come from", step, graph.name, step);
+  if (graph.has_fused_write() && !may_have_write)
+    invalid("{}: {} has a fused write already: fuse the write last, and once", step, graph.name);
+  return graph;
+}
+
+/// Declares more scalars, and appends them to a step's arguments.
+void add_scalars(Graph& graph, const std::vector<Type>& types, Graph::Sources& arguments) {
+  for (const Type type : types) {
+    if (type.lanes != 1) invalid("{}: a scalar has an element type, not the line {}", graph.name, type);
+    arguments.push_back({Kind::Scalar, graph.scalars.size()});
+    graph.scalars.push_back(type);
   }
-  if (definition.write && !may_have_write) {
-    invalid("{}: {} has a fused write already: fuse the write last, and once", step, definition.name);
-  }
-  return definition;
+}
+
+Values counted(const Values& given, std::size_t due, std::string_view function, std::string_view why) {
+  if (given.size() != due)
+    blame(given, fmt::format("the fused {} gives {} values, and {}", function, given.size(), why));
+  return given;
 }
 
 Operation on_states(const Operation& operation, std::string_view step, std::vector<Type> elements,
                     bool gives_states) {
-  Definition definition = extend(operation, step, true);
-  if (step != "to_states" && elements.size() != definition.reads) {
-    invalid("{}: {} reads {} inputs, and {} types were given", step, definition.name, definition.reads,
+  Graph graph = extensible(operation, step, true);
+  if (step != "to_states" && elements.size() != graph.elements)
+    invalid("{}: {} reads {} inputs, and {} types were given", step, graph.name, graph.elements,
             elements.size());
-  }
-  definition.states_of = std::move(elements);
-  definition.gives_states = gives_states;
-  definition.traits.is_sum = false;
-  definition.traits.ranks.reset();
-  return Operation(std::move(definition));
+  graph.states_of = std::move(elements);
+  graph.gives_states = gives_states;
+  graph.traits.is_sum = false;
+  graph.traits.ranks.reset();
+  return Operation(std::move(graph));
 }
 
 }  // namespace
 
 struct Operation::Shared {
-  Definition definition;
+  Graph graph;
   Lru<Typing, std::shared_ptr<const Signature>> signatures{1024};
 };
 
 Operation::Operation(std::unique_ptr<const Instruction> instruction)
-    : Operation(define(std::move(instruction))) {}
-Operation::Operation(Definition definition) : shared_(std::make_shared<Shared>()) {
-  shared_->definition = std::move(definition);
-}
+    : Operation(single_fold(std::move(instruction))) {}
 
-const std::string& Operation::name() const { return shared_->definition.name; }
-const Traits& Operation::traits() const { return shared_->definition.traits; }
-std::size_t Operation::inputs() const {
-  return shared_->definition.reduced_inputs() + shared_->definition.extra_inputs();
-}
-std::size_t Operation::outputs() const { return shared_->definition.outputs(); }
+Operation::Operation(Graph graph) : shared_(std::make_shared<Shared>()) { shared_->graph = std::move(graph); }
 
-const Definition& definition_of(const Operation& operation) { return operation.shared().definition; }
+const std::string& Operation::name() const { return shared_->graph.name; }
+const Traits& Operation::traits() const { return shared_->graph.traits; }
+std::size_t Operation::inputs() const { return reduced_inputs() + shared_->graph.extra_inputs(); }
+std::size_t Operation::reduced_inputs() const { return shared_->graph.reduced_inputs(); }
+std::size_t Operation::outputs() const { return shared_->graph.output_count(); }
+const std::vector<Type>& Operation::scalars() const { return shared_->graph.scalars; }
+bool Operation::gives_states() const { return shared_->graph.gives_states; }
+
+const Graph& graph_of(const Operation& operation) { return operation.shared().graph; }
 
 std::shared_ptr<const Signature> signature_of(const Operation& operation, const Typing& typing) {
   return operation.shared().signatures.get(
-      typing, [&] { return std::make_shared<const Signature>(definition_of(operation), typing); });
+      typing, [&] { return std::make_shared<const Signature>(graph_of(operation), typing); });
 }
 
 Operation renamed(const Operation& operation, std::string name) {
-  Definition definition = definition_of(operation);
-  definition.name = std::move(name);
-  return Operation(std::move(definition));
+  Graph graph = graph_of(operation);
+  graph.name = std::move(name);
+  return Operation(std::move(graph));
 }
 
 Operation together(const std::vector<Operation>& operations) {
   if (operations.empty()) invalid("together: give it at least one operation");
-  Definition all = extend(operations[0], "together");
+  Graph all = extensible(operations[0], "together");
   for (const Operation& operation : std::span(operations).subspan(1)) {
-    const Definition next = extend(operation, "together");
-    if (next.reads != all.reads) {
+    const Graph& next = extensible(operation, "together");
+    if (next.elements != all.elements) {
       invalid("together: {} reads {} inputs and {} reads {}: give each a fused read of them all", all.name,
-              all.reads, next.name, next.reads);
+              all.elements, next.name, next.elements);
     }
     if (next.traits.k != all.traits.k)
       invalid("together: {} and {} give results of different shapes", all.name, next.name);
     all.name += '+' + next.name;
-    all.members.insert(all.members.end(), next.members.begin(), next.members.end());
-    all.traits = {.results = all.traits.results, .k = all.traits.k};
+    all.traits = {.results = all.traits.results,
+                  .k = all.traits.k,
+                  .max_count = std::min(all.traits.max_count, next.traits.max_count)};
     all.traits.results.insert(all.traits.results.end(), next.traits.results.begin(),
                               next.traits.results.end());
+    for (const Graph::Source& output : all.embed(next, Graph::first(Kind::Element, all.elements)))
+      all.outputs.push_back(output);
   }
   return Operation(std::move(all));
 }
 
+Operation fuse_read(const Operation& operation, const ReadShape& shape, GeneralRead read) {
+  const Graph& inner = extensible(operation, "fuse_read", true);
+  if (!read || shape.inputs == 0) invalid("fuse_read: it needs a function of at least one input");
+  Graph graph{inner.name, inner.traits, shape.inputs, inner.extras};
+  Graph::Sources arguments = Graph::first(Kind::Element, shape.inputs);
+  arguments.push_back({Kind::Index});
+  add_scalars(graph, shape.scalars, arguments);
+  const auto function = [read, shape, due = inner.elements](const Values& x) {
+    const Values given =
+        read({x.part(0, shape.inputs), x[shape.inputs], x.part(shape.inputs + 1, shape.scalars.size())});
+    return counted(given, due, "read", fmt::format("the operation reads {}", due));
+  };
+  graph.outputs = graph.embed(inner, graph.add({{}, function, arguments}, inner.elements));
+  return Operation(std::move(graph));
+}
+
 Operation fuse_read(const Operation& operation, std::size_t inputs, ReadFunction read) {
-  Definition definition = extend(operation, "fuse_read", true);
-  if (!read || inputs == 0) invalid("fuse_read: it needs a function of at least one input");
-  if (definition.reads != 1)
-    invalid("fuse_read: {} reads {} inputs, and a read gives one", definition.name, definition.reads);
-  for (Definition::Member& member : definition.members) {
-    member.read = [read, then = member.read](const Values& x) { return then ? then({read(x)}) : read(x); };
-  }
-  definition.reads = inputs;
-  return Operation(std::move(definition));
+  if (!read) invalid("fuse_read: it needs a function of at least one input");
+  if (const std::size_t due = graph_of(operation).elements; due != 1)
+    invalid("fuse_read: {} reads {} inputs, and a read gives one", operation.name(), due);
+  return fuse_read(operation, ReadShape{inputs},
+                   [read](const Reading& x) { return Values{read(x.elements)}; });
 }
 
 Operation fuse_write(const Operation& operation, WriteShape shape, WriteFunction write) {
-  Definition definition = extend(operation, "fuse_write");
+  Graph graph = extensible(operation, "fuse_write");
   if (!write || shape.outputs == 0) invalid("fuse_write: it needs a function that gives at least one output");
-  definition.write = std::move(write);
-  definition.extras = shape.extras;
-  definition.traits.results.assign(shape.outputs, Result::Value);
-  definition.traits.is_sum = false;
-  return Operation(std::move(definition));
+  Graph::Sources arguments = graph.outputs;
+  for (const Graph::Source& extra : Graph::first(Kind::Extra, shape.extras)) arguments.push_back(extra);
+  add_scalars(graph, shape.scalars, arguments);
+  const auto function = [write, due = shape.outputs, results = graph.outputs.size()](const Values& x) {
+    return counted(write(x.part(0, results), x.part(results, x.size() - results)), due, "write",
+                   fmt::format("was declared with {} outputs", due));
+  };
+  graph.outputs = graph.add({{}, function, arguments}, shape.outputs);
+  graph.extras = shape.extras;
+  graph.traits.results.assign(shape.outputs, Result::Value);
+  graph.traits.is_sum = false;
+  return Operation(std::move(graph));
 }
 
 Operation to_states(const Operation& operation) { return on_states(operation, "to_states", {}, true); }

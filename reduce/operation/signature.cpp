@@ -1,17 +1,9 @@
-// A signature's functions, as routines call them. typing.cpp has its making.
-#include <cubefold/ir/fail.h>
-#include <cubefold/reduce/operation/mistakes.h>
+// A signature's functions, as routines call them.
 #include <cubefold/reduce/operation/signature.h>
 
+#include <algorithm>
+
 namespace cubefold {
-namespace {
-
-/// An index of all ones stands for none, and stays all ones in any type.
-Value cast_index(Type type, const Value& index) {
-  return cast(type, bitcast(signed_twin(index.type()), index));
-}
-
-}  // namespace
 
 int Signature::state_bytes() const {
   int bytes = 0;
@@ -19,17 +11,19 @@ int Signature::state_bytes() const {
   return bytes;
 }
 
-std::int64_t Signature::entries() const {
-  return definition_.gives_states ? words() : traits().k.value_or(1);
-}
-
 Empty Signature::when_empty() const {
   Empty strictest = Empty::Finished;
-  if (definition_.gives_states) return strictest;
   for (const Member& member : members_) {
-    if (member.output) strictest = std::max(strictest, member.instruction->when_empty(member.types));
+    if (member.output && !graph_.gives_states)
+      strictest = std::max(strictest, member.instruction->when_empty(member.types));
   }
   return strictest;
+}
+
+bool Signature::reads_index() const { return std::ranges::any_of(members_, &Member::reads_index); }
+
+std::span<const char* const> Signature::errors() const {
+  return std::span(StoredStates::errors).first(graph_.takes_states() ? StoredStates::errors.size() : 0);
 }
 
 State Signature::summary_of(const State& state) const {
@@ -40,35 +34,35 @@ State Signature::summary_of(const State& state) const {
 State Signature::identity(int lanes) const {
   State state;
   for (const Member& member : members_) state.append(member.fold->identity());
-  if (definition_.takes_states()) state.append(stored_->empty_summary());
+  if (graph_.takes_states()) state.append(stored_->empty_summary());
   return splat(state, lanes);
 }
 
-Value Signature::read(const Values& elements, std::size_t member) const {
-  return splat(members_[member].read(elements)[0], elements[0].lanes());
+Values Signature::read(const Member& member, const Values& elements, const Value& index) {
+  return splat(member.read(joined(elements, {index})), elements[0].lanes());
 }
 
 State Signature::lift_elements(const Values& elements, const Value& index) const {
   State state;
-  for (std::size_t i = 0; i < members_.size(); ++i)
-    state.append(members_[i].fold->lift(read(elements, i), index));
+  for (const Member& member : members_) state.append(member.fold->lift(read(member, elements, index), index));
   return splat(state, elements[0].lanes());
 }
 
 State Signature::lift(const Values& elements, const Value& index) const {
-  return definition_.takes_states() ? stored_->from_words(elements) : lift_elements(elements, index);
+  return graph_.takes_states() ? stored_->from_words(elements.part(0, stored_->words()))
+                               : lift_elements(elements, index);
 }
 
 State Signature::join(Join how, const State& a, const State& b) const {
   State state;
   for (const Member& member : members_)
     state.append((*member.fold.*how)(a.part(member.first, member.size), b.part(member.first, member.size)));
-  if (definition_.takes_states()) state.append(stored_->combine_summaries(summary_of(a), summary_of(b)));
+  if (graph_.takes_states()) state.append(stored_->combine_summaries(summary_of(a), summary_of(b)));
   return splat(state, a[0].lanes());
 }
 
-Values Signature::results(const State& state, const Value& count) const {
-  const Value elements = definition_.takes_states() ? StoredStates::count(summary_of(state)) : count;
+Values Signature::fold_results(const State& state, const Value& count) const {
+  const Value elements = graph_.takes_states() ? StoredStates::count(summary_of(state)) : count;
   Values all;
   for (const Member& member : members_) {
     if (member.finish)
@@ -77,34 +71,28 @@ Values Signature::results(const State& state, const Value& count) const {
   return splat(all, state[0].lanes());
 }
 
-Values Signature::uncast_write(const Values& results, const Values& extras) const {
-  Values widened;
-  for (std::size_t i = 0; i < results.size(); ++i)
-    widened.push_back(kinds_[i] == Result::Index ? cast_index(i64, results[i]) : results[i]);
-  return write_ ? splat((*write_)(joined(widened, extras)), results[0].lanes()) : widened;
-}
-
 Values Signature::write(const Values& results, const Values& extras) const {
-  const Values written = uncast_write(results, extras);
   Values outputs;
-  for (std::size_t i = 0; i < written.size(); ++i) outputs.push_back(cast(outputs_[i], written[i]));
+  for (const Value& value : splat((*write_)(joined(results, extras)), results[0].lanes()))
+    outputs.push_back(cast(outputs_[outputs.size()], value));
   return outputs;
 }
 
-Values Signature::finish(const State& state, const Value& count, const Values& extras,
-                         const Value& first_index) const {
-  if (definition_.gives_states) {
-    const State summary = definition_.takes_states() ? State() : stored_->summary(count, first_index);
+Values Signature::finish(const State& state, const Extent& extent, const Values& extras) const {
+  if (graph_.gives_states) {
+    const State summary =
+        graph_.takes_states() ? State() : stored_->summary(extent.count, extent.first_index);
     return stored_->to_words(joined(state, splat(summary, state[0].lanes())));
   }
-  const Values all = results(state, count);
+  const Values all = fold_results(state, extent.count);
   const std::size_t k = entries();
   Values outputs(outputs_.size() * k);
   for (std::size_t entry = 0; entry < k; ++entry) {
     Values one;
     for (std::size_t i = entry; i < all.size(); i += k) {
-      const bool moves = !first_index.empty() && kinds_[i / k] == Result::Index;
-      one.push_back(moves ? select(all[i] == highest(all[i].type()), all[i], all[i] - first_index) : all[i]);
+      const bool moves = !extent.index_base.empty() && kinds_[i / k] == Result::Index;
+      one.push_back(moves ? select(all[i] == highest(all[i].type()), all[i], all[i] - extent.index_base)
+                          : all[i]);
     }
     const Values written = write(one, extras);
     for (std::size_t i = 0; i < written.size(); ++i) outputs[i * k + entry] = written[i];
@@ -115,26 +103,21 @@ Values Signature::finish(const State& state, const Value& count, const Values& e
 State Signature::begin(const TileForm& form, bool wants_hooks) const {
   if (!uses_hooks(wants_hooks)) return identity(form.lanes);
   State state;
-  for (const Member& member : members_) state.append(member.instruction->begin({form, member.types}));
+  for (const Member& member : members_) state.append(member.fold->begin(form));
   return state;
 }
 
 State Signature::step(const State& state, const TileForm& form, const InputTile& tile,
                       bool wants_hooks) const {
   if (!uses_hooks(wants_hooks)) {
-    std::vector<State> lifted;
-    for (int i = 0; i < form.size; ++i)
-      lifted.push_back(select(tile.valid[i], lift(tile.lines[i], tile.indices[i]), identity(form.lanes)));
-    return combine(state, tree(lifted, [&](const State& a, const State& b) { return combine(a, b); }));
+    return lift_and_combine(state, tile, identity(form.lanes), std::bind_front(&Signature::lift, this),
+                            std::bind_front(&Signature::combine, this));
   }
   State next;
-  for (std::size_t i = 0; i < members_.size(); ++i) {
-    Tile own{{form, members_[i].types}, {}, tile.indices, tile.valid};
-    for (const Values& line : tile.lines) own.lines.push_back(read(line, i));
-    const State before = members_[i].instruction->begin(own);
-    const State after = members_[i].instruction->step(state.part(next.size(), before.size()), own);
-    check_types("step", after, "begin", before);
-    next.append(after);
+  for (const Member& member : members_) {
+    InputTile own{{}, tile.indices, tile.valid};
+    for (int i = 0; i < form.size; ++i) own.lines.push_back(read(member, tile.lines[i], tile.indices[i]));
+    next.append(member.fold->step(state.part(next.size(), member.fold->begin(form).size()), form, own));
   }
   return next;
 }
@@ -144,9 +127,8 @@ State Signature::end(const State& state, const TileForm& form, bool wants_hooks)
   State ended;
   std::size_t first = 0;
   for (const Member& member : members_) {
-    const TileShape shape{form, member.types};
-    const std::size_t size = member.instruction->begin(shape).size();
-    ended.append(member.instruction->end(state.part(first, size), shape));
+    const std::size_t size = member.fold->begin(form).size();
+    ended.append(member.fold->end(state.part(first, size), form));
     first += size;
   }
   return splat(ended, form.lanes);

@@ -1,13 +1,12 @@
 // An operation at given types: what planning needs to know of it, and its functions as routines call them.
-// Routines see one state, whatever instructions, fused functions and unfinished states lie behind it.
-// Internal.
+// Routines see one state, whatever folds, functions and stored states lie behind it. Internal.
 #pragma once
 
 #include <cubefold/reduce/operation/fold.h>
 #include <cubefold/reduce/operation/graph.h>
 #include <cubefold/reduce/operation/stored_states.h>
 
-#include <span>
+#include <optional>
 
 namespace cubefold {
 
@@ -25,12 +24,6 @@ struct Typing {
   friend auto operator<=>(const Typing&, const Typing&) = default;
 };
 
-/// A Tile before any fused read: each line has the elements of all inputs, or the words of a state.
-struct InputTile {
-  std::vector<Values> lines;
-  Values indices, valid;
-};
-
 /// The nodes of IR that each part of the work takes for one lane: what cost models know of an instruction.
 struct Effort {
   double element = 0;  ///< In the tile hook, for each line.
@@ -39,20 +32,24 @@ struct Effort {
   double finish = 0;
 };
 
+/// Wherever a function takes `elements` or `extras`, the operation's run-time scalars follow them.
 class Signature {
  public:
   /// Traces the functions once, and throws Invalid if they do not fit the types or one another.
-  Signature(Definition definition, const Typing& typing);
+  Signature(Graph graph, const Typing& typing);
 
-  const Definition& definition() const { return definition_; }
-  const std::string& name() const { return definition_.name; }
+  const Graph& graph() const { return graph_; }
+  const std::string& name() const { return graph_.name; }
   std::string kernel_name() const { return name().substr(0, 100) + '_' + to_string(types().input); }
-  const Traits& traits() const { return definition_.traits; }
-  /// Those of the first instruction.
+  const Traits& traits() const { return graph_.traits; }
+  /// Those of the first fold.
   const Types& types() const { return members_[0].types; }
   const std::vector<Type>& outputs() const { return outputs_; }
   const Typing& typing() const { return typing_; }
+  /// Of the folds' results, before any fused write.
+  const std::vector<Result>& results() const { return kinds_; }
   Empty when_empty() const;
+
   /// No other signature of this process has had it.
   std::uint64_t id() const { return id_; }
   /// A hash of the IR of all its functions, the same in every process.
@@ -65,11 +62,14 @@ class Signature {
   /// Such a state is kept just once, and not for each of several lanes or loads.
   bool has_large_state() const { return state_.size() > 5; }
   const Effort& effort() const { return effort_; }
+
   bool uses_index() const { return uses_index_; }
+  /// Whether a fused read does.
+  bool reads_index() const;
   /// Indices are only compared with one another and given as results, so they may count from anywhere.
   bool carries_index() const { return carries_index_; }
   /// The values that `finish` gives for each output: k, the words of a state, or 1.
-  std::int64_t entries() const;
+  std::int64_t entries() const { return graph_.gives_states ? words() : traits().k.value_or(1); }
   /// The words of a state in a tensor of states.
   std::int64_t words() const { return static_cast<std::int64_t>(stored_->words()); }
 
@@ -78,58 +78,76 @@ class Signature {
   State lift(const Values& elements, const Value& index) const;
   State combine(const State& a, const State& b) const { return join(&Fold::combine, a, b); }
   State append(const State& a, const State& b) const { return join(&Fold::append, a, b); }
-  /// Each output's entries, output by output, in the outputs' types. A `first_index`, for one that
-  /// carries indices, is taken off them. For one that gives states, it is that of the chunk.
-  Values finish(const State& state, const Value& count, const Values& extras,
-                const Value& first_index = {}) const;
 
-  /// For one that takes states: as StoredStates::faults.
-  Value faults(const State& state) const { return stored_->faults(summary_of(state)); }
+  /// The elements that a state was made of.
+  struct Extent {
+    Value count;
+    Value first_index = {};  ///< Needed where states are given.
+    Value index_base = {};   ///< If given to one that carries indices, it is taken off them.
+  };
+  /// Each output's entries, output by output, in the outputs' types.
+  Values finish(const State& state, const Extent& extent, const Values& extras) const;
 
-  /// The element that an instruction is given.
-  Value read(const Values& elements, std::size_t member = 0) const;
+  /// The deferred errors that bad input can cause, and a u32 with a bit for each that a state shows.
+  std::span<const char* const> errors() const;
+  Value errors_in(const State& state) const { return stored_->faults(summary_of(state)); }
+
+  /// The element that the first fold is given.
+  Value read(const Values& elements, const Value& index) const {
+    return read(members_[0], elements, index)[0];
+  }
   /// One entry of each output, from that of each result.
   Values write(const Values& results, const Values& extras) const;
 
-  // The tile hooks. Where tiles are not as those need them, the plain functions stand in, for which a
-  // line may be valid lane by lane.
+  // The tile hooks. Where tiles are not as those need them, the plain functions stand in, for which a line
+  // may be valid lane by lane.
   State begin(const TileForm& form, bool wants_hooks) const;
   State step(const State& state, const TileForm& form, const InputTile& tile, bool wants_hooks) const;
   State end(const State& state, const TileForm& form, bool wants_hooks) const;
 
  private:
+  /// One of the folds that share the pass.
   struct Member {
     const Instruction* instruction;
     Types types;
-    Function read;  // gives the element from those of the inputs
+    Function read;  // gives the fold's arguments from the elements, the scalars and the index
     /// The type that its values are cast to. Empty if it has no results, and is there for the states alone.
     std::optional<Type> output;
     std::optional<Fold> fold = {};
     std::optional<Function> finish = {};
     std::size_t first = 0, size = 0;  // its values in the state
+
+    bool reads_index() const { return read.uses(read.parameters().size() - 1); }
+    bool uses_index() const { return reads_index() || (fold && fold->uses_index()); }
   };
 
+  // typing.cpp has these,
+  std::vector<Type> element_types() const;
+  void add_members(const Graph::Step& step, std::size_t position);
+  void trace_folds();
+  void describe_stored_states();
+  void trace_write();
+  Kernel probe() const;
+  void measure_effort();
+  // index_flow.cpp this,
+  bool only_carries_index() const;
+  // and signature.cpp these.
   using Join = State (Fold::*)(const State&, const State&) const;
   State join(Join how, const State& a, const State& b) const;
-  void choose_types(const std::vector<Type>& elements);
-  void trace_folds();
-  void describe_stored_states(const std::vector<Type>& elements);
-  void measure_effort();
-  bool only_carries_index() const;
-  void probe(const Values& elements, const Value& index) const;
+  static Values read(const Member& member, const Values& elements, const Value& index);
   State lift_elements(const Values& elements, const Value& index) const;
   State summary_of(const State& state) const;
-  Values results(const State& state, const Value& count) const;
-  Values uncast_write(const Values& results, const Values& extras) const;
-  bool uses_hooks(bool wants_hooks) const { return wants_hooks && !definition_.takes_states(); }
+  Values fold_results(const State& state, const Value& count) const;
+  bool uses_hooks(bool wants_hooks) const { return wants_hooks && !graph_.takes_states(); }
 
-  Definition definition_;
+  Graph graph_;
   Typing typing_;
   std::vector<Member> members_;
-  std::vector<Result> kinds_;  // of the members' results
+  Graph::Sources results_;     // of the folds, in order
+  std::vector<Result> kinds_;  // likewise
   std::vector<Type> outputs_;
   std::vector<Type> state_;
-  std::optional<Function> write_;
+  std::optional<Function> write_;  // gives the outputs from the results, the extras and the scalars
   std::optional<StoredStates> stored_;
   std::uint64_t id_;
   std::string fingerprint_;
@@ -138,10 +156,11 @@ class Signature {
   bool carries_index_ = false;
 };
 
-/// Another operation over the elements that a signature's one instruction is given.
-std::shared_ptr<const Signature> with_reads_of(const Signature& signature, const Operation& other);
-
 /// Made once for each operation and typing.
 std::shared_ptr<const Signature> signature_of(const Operation& operation, const Typing& typing);
+
+/// A plain operation, over the elements that a signature's one fold is given. Their scalars keep their
+/// places.
+Operation with_reads_of(const Signature& signature, const Operation& other);
 
 }  // namespace cubefold

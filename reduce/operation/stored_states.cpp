@@ -3,6 +3,8 @@
 namespace cubefold {
 namespace {
 
+constexpr unsigned foreign = 1, overlapping = 2;
+
 Value to_word(const Value& value) {
   return cast(i64, value.type().is_bool() ? value : bitcast(unsigned_twin(value.type()), value));
 }

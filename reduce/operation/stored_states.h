@@ -5,14 +5,20 @@
 
 #include <cubefold/reduce/state.h>
 
+#include <array>
+
 namespace cubefold {
 
 /// A kernel that merges stored states keeps a summary beside the state: the count, the faults that it has
 /// seen, and the range of the indices.
 class StoredStates {
  public:
-  /// The bits of `faults`.
-  static constexpr unsigned foreign = 1, overlapping = 2;
+  /// `faults` has a bit for each of these.
+  static constexpr std::array<const char*, 2> errors{
+      "these states were made by another operation, or with other parameters or types: give every step the "
+      "same",
+      "the indices of these states' chunks overlap: give each chunk the first_index that it has in the "
+      "whole"};
 
   StoredStates(std::vector<Type> state, std::uint64_t tag, bool has_indices)
       : state_(std::move(state)), tag_(tag), has_indices_(has_indices) {}

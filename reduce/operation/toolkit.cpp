@@ -35,10 +35,9 @@ Value sum_of_squares(const Values& terms) {
   return tree(chains, std::plus());
 }
 
-Variant::Variant(const Operation& plain) : plain_(definition_of(plain).members[0].instruction) {
-  const Definition& definition = definition_of(plain);
-  if (definition.members.size() > 1 || definition.members[0].read || definition.write ||
-      definition.gives_states || definition.takes_states()) {
+Variant::Variant(const Operation& plain) : plain_(graph_of(plain).steps[0].instruction) {
+  const Graph& graph = graph_of(plain);
+  if (graph.steps.size() > 1 || graph.gives_states || graph.takes_states()) {
     invalid("{} is more than one plain instruction, and a Variant cannot start from it", plain.name());
   }
 }

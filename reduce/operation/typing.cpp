@@ -1,4 +1,4 @@
-// Makes a signature: settles the types, and traces every function once to check and to fingerprint it.
+// Makes a signature: settles the types, and traces each function of the graph to IR.
 #include <cubefold/ir/fail.h>
 #include <cubefold/ir/text.h>
 #include <cubefold/reduce/operation/mistakes.h>
@@ -11,7 +11,14 @@
 namespace cubefold {
 namespace {
 
-Values scalars(std::span<const Type> types) {
+using Kind = Graph::Source::Kind;
+
+std::vector<Type> operator+(std::vector<Type> a, std::span<const Type> b) {
+  a.insert(a.end(), b.begin(), b.end());
+  return a;
+}
+
+Values parameters(std::span<const Type> types) {
   Values values;
   for (const Type type : types) values.push_back(scalar("input", type));
   return values;
@@ -25,13 +32,16 @@ std::uint64_t next_id() {
 Type accumulation_type(const Instruction& instruction, Type input, Type output, std::optional<Type> wanted) {
   const Type usual = instruction.accumulation_type(input, output);
   if (!wanted || wanted == usual) return usual;
-  if (instruction.traits().keeps_input_type) {
+  if (instruction.traits().keeps_input_type)
     invalid("it works in the input's type {}, and cannot accumulate in {}", input, *wanted);
-  }
-  if (wanted->lanes != 1 || wanted->is_bool() || (input.is_float() && !wanted->is_float())) {
+  if (wanted->lanes != 1 || wanted->is_bool() || (input.is_float() && !wanted->is_float()))
     invalid("{} cannot accumulate in {}: use {}", input, *wanted, usual);
-  }
   return *wanted;
+}
+
+/// Among several inputs, the widest float sets the types, or else the first input.
+Type leading_type(const std::vector<Type>& inputs) {
+  return std::ranges::max(inputs, {}, [](Type type) { return type.is_float() ? type.bytes() : 0; });
 }
 
 /// The same values, as only a launch could tell them.
@@ -42,125 +52,95 @@ void use(const Values& values) { const StateVariable kept(values); }
 
 }  // namespace
 
-Signature::Signature(Definition definition, const Typing& typing)
-    : definition_(std::move(definition)), typing_(typing), id_(next_id()) {
-  const std::span<const Type> inputs = typing.inputs;
-  const std::vector<Type> elements = definition_.takes_states()
-                                         ? definition_.states_of
-                                         : std::vector(inputs.begin(), inputs.begin() + definition_.reads);
-  const std::int64_t k = traits().k.value_or(1);
-  choose_types(elements);
-  if (k >= 1 && k <= max_state_k) {
+Signature::Signature(Graph graph, const Typing& typing)
+    : graph_(std::move(graph)), typing_(typing), id_(next_id()) {
+  for (std::size_t i = 0; i < graph_.steps.size(); ++i) {
+    if (graph_.steps[i].instruction) add_members(graph_.steps[i], i);
+  }
+  if (const std::int64_t k = traits().k.value_or(1); k >= 1 && k <= max_state_k) {
     trace_folds();
-    if (definition_.gives_states || definition_.takes_states()) describe_stored_states(elements);
+    if (graph_.gives_states || graph_.takes_states()) describe_stored_states();
     trace_probe([&] { state_ = identity(1).types(); });
   }
-
-  const Kernel traced = trace_probe([&] {
-    const Value index = scalar("index", typing.index);
-    const Value count = scalar("count", typing.index);
-    const Values x = scalars(elements);
-    const Values extras = scalars(inputs.subspan(definition_.reduced_inputs()));
-    Values first_entries;
-    if (has_state()) {
-      probe(x, index);
-      const Values all = results(unknown(identity(1)), count);
-      use(all);
-      for (std::size_t i = 0; i < all.size(); i += k) first_entries.push_back(all[i]);
-    } else {  // top-k's results are elements and their indices
-      for (const Result kind : kinds_) first_entries.push_back(kind == Result::Index ? index : read(x));
-    }
-    if (definition_.gives_states) {
-      outputs_ = {i64};
-      return;
-    }
-    if (definition_.write) {
-      const std::size_t given = first_entries.size();
-      write_ =
-          authors_function(joined(uncast_write(first_entries, {}), extras).types(), [&](const Values& all) {
-            const Values written = definition_.write(all.part(0, given), all.part(given, all.size() - given));
-            if (written.size() != traits().results.size()) {
-              blame(written, fmt::format("the fused write gives {} values, and was declared with {} outputs",
-                                         written.size(), traits().results.size()));
-            }
-            return written;
-          });
-      outputs_ = write_->result_types();
-    }
-    use(uncast_write(first_entries, extras));
-    for (std::size_t i = 0; i < outputs_.size(); ++i) outputs_[i] = typing.outputs[i].value_or(outputs_[i]);
-  });
-  if (has_state()) measure_effort();
-
-  const auto sees_index = [](const Member& member) { return member.fold && member.fold->uses_index(); };
-  uses_index_ = !definition_.takes_states() && (traits().ranks || std::ranges::any_of(members_, sees_index));
-  carries_index_ = uses_index_ && only_carries_index();
-  fingerprint_ =
-      hash(fmt::format("{}{} {} {} {}", to_text(traced), fmt::join(outputs_, " "), definition_.gives_states,
-                       definition_.takes_states(), traits().ranks ? static_cast<int>(*traits().ranks) : -1));
-}
-
-std::shared_ptr<const Signature> with_reads_of(const Signature& signature, const Operation& other) {
-  const Definition& source = signature.definition();
-  Typing typing{signature.typing().inputs, {}, {{}}, signature.types().index};
-  typing.inputs.resize(source.reads);
-  if (!source.members[0].read) return signature_of(other, typing);
-  static Lru<std::pair<std::uint64_t, std::string>, Operation> fused(256);
-  return signature_of(fused.get({signature.id(), other.name()},
-                                [&] { return fuse_read(other, source.reads, source.members[0].read); }),
-                      typing);
-}
-
-void Signature::choose_types(const std::vector<Type>& elements) {
-  const bool results_are_outputs = !definition_.write && !definition_.gives_states;
-  const bool has_states = definition_.gives_states || definition_.takes_states();
-  for (const Definition::Member& member : definition_.members) {
-    const Instruction& instruction = *member.instruction;
-    Function read =
-        authors_function(elements, [&](const Values& x) { return member.read ? Values{member.read(x)} : x; });
-    Type input = read.result_types()[0];
-    std::optional<Type> wanted;
-    for (const Result kind : instruction.traits().results) {
-      if (kind == Result::Value && results_are_outputs && !wanted) wanted = typing_.outputs[kinds_.size()];
-      kinds_.push_back(kind);
-      outputs_.push_back(kind == Result::Index ? i64 : instruction.output_type(input));
-    }
-    const Type usual = instruction.output_type(input);
-    const Type output = wanted.value_or(usual);
-    if (typing_.converts_elements && !has_states) {
-      input = instruction.converted_type(input, output);
-      read = Function(elements, [&](const Values& x) { return Values{cast(input, read(x)[0])}; });
-    }
-
-    const auto accumulation = [&](Type type) {
-      return accumulation_type(instruction, input, type, typing_.accumulation);
-    };
-    const auto add = [&](Type type, bool has_results) {
-      const Types types{input, accumulation(type), type, typing_.index};
-      members_.push_back(
-          {&instruction.for_types(types), types, read, has_results ? std::optional(output) : std::nullopt});
-    };
-    // States are made with no output in view, so integers are counted both exactly and as floats.
-    const Type other = usual.is_float() ? i64 : f64;
-    const bool counts_twice = has_states && accumulation(other).is_float() != accumulation(usual).is_float();
-    const bool needs_other = counts_twice && output.is_float() != usual.is_float();
-    add(has_states ? usual : output, !needs_other);
-    if (counts_twice) add(other, needs_other);
+  if (graph_.gives_states) {
+    outputs_ = {i64};
+  } else {
+    trace_write();
   }
+
+  fingerprint_ =
+      hash(fmt::format("{}{} {} {} {}", to_text(probe()), fmt::join(outputs_, " "), graph_.gives_states,
+                       graph_.takes_states(), traits().ranks ? static_cast<int>(*traits().ranks) : -1));
+  if (has_state()) measure_effort();
+  uses_index_ =
+      !graph_.takes_states() && (traits().ranks || std::ranges::any_of(members_, &Member::uses_index));
+  carries_index_ = uses_index_ && only_carries_index();
+}
+
+/// With the scalars after them.
+std::vector<Type> Signature::element_types() const {
+  if (graph_.takes_states()) return graph_.states_of + graph_.scalars;
+  return std::vector<Type>() + std::span(typing_.inputs).first(graph_.elements) + graph_.scalars;
+}
+
+void Signature::add_members(const Graph::Step& step, std::size_t position) {
+  const Instruction& instruction = *step.instruction;
+  const std::vector<Type> reading = element_types() + std::array{typing_.index};
+  Function read = authors_function(reading, [&](const Values& x) {
+    return graph_.evaluate(step.arguments, [&](const Graph::Source& source) {
+      return source.kind == Kind::Index
+                 ? x.back()
+                 : x[source.number + (source.kind == Kind::Scalar ? graph_.elements : 0)];
+    });
+  });
+  Type input = leading_type(read.result_types());
+  const Type usual = instruction.output_type(input);
+
+  const bool results_are_outputs = !graph_.has_fused_write() && !graph_.gives_states;
+  std::optional<Type> wanted;
+  std::size_t number = 0;
+  for (const Result kind : instruction.traits().results) {
+    if (kind == Result::Value && results_are_outputs && !wanted) wanted = typing_.outputs[kinds_.size()];
+    results_.push_back({Kind::Step, position, number++});
+    kinds_.push_back(kind);
+    outputs_.push_back(kind == Result::Index ? i64 : usual);
+  }
+  const Type output = wanted.value_or(usual);
+  const bool has_states = graph_.gives_states || graph_.takes_states();
+  if (typing_.converts_elements && !has_states && instruction.converted_type(input, output) != input) {
+    input = instruction.converted_type(input, output);
+    read = Function(reading, [&](const Values& x) {
+      return each(read(x), [&](const Value& y) { return cast(input, y); });
+    });
+  }
+
+  const auto accumulation = [&](Type type) {
+    return accumulation_type(instruction, input, type, typing_.accumulation);
+  };
+  const auto add = [&](Type type, bool has_results) {
+    const Types types{input, accumulation(type), type, typing_.index};
+    members_.push_back(
+        {&instruction.for_types(types), types, read, has_results ? std::optional(output) : std::nullopt});
+  };
+  // States are made with no output in view, so integers are counted both exactly and as floats.
+  const Type other = usual.is_float() ? i64 : f64;
+  const bool counts_twice = has_states && accumulation(other).is_float() != accumulation(usual).is_float();
+  const bool needs_other = counts_twice && output.is_float() != usual.is_float();
+  add(has_states ? usual : output, !needs_other);
+  if (counts_twice) add(other, needs_other);
 }
 
 void Signature::trace_folds() {
   std::size_t first = 0;
   for (Member& member : members_) {
     const Instruction& instruction = *member.instruction;
-    std::vector<Type> parameters = member.fold.emplace(instruction, member.types).state();
+    const std::vector<Type> state = member.fold.emplace(instruction, member.types).state();
     member.first = first;
-    member.size = parameters.size();
+    member.size = state.size();
     first += member.size;
     if (!member.output) continue;
 
-    parameters.push_back(typing_.index);
-    member.finish = authors_function(parameters, [&](const Values& x) {
+    member.finish = authors_function(state + std::array{typing_.index}, [&](const Values& x) {
       const Values finished = instruction.finish_as(*member.output, x.part(0, member.size), x.back());
       if (const std::size_t due = instruction.traits().results.size() * traits().k.value_or(1);
           finished.size() != due) {
@@ -174,13 +154,13 @@ void Signature::trace_folds() {
   }
 }
 
-/// The tag is a hash of the instructions' IR, whatever outputs they are finished into.
-void Signature::describe_stored_states(const std::vector<Type>& elements) {
+/// The tag is a hash of the folds' IR, whatever outputs they are finished into.
+void Signature::describe_stored_states() {
   std::vector<Type> types;
   bool has_indices = false;
   const Kernel traced = trace_probe([&] {
     const Value index = scalar("index", typing_.index);
-    const State lifted = lift_elements(scalars(elements), index);
+    const State lifted = lift_elements(parameters(element_types()), index);
     use(lifted);
     types = lifted.types();
     for (const Member& member : members_) {
@@ -188,17 +168,65 @@ void Signature::describe_stored_states(const std::vector<Type>& elements) {
       use(member.fold->combine(state, unknown(state)));
       use(member.instruction->finish(state, index));
       const Traits traits = member.instruction->traits();
-      // Top-k's values need indices only to break ties.
-      has_indices = has_indices || (member.fold->uses_index() &&
-                                    !(traits.ranks && traits.results == std::vector{Result::Value}));
+      const bool only_breaks_ties = traits.ranks && traits.results == std::vector{Result::Value};
+      has_indices = has_indices || (member.fold->uses_index() && !only_breaks_ties);
     }
   });
   stored_.emplace(types, std::stoull(hash(traced).substr(0, 16), nullptr, 16), has_indices);
 }
 
+void Signature::trace_write() {
+  std::vector<Type> results;
+  for (const Member& member : members_) {
+    if (!member.output) continue;
+    const std::vector<Type> finished = member.finish ? member.finish->result_types() : std::vector<Type>();
+    const std::vector<Result> kinds = member.instruction->traits().results;
+    for (std::size_t i = 0; i < kinds.size(); ++i) {
+      const Type of_topk = kinds[i] == Result::Index ? typing_.index : member.types.input;  // with no state
+      results.push_back(member.finish ? finished[i * entries()] : of_topk);
+    }
+  }
+  const std::span extras = std::span(typing_.inputs).subspan(graph_.reduced_inputs());
+  write_ = authors_function(results + extras + graph_.scalars, [&](const Values& x) {
+    return graph_.evaluate(graph_.outputs, [&](const Graph::Source& source) {
+      if (source.kind != Kind::Step)
+        return x[results.size() + (source.kind == Kind::Scalar ? extras.size() : 0) + source.number];
+      const std::size_t i = std::ranges::find(results_, source) - results_.begin();
+      // An index of all ones stands for none, and stays all ones in any type.
+      return kinds_[i] == Result::Index ? cast(i64, bitcast(signed_twin(x[i].type()), x[i])) : x[i];
+    });
+  });
+  if (graph_.has_fused_write()) outputs_ = write_->result_types();
+  for (std::size_t i = 0; i < outputs_.size(); ++i) outputs_[i] = typing_.outputs[i].value_or(outputs_[i]);
+}
+
+/// Runs each function on values that only a launch could tell, so that nothing of it is folded away.
+Kernel Signature::probe() const {
+  return trace_probe([&] {
+    const Value index = scalar("index", typing_.index);
+    const Values elements = parameters(element_types());
+    if (write_) use((*write_)(parameters(write_->parameters())));
+    if (!has_state()) return use({read(elements, index)});
+
+    const State nothing = identity(1);
+    const State one = unknown(lift_elements(elements, index));
+    const State state = joined(one, summary_of(nothing));
+    use(combine(unknown(nothing), state));
+    use(append(state, unknown(nothing)));
+    use(fold_results(state, index));
+    if (!uses_hooks(true)) return;
+
+    const TileForm form{.lanes = 1, .size = 2};
+    const Value holds = constant(boolean, true);
+    const InputTile tile{
+        {elements, unknown(elements)}, unknown({index, index}), {holds, unknown({holds})[0]}};
+    const State hooked = end(unknown(step(unknown(begin(form, true)), form, tile, true)), form, true);
+    check_types("end", hooked, "identity", nothing);
+    use(hooked);
+  });
+}
+
 void Signature::measure_effort() {
-  std::vector<Type> elements = typing_.inputs;
-  elements.resize(definition_.reduced_inputs());
   const auto nodes_of = [](const std::function<Values()>& work) {
     const auto computes = [](const Node& node) {
       const Form form = info(node.op).form;
@@ -211,7 +239,7 @@ void Signature::measure_effort() {
     const TileForm form{.lanes = 1, .size = size};
     InputTile tile{{}, Values(size, scalar("index", typing_.index)), Values(size, constant(boolean, true))};
     Values line;
-    for (const Type type : definition_.takes_states() ? std::vector(words(), i64) : elements)
+    for (const Type type : graph_.takes_states() ? std::vector(words(), i64) : element_types())
       line.push_back(constant(type, 0));
     for (int i = 0; i < size; ++i) tile.lines.push_back(unknown(line));
     return step(unknown(begin(form, true)), form, tile, true);
@@ -220,24 +248,23 @@ void Signature::measure_effort() {
   effort_.element = (nodes_of([&] { return one_tile(4); }) - two) / 2;
   effort_.tile = std::max(0.0, two - 2 * effort_.element);
   effort_.combine = nodes_of([&] { return combine(unknown(identity(1)), unknown(identity(1))); });
-  effort_.finish = nodes_of([&] { return results(unknown(identity(1)), scalar("count", typing_.index)); });
+  effort_.finish =
+      nodes_of([&] { return fold_results(unknown(identity(1)), scalar("count", typing_.index)); });
 }
 
-/// Runs each function on states that only a launch could tell, so that nothing of it is folded away.
-void Signature::probe(const Values& elements, const Value& index) const {
-  const State nothing = identity(1);
-  const State one = unknown(definition_.takes_states() ? nothing : lift(elements, index));
-  use(combine(unknown(nothing), one));
-  use(append(one, unknown(nothing)));
-  if (!uses_hooks(true)) return;
+Operation with_reads_of(const Signature& signature, const Operation& other) {
+  const Graph& source = signature.graph();
+  const auto fold =
+      std::ranges::find_if(source.steps, [](const Graph::Step& step) { return step.instruction != nullptr; });
+  if (fold == source.steps.begin()) return other;
 
-  const TileForm form{.lanes = 1, .size = 2};
-  const InputTile tile{{elements, unknown(elements)},
-                       unknown({highest(index.type()), highest(index.type())}),
-                       {constant(boolean, true), unknown({constant(boolean, true)})[0]}};
-  const State hooked = end(unknown(step(unknown(begin(form, true)), form, tile, true)), form, true);
-  check_types("end", hooked, "identity", nothing);
-  use(hooked);
+  static Lru<std::pair<std::uint64_t, std::string>, Operation> fused(256);
+  return fused.get({signature.id(), other.name()}, [&] {
+    Graph graph{
+        other.name(), other.traits(), source.elements, 0, source.scalars, {source.steps.begin(), fold}};
+    graph.outputs = graph.embed(graph_of(other), fold->arguments);
+    return Operation(std::move(graph));
+  });
 }
 
 }  // namespace cubefold

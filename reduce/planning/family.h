@@ -1,47 +1,48 @@
-// A family of routines, as planning sees it. Each has a folder, and a line in families.cpp. Internal.
+// A family of routines as planning sees it, and the questions that are put to all families. Internal.
 #pragma once
 
-#include <cubefold/reduce/planning/schedule.h>
+#include <cubefold/reduce/planning/plan.h>
 
 namespace cubefold {
 
 struct Estimate {
   double microseconds;
   Plan plan;
-
-  friend auto operator<=>(const Estimate&, const Estimate&) = default;
 };
 
-/// The functions after `suits` are called only for problems that it suits.
+/// What a search for plans is asked for.
+struct Search {
+  std::size_t most = 1;
+  bool prunes = true;  ///< It leaves out plans that are estimated at over twice the best.
+  bool may_use_workspace = true;
+};
+
+/// The functions after `parse` are called only for problems that it suits.
 struct Family {
   bool (*suits)(const Problem& problem);
-  /// Why one of its plans cannot serve, or null.
-  const char* (*objection)(const Problem& problem, const Target& target, const Plan& plan);
-  Schedule (*schedule)(const Problem& problem, const DeviceInfo& device, const Plan& plan,
-                       const Misalignments& misalignments);
+  /// Takes no word, and gives nothing, if the name is another family's.
+  std::optional<Plan> (*parse)(PlanWords& words);
   /// Enough for each of its plans that can serve.
   std::size_t (*workspace_limit)(const Problem& problem);
-  /// The plans worth considering, which all can serve.
-  std::vector<Estimate> (*estimates)(const Problem& problem, const DeviceInfo& device,
-                                     const Misalignments& misalignments);
+  /// The plans worth considering, which all can serve. Among equal estimates, the earlier plan is preferred.
+  std::vector<Estimate> (*search_gpu)(const Context& context, const Search& search);
+  std::vector<Estimate> (*search_cpu)(const Context& context, const Search& search);
+  /// A small plan for each of its routines that can serve, for the tests and for `check`.
   std::vector<Plan> (*one_of_each_routine)(const Problem& problem, const Target& target);
 };
 
-/// For a family whose Partition, which divides the work, also finds out whether it can be divided so.
-template <class Partition>
-const char* objection_of(const Problem& problem, const Target& target, const Plan& plan) {
-  return Partition(problem, target, plan).objection;
-}
+/// routines/families.cpp lists them.
+std::span<const Family* const> families();
 
-// Each is in its folder's candidates.cpp.
-namespace dense {
-extern const Family family;
-}
-namespace topk {
-extern const Family family;
-}
-namespace segmented {
-extern const Family family;
-}
+/// Throws Invalid unless `name` has the form of a plan's.
+Plan parse_plan(std::string_view name);
+
+/// The workspace that suffices for every plan that can serve.
+std::size_t workspace_limit(const Problem& problem);
+
+/// The cost models' best first. Never empty, and none merges by atomics.
+std::vector<Plan> candidates(const Context& context, const Search& search = {});
+
+std::vector<Plan> one_of_each_routine(const Context& context);
 
 }  // namespace cubefold

@@ -8,22 +8,25 @@ namespace cubefold {
 namespace {
 
 void launch_all(Device& device, std::span<const std::shared_ptr<const Program>> programs,
-                std::span<const Launch> launches, std::span<const Argument> operands, Stream stream,
-                void* workspace, void* counters) {
+                std::span<const Launch> launches, const CallArguments& call, void* counters) {
   // The CPU's kernels have ended when their launch returns, so their errors need not wait.
   ErrorReport own{};
   ErrorReport* report = device.info().target.is_gpu() ? nullptr : &own;
   const auto argument = [&](const Binding& binding) {
     switch (binding.from) {
-      case Binding::From::Operand: return operands[binding.value];
+      case Binding::From::Operand: {
+        const Argument& whole = call.operands[binding.value];
+        return Argument{whole.bits + binding.offset, whole.bytes - binding.offset};
+      }
+      case Binding::From::Scalar: return call.scalars[binding.value];
       case Binding::From::Workspace:
-        return Argument::buffer(static_cast<std::byte*>(workspace) + binding.value, binding.bytes);
+        return Argument::buffer(static_cast<std::byte*>(call.workspace.data) + binding.offset, binding.bytes);
       case Binding::From::Counters:
         return Argument::buffer(counters, counters != nullptr ? ScratchPool::counter_bytes : 0);
       case Binding::From::ErrorReport:
-        if (report == nullptr) report = &device.deferred_errors().report_for(stream);
+        if (report == nullptr) report = &device.deferred_errors().report_for(call.stream);
         return report->argument();
-      case Binding::From::Scalar: break;
+      case Binding::From::Constant: break;
     }
     return Argument::scalar(binding.value);
   };
@@ -32,7 +35,7 @@ void launch_all(Device& device, std::span<const std::shared_ptr<const Program>> 
   for (const Launch& launch : launches) {
     arguments.clear();
     for (const Binding& binding : launch.bindings) arguments.push_back(argument(binding));
-    programs[launch.kernel]->launch(launch.cubes, arguments, stream);
+    programs[launch.kernel]->launch(launch.cubes, arguments, call.stream);
   }
   if (const auto error = own.take()) invalid("{}", error->cause);
 }
@@ -50,12 +53,13 @@ ScratchPool::Loan borrow(Device& device, Stream stream) {
 }  // namespace
 
 void run_schedule(Device& device, const Schedule& schedule,
-                  std::span<const std::shared_ptr<const Program>> programs,
-                  std::span<const Argument> operands, Stream stream, Workspace workspace) {
+                  std::span<const std::shared_ptr<const Program>> programs, CallArguments call) {
+  const Stream stream = call.stream;
+  Workspace& workspace = call.workspace;
   const bool wants_counters = !schedule.launches_with_counters.empty();
   const bool wants_workspace = schedule.workspace_bytes > 0 && workspace.data == nullptr;
   if (!wants_counters && !wants_workspace)
-    return launch_all(device, programs, schedule.launches, operands, stream, workspace.data, nullptr);
+    return launch_all(device, programs, schedule.launches, call, nullptr);
 
   const ScratchPool::Loan loan = borrow(device, stream);
   const auto release = [&](void* data) { device.release_on(stream, data); };
@@ -67,7 +71,7 @@ void run_schedule(Device& device, const Schedule& schedule,
     workspace.data = allocated.get();
   }
   launch_all(device, programs, wants_counters && loan ? schedule.launches_with_counters : schedule.launches,
-             operands, stream, workspace.data, loan.counters());
+             call, loan.counters());
 }
 
 Launcher::Launcher(Device& device, Schedule schedule) : device_(device), schedule_(std::move(schedule)) {

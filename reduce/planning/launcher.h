@@ -5,11 +5,17 @@
 
 namespace cubefold {
 
-/// Queues a schedule's launches, given its kernels compiled. `operands` has each tensor's lowest address and
-/// size. A given workspace is large enough.
+/// What one call gives its launches.
+struct CallArguments {
+  std::span<const Argument> operands;  ///< Each tensor's lowest address and size.
+  std::span<const Argument> scalars;
+  Stream stream;
+  Workspace workspace;  ///< If given, it is large enough.
+};
+
+/// Queues a schedule's launches, given its kernels compiled.
 void run_schedule(Device& device, const Schedule& schedule,
-                  std::span<const std::shared_ptr<const Program>> programs,
-                  std::span<const Argument> operands, Stream stream, Workspace workspace);
+                  std::span<const std::shared_ptr<const Program>> programs, CallArguments call);
 
 /// Immutable, so threads may share it.
 class Launcher {
@@ -17,9 +23,7 @@ class Launcher {
   Launcher(Device& device, Schedule schedule);
 
   const std::string& plan() const { return schedule_.plan; }
-  void run(std::span<const Argument> operands, Stream stream, Workspace workspace = {}) const {
-    run_schedule(device_, schedule_, programs_, operands, stream, workspace);
-  }
+  void run(const CallArguments& call) const { run_schedule(device_, schedule_, programs_, call); }
 
  private:
   Device& device_;

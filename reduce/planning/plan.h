@@ -1,64 +1,111 @@
 // A plan: the choices that turn a problem into kernels and launches. Internal; users know plans by name.
 #pragma once
 
-#include <cubefold/ir/target.h>
-
-#include <compare>
-#include <cstdint>
-#include <string>
-#include <string_view>
+#include <cubefold/reduce/blocks/tiling.h>
+#include <cubefold/reduce/planning/schedule.h>
 
 namespace cubefold {
 
-constexpr std::int64_t ceil_div(std::int64_t a, std::int64_t b) { return (a + b - 1) / b; }
-constexpr bool is_power_of_two(int n) { return n > 0 && (n & (n - 1)) == 0; }
+/// Holds the plan of any routine. Each routine has a plain struct of its own, with these members:
+///
+///   static bool suits(const Problem&);                           whether the routine is for such a problem
+///   std::string name(const Target&) const;                       which its Family parses
+///   const char* objection(const Problem&, const Target&) const;  why it cannot serve one that it suits, or
+///   null Schedule schedule(const Context&) const; Typed plainest() const; as below
+class Plan {
+ public:
+  template <class Typed>
+    requires requires { &Typed::suits; }
+  Plan(Typed typed)  // NOLINT(google-explicit-constructor): each is a Plan
+      : held_(std::make_shared<const Held<Typed>>(typed)) {}
 
-/// dense/kernel.h describes the first, topk/kernels.h the next three, and segmented/kernels.h the last.
-enum class Routine : std::uint8_t { Dense, Tournament, Select, Radix, Segments };
+  /// As in "cube-parallel-t512-c512-v4-u4-s264-last".
+  std::string name(const Target& target) const { return held_->name(target) + (wide ? "-wide" : ""); }
+  /// Why it cannot serve the problem on that target, or null.
+  const char* objection(const Problem& problem, const Target& target) const {
+    return held_->objection(problem, target);
+  }
+  bool serves(const Context& context) const {
+    return objection(context.problem, context.device.target) == nullptr;
+  }
+  /// Throws Unsupported if there is an objection.
+  Schedule schedule(const Context& context) const;
 
-/// Which way a unit's line of elements runs.
-enum class Lines : std::uint8_t {
-  Parallel,       ///< Along the innermost reduced dimension.
-  Perpendicular,  ///< Along the innermost kept one, so that each lane has its own output.
-  PackedRows,     ///< Perpendicular, each lane bringing its whole short row: [N, 3] to [N].
-  PackedColumns,  ///< Parallel, each lane bringing its whole short row: [N, 3] to [3].
+  /// The plan with the least that can go wrong that still fills the device, which the tuner compares others
+  /// with.
+  Plan plainest() const { return held_->plainest(); }
+  /// The same with each row shared among `cubes` cubes, if its routine has `shared_among`.
+  std::optional<Plan> shared_among(int cubes, bool adds_atomically) const {
+    return held_->shared_among(cubes, adds_atomically);
+  }
+
+  /// Null if it is another routine's.
+  template <class Typed>
+  const Typed* as() const {
+    const auto* held = dynamic_cast<const Held<Typed>*>(held_.get());
+    return held != nullptr ? &held->typed : nullptr;
+  }
+
+  bool wide = false;  ///< It asks for 64-bit addressing, even where 32 would do.
+
+ private:
+  struct Interface {
+    virtual ~Interface() = default;
+    virtual std::string name(const Target& target) const = 0;
+    virtual const char* objection(const Problem& problem, const Target& target) const = 0;
+    virtual Schedule schedule(const Context& context) const = 0;
+    virtual Plan plainest() const = 0;
+    virtual std::optional<Plan> shared_among(int cubes, bool adds_atomically) const = 0;
+  };
+
+  template <class Typed>
+  struct Held final : Interface {
+    explicit Held(const Typed& typed) : typed(typed) {}
+    std::string name(const Target& target) const override { return typed.name(target); }
+    const char* objection(const Problem& problem, const Target& target) const override {
+      return Typed::suits(problem) ? typed.objection(problem, target)
+                                   : "that routine is for another kind of request";
+    }
+    Schedule schedule(const Context& context) const override { return typed.schedule(context); }
+    Plan plainest() const override { return typed.plainest(); }
+    std::optional<Plan> shared_among([[maybe_unused]] int cubes,
+                                     [[maybe_unused]] bool adds_atomically) const override {
+      if constexpr (requires { &Typed::shared_among; }) return typed.shared_among(cubes, adds_atomically);
+      return std::nullopt;
+    }
+
+    Typed typed;
+  };
+
+  std::shared_ptr<const Interface> held_;
 };
 
-constexpr bool is_parallel(Lines lines) { return lines == Lines::Parallel || lines == Lines::PackedColumns; }
-constexpr bool is_packed(Lines lines) { return lines == Lines::PackedRows || lines == Lines::PackedColumns; }
+/// What every routine asks of a plan's sizes. Null if they are sound.
+const char* sizes_objection(const Target& target, const TileSizes& sizes);
 
-/// How the states of cubes that share an output come together.
-enum class Merge : std::uint8_t {
-  None,      ///< No output is shared.
-  Chained,   ///< In a second launch.
-  LastCube,  ///< In the last cube to finish, which adds in the same order.
-  Atomic,    ///< By atomic adds to the output, in any order.
+std::string_view name_of(Lines lines);
+
+/// Reads the words of a plan's name, between its hyphens. What does not fit throws Invalid.
+class PlanWords {
+ public:
+  explicit PlanWords(std::string_view name) : name_(name), rest_(name) {}
+
+  /// Takes the next word, if it is this one.
+  bool take(std::string_view word);
+  /// Takes a word, and gives its position among these.
+  std::size_t one_of(std::span<const std::string_view> words);
+  Lines lines();
+  /// A positive number after that letter, as in "c128". With `otherwise`, the word may be left out.
+  int size(char letter, std::optional<int> otherwise = {});
+
+  bool at_end() const { return rest_.empty() && !name_.ends_with('-'); }
+  [[noreturn]] void refuse() const;
+
+ private:
+  std::string_view peek() const { return rest_.substr(0, rest_.find('-')); }
+
+  std::string_view name_;
+  std::string_view rest_;
 };
-
-/// Each routine reads the fields that its name shows.
-struct Plan {
-  Routine routine = Routine::Dense;
-  Lines lines = Lines::Parallel;
-  int team = 1;   ///< Units that share an output.
-  int cube = 1;   ///< Units in a cube.
-  int line = 1;   ///< Elements (short rows, if packed) in a line.
-  int loads = 1;  ///< Lines that a unit has in flight.
-  /// The height of a dense band, or a CPU's streams; neighbours that top-k or a window first looks at as one;
-  /// or the longest segment that a unit takes alone.
-  int group = 1;
-  /// The lines of outputs that a dense team takes side by side. For segments, above 1: a unit's cells in a
-  /// window.
-  int run = 1;
-  Merge merge = Merge::None;
-  int cubes = 0;      ///< The reduced extent is split until the launch has up to this many cubes.
-  bool wide = false;  ///< 64-bit addressing, even where 32 would do.
-
-  friend auto operator<=>(const Plan&, const Plan&) = default;
-};
-
-/// As in "cube-parallel-t512-c512-v4-u4-s264-last". The first word says who owns an output on that target.
-std::string plan_name(const Plan& plan, const Target& target);
-/// Throws Invalid unless `name` has the form of a plan's.
-Plan parse_plan(std::string_view name);
 
 }  // namespace cubefold

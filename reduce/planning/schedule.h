@@ -2,11 +2,11 @@
 #pragma once
 
 #include <cubefold/reduce/blocks/parameters.h>
-#include <cubefold/reduce/planning/plan.h>
 #include <cubefold/reduce/problem/problem.h>
 #include <cubefold/runtime/lru.h>
 
 #include <functional>
+#include <memory>
 #include <tuple>
 
 namespace cubefold {
@@ -17,13 +17,15 @@ struct KernelSource {
   template <class Blueprint>
   KernelSource(Kernel (*generate)(const Signature&, const Blueprint&),
                std::shared_ptr<const Signature> signature, Blueprint blueprint) {
-    const auto shared = std::make_shared<const Blueprint>(std::move(blueprint));
-    trace = [=] { return generate(*signature, *shared); };
-    load = [=, trace = trace](Device& device) {
-      using Key = std::tuple<Device*, std::uintptr_t, std::uint64_t, Blueprint>;
-      static Lru<Key, std::shared_ptr<const Program>> programs(4096);
-      return programs.get({&device, reinterpret_cast<std::uintptr_t>(generate), signature->id(), *shared},
-                          [&] { return device.load(trace()); });
+    using Key = std::tuple<std::uintptr_t, std::uint64_t, Blueprint>;
+    struct Known {
+      Lru<Key, std::shared_ptr<const Program>> programs{4096};
+    };
+    const auto key = std::make_shared<const Key>(reinterpret_cast<std::uintptr_t>(generate), signature->id(),
+                                                 std::move(blueprint));
+    trace = [=] { return generate(*signature, std::get<Blueprint>(*key)); };
+    load = [key, trace = trace](Device& device) {
+      return device.attached<Known>().programs.get(*key, [&] { return device.load(trace()); });
     };
   }
 
@@ -38,6 +40,20 @@ struct Launch {
 };
 
 struct Schedule {
+  /// Adds a kernel whose parameters are all that the list has so far, and gives a launch of it with no cubes.
+  template <class Blueprint>
+  Launch add_kernel(const Problem& problem, const ParameterList& list,
+                    Kernel (*generate)(const Signature&, const Blueprint&), Blueprint blueprint) {
+    blueprint.io.parameters = list.parameters();
+    kernels.emplace_back(generate, problem.signature, std::move(blueprint));
+    workspace_bytes = list.workspace_bytes();
+    return {kernels.size() - 1, 0, list.bindings()};
+  }
+
+  /// Adds the launches of another reduction, by the best plan that needs no workspace. `sources` says where
+  /// each of its operands is.
+  void add_reduction(const Context& context, const std::vector<Binding>& sources);
+
   std::string plan;
   std::vector<KernelSource> kernels;
   std::vector<Launch> launches;
@@ -46,16 +62,12 @@ struct Schedule {
   std::size_t workspace_bytes = 0;
 };
 
-/// For each operand, the bytes by which its `data` lies past a multiple of line_alignment.
-using Misalignments = std::vector<int>;
-inline constexpr int line_alignment = 16;
+/// The parameter for Io::Blueprint::first_cube, if that many cubes may take several launches.
+Number declare_first_cube(ParameterList& list, std::int64_t cubes, int cube);
 
-/// Why the plan cannot serve the problem on that target, or null.
-const char* objection(const Problem& problem, const Target& target, const Plan& plan);
-/// Throws Unsupported if there is an objection.
-Schedule schedule(const Problem& problem, const DeviceInfo& device, const Plan& plan,
-                  const Misalignments& misalignments);
-/// The workspace that suffices for every plan that can serve.
-std::size_t workspace_limit(const Problem& problem);
+/// Adds as many launches as `cubes` cubes take. Where that is several, `first_cube` tells each where it
+/// starts.
+void add_launches(std::vector<Launch>& launches, Launch each, std::int64_t cubes, int cube,
+                  const Number& first_cube);
 
 }  // namespace cubefold

@@ -1,7 +1,7 @@
 #include <cubefold/ir/fail.h>
-#include <cubefold/reduce/planning/candidates.h>
+#include <cubefold/reduce/planning/family.h>
 #include <cubefold/reduce/planning/strategy.h>
-#include <cubefold/reduce/planning/tuning.h>
+#include <cubefold/reduce/planning/tuning_key.h>
 #include <cubefold/runtime/environment.h>
 
 #include <charconv>
@@ -20,42 +20,35 @@ int parse_cubes(std::string_view strategy) {
 
 }  // namespace
 
-Strategy::Strategy(const Options& options) : allow_atomics(options.allow_atomics) {
+Strategy::Strategy(const Options& options) : allow_atomics_(options.allow_atomics) {
   const std::string text = options.strategy.empty() ? environment("CUBEFOLD_STRATEGY") : options.strategy;
   if (text.empty() || text == "autotune") return;
   if (text == "inferred") {
-    kind = Kind::Inferred;
+    kind_ = Kind::Inferred;
   } else if (text.starts_with("one-shot:") || text.starts_with("one-shot-or-chained:")) {
-    kind = text.starts_with("one-shot:") ? Kind::OneShot : Kind::OneShotOrChained;
-    plan.cubes = parse_cubes(text);
+    kind_ = text.starts_with("one-shot:") ? Kind::OneShot : Kind::OneShotOrChained;
+    cubes_ = parse_cubes(text);
   } else {
-    kind = Kind::Named;
-    plan = parse_plan(text);
+    kind_ = Kind::Named;
+    named_ = parse_plan(text);
   }
 }
 
-Plan choose_plan(const Problem& problem, const DeviceInfo& device, const Strategy& strategy,
-                 const Misalignments& misalignments) {
-  if (strategy.kind == Strategy::Kind::Named) return strategy.plan;
-  if (strategy.kind == Strategy::Kind::Autotune) {
-    if (const auto winner = recorded_plan(problem, device, misalignments, strategy.allow_atomics))
-      return *winner;
-  }
-  const Plan inferred = candidates(problem, device, misalignments, 1).front();
-  if (!strategy.is_forced()) return inferred;
-  if (inferred.routine != Routine::Dense) unsupported("only a sum can be added up by atomics");
-  Plan plan = one_shot(inferred, strategy.plan.cubes);
-  if (strategy.kind == Strategy::Kind::OneShotOrChained &&
-      objection(problem, device.target, plan) != nullptr) {
-    plan.merge = Merge::Chained;
-  }
-  return plan;
+std::shared_ptr<const Record> Strategy::find_record(const Context& context) const {
+  return tunes() ? cubefold::find_record(context.device, tuning_key(context, allow_atomics_)) : nullptr;
 }
 
-Plan one_shot(Plan plan, int cubes) {
-  plan.cubes = cubes;
-  plan.merge = Merge::Atomic;
-  return plan;
+Plan Strategy::choose(const Context& context, const Record* record) const {
+  if (named_) return *named_;
+  if (record != nullptr && !record->winner.empty()) {
+    if (Plan winner = parse_plan(record->winner); winner.serves(context)) return winner;
+  }
+  Plan inferred = candidates(context).front();
+  if (!is_forced()) return inferred;
+
+  const std::optional<Plan> atomic = inferred.shared_among(cubes_, true);
+  if (!atomic) unsupported("only a sum can be added up by atomics");
+  return kind_ == Kind::OneShot || atomic->serves(context) ? *atomic : *inferred.shared_among(cubes_, false);
 }
 
 }  // namespace cubefold

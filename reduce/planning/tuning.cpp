@@ -1,6 +1,5 @@
-#include <cubefold/reduce/planning/candidates.h>
+#include <cubefold/reduce/planning/family.h>
 #include <cubefold/reduce/planning/launcher.h>
-#include <cubefold/reduce/planning/strategy.h>
 #include <cubefold/reduce/planning/tuning.h>
 #include <cubefold/reduce/planning/tuning_key.h>
 
@@ -29,21 +28,6 @@ std::int64_t max_sample_bytes(const DeviceInfo& device) {
   return std::min(enough, static_cast<std::int64_t>(device.memory_bytes / 16));
 }
 
-bool can_serve(const Problem& problem, const Target& target, const Plan& plan) {
-  return objection(problem, target, plan) == nullptr;
-}
-
-/// The plan with the least that can go wrong, which still fills the device: one element a load, and no
-/// counters.
-Plan plainest(Plan plan) {
-  plan.line = 1;
-  plan.loads = 1;
-  plan.run = 1;
-  if (plan.routine == Routine::Dense) plan.group = 1;
-  if (plan.merge == Merge::LastCube) plan.merge = Merge::Chained;
-  return plan;
-}
-
 /// Where an operand lies in the array that the tuner makes for it, so that its `data` is as misaligned as the
 /// caller's.
 struct Placement {
@@ -58,14 +42,15 @@ struct Placement {
 struct Sample {
   Problem problem;
   Misalignments misalignments;
-  std::vector<Placement> placements;
+  std::vector<Argument> scalars;
+  std::vector<Placement> placements = {};
 };
 
 Candidate candidate_for(Device& device, const std::shared_ptr<const Sample>& sample, const Plan& plan) {
   const Target& target = device.info().target;
   const auto scheduled = std::make_shared<Schedule>();  // made beside the others', with the kernels
   const auto trace = [=, &device] {
-    *scheduled = schedule(sample->problem, device.info(), plan, sample->misalignments);
+    *scheduled = plan.schedule({sample->problem, device.info(), sample->misalignments});
     std::vector<Kernel> kernels;
     for (const KernelSource& kernel : scheduled->kernels) kernels.push_back(kernel.trace());
     return kernels;
@@ -75,20 +60,21 @@ Candidate candidate_for(Device& device, const std::shared_ptr<const Sample>& sam
     operands.insert(operands.end(), arrays.outputs.begin(), arrays.outputs.end());
     for (std::size_t i = 0; i < operands.size(); ++i)
       operands[i] = {operands[i].bits + sample->placements[i].offset, sample->placements[i].bytes};
-    run_schedule(device, *scheduled, programs, operands, stream,
-                 {std::bit_cast<void*>(arrays.workspace.bits), arrays.workspace.bytes});
+    run_schedule(device, *scheduled, programs,
+                 {operands,
+                  sample->scalars,
+                  stream,
+                  {std::bit_cast<void*>(arrays.workspace.bits), arrays.workspace.bytes}});
   };
-  return {plan_name(plan, target), trace, launch};
+  return {plan.name(target), trace, launch};
 }
 
-std::vector<Plan> plans_to_time(const Problem& problem, const DeviceInfo& device,
-                                const Misalignments& misalignments, bool allow_atomics) {
-  std::vector<Plan> plans = candidates(problem, device, misalignments, max_candidates);
+std::vector<Plan> plans_to_time(const Context& context, bool allow_atomics) {
+  std::vector<Plan> plans = candidates(context, {.most = max_candidates});
   for (const int each : {8, 4, 2, 1}) {
-    const Plan atomic = one_shot(plans.front(), each * device.multiprocessors);
-    if (allow_atomics && problem.signature->traits().is_sum && atomic.routine == Routine::Dense &&
-        can_serve(problem, device.target, atomic))
-      plans.insert(plans.begin() + 1, atomic);
+    const std::optional<Plan> atomic =
+        plans.front().shared_among(each * context.device.multiprocessors, true);
+    if (allow_atomics && atomic && atomic->serves(context)) plans.insert(plans.begin() + 1, *atomic);
   }
   return plans;
 }
@@ -108,75 +94,65 @@ std::vector<std::int64_t> mixed_offsets(std::int64_t segments, std::int64_t exte
   return offsets;
 }
 
-void set_bounds(Device& device, const Sample& sample, Contest& contest) {
-  const Problem& problem = sample.problem;
+/// An operand's array in the contest. Only bounds may not be random.
+Contest::Array array_for(Device& device, const Problem& problem, std::size_t position,
+                         const Placement& place) {
+  const TensorOperand& operand = problem.operands[position];
+  const int size = operand.spec.type.bytes();
+  Contest::Array array{operand.spec.type, (place.offset + place.bytes) / size};
+  if (operand.role != Role::Bounds) return array;
+
   const std::vector<std::int64_t> offsets = mixed_offsets(problem.segment_count, problem.layout.count());
-  for (std::size_t which = 0; which < problem.bounds(); ++which) {
-    const std::size_t operand = problem.inputs - problem.bounds() + which;
-    const TensorSpec& spec = problem.operands[operand];
-    const Placement& place = sample.placements[operand];
-    std::vector<std::byte> bytes(place.offset + place.bytes);
-    for (std::int64_t i = 0; i < spec.shape[0]; ++i) {
-      const std::int64_t element = i * problem.segment_strides[operand] - span_of(spec).begin;
-      std::memcpy(&bytes[place.offset + element * spec.type.bytes()], &offsets[i + which], spec.type.bytes());
-    }
-    contest.inputs[operand].set = [&device, bytes](Argument array, Stream stream) {
-      device.upload(std::bit_cast<void*>(array.bits), bytes.data(), bytes.size(), stream);
-    };
-  }
+  const std::size_t first = position - problem.with_role(Role::Bounds)[0];  // the ends start at the second
+  std::vector<std::byte> bytes(place.offset + place.bytes);
+  for (std::int64_t i = 0; i < operand.spec.shape[0]; ++i)
+    std::memcpy(&bytes[place.offset + (i * operand.segment_stride - span_of(operand.spec).begin) * size],
+                &offsets[first + i], size);
+  array.set = [&device, bytes](Argument to, Stream stream) {
+    device.upload(std::bit_cast<void*>(to.bits), bytes.data(), bytes.size(), stream);
+  };
+  return array;
 }
 
-Contest contest_for(Device& device, const Request& request, bool wide, const Misalignments& misalignments) {
+Contest contest_for(Device& device, const Request& request, const Context& whole) {
   const DeviceInfo& info = device.info();
-  const auto sample = std::make_shared<Sample>(
-      Sample{Problem(smaller_request(request, max_sample_bytes(info)), wide), misalignments, {}});
+  // A request that is only tuned need not give its scalars.
+  const std::vector<double> ones(request.operation.scalars().size(), 1);
+  const auto sample = std::make_shared<Sample>(Sample{
+      Problem(smaller_request(request, max_sample_bytes(info)), whole.problem.is_wide()), whole.misalignments,
+      scalar_arguments(whole.problem, request.options.scalars.empty() ? ones : request.options.scalars)});
   const Problem& problem = sample->problem;
-  Contest contest{.sample = shape_text(problem.operands[problem.layout.lead].shape),
+  const Context context{problem, info, whole.misalignments};
+
+  Contest contest{.sample = shape_text(problem.operands[problem.layout.lead].spec.shape),
                   .workspace_bytes = workspace_limit(problem),
                   .max_kernels = info.target.is_gpu() ? max_gpu_kernels : max_cpu_kernels,
                   .elements_per_output = problem.layout.count() * problem.layout.repeats};
   const Type accumulation = problem.signature->types().accumulation;
   if (accumulation.is_float() && accumulation.bytes() < 4) contest.tolerance = 0.1;
   for (std::size_t i = 0; i < problem.operands.size(); ++i) {
-    const Type type = problem.operands[i].type;
-    const Placement& placement = sample->placements.emplace_back(problem.operands[i], misalignments[i]);
-    (i < problem.inputs ? contest.inputs : contest.outputs)
-        .push_back({type, (placement.offset + placement.bytes) / type.bytes()});
+    const Placement& place =
+        sample->placements.emplace_back(problem.operands[i].spec, whole.misalignments[i]);
+    (problem.operands[i].is_output() ? contest.outputs : contest.inputs)
+        .push_back(array_for(device, problem, i, place));
   }
-  if (problem.bounds() > 0) set_bounds(device, *sample, contest);
-  const std::vector<Plan> plans = plans_to_time(problem, info, misalignments, request.options.allow_atomics);
+
+  const std::vector<Plan> plans = plans_to_time(context, request.options.allow_atomics);
   for (const Plan& plan : plans) contest.candidates.push_back(candidate_for(device, sample, plan));
-  const Plan plain = plainest(plans.front());
-  contest.baseline =
-      candidate_for(device, sample, can_serve(problem, info.target, plain) ? plain : plans.front());
+  const Plan plain = plans.front().plainest();
+  contest.baseline = candidate_for(device, sample, plain.serves(context) ? plain : plans.front());
   return contest;
 }
 
 }  // namespace
 
-std::optional<Plan> recorded_plan(const Problem& problem, const DeviceInfo& device,
-                                  const Misalignments& misalignments, bool allow_atomics) {
-  const std::shared_ptr<const Record> record =
-      find_record(device, tuning_key(problem, misalignments, allow_atomics));
-  if (record == nullptr || record->winner.empty()) return std::nullopt;
-  const Plan plan = parse_plan(record->winner);
-  return can_serve(problem, device.target, plan) ? std::optional(plan) : std::nullopt;
-}
-
-bool plans_disagreed(const Problem& problem, const DeviceInfo& device, const Misalignments& misalignments,
-                     bool allow_atomics) {
-  const std::shared_ptr<const Record> record =
-      find_record(device, tuning_key(problem, misalignments, allow_atomics));
-  return record != nullptr && problem.signature->has_state() &&
-         std::ranges::count(record->candidates, Standing::Status::Wrong, &Standing::status) > 0;
-}
-
 const char* tuning_objection(const Problem& problem) {
   if (problem.is_empty() || problem.layout.count() == 0)
     return "there are no elements, and so nothing to tune";
   // Their words hide floats, which can neither be made at random nor compared with a tolerance.
-  const Definition& definition = problem.signature->definition();
-  return definition.gives_states || definition.takes_states() ? "unfinished states are not tuned" : nullptr;
+  const bool has_states =
+      !problem.with_role(Role::StatesIn).empty() || !problem.with_role(Role::StatesOut).empty();
+  return has_states ? "unfinished states are not tuned" : nullptr;
 }
 
 bool is_worth_tuning(const Problem& problem, const DeviceInfo& device) {
@@ -184,11 +160,9 @@ bool is_worth_tuning(const Problem& problem, const DeviceInfo& device) {
   return device.target.is_gpu() || problem.input_bytes() >= least_cpu_bytes;
 }
 
-Tuning tune_problem(Device& device, const Request& request, const Problem& problem,
-                    const Misalignments& misalignments, Stream stream) {
-  return tune(
-      device, tuning_key(problem, misalignments, request.options.allow_atomics),
-      [&] { return contest_for(device, request, problem.is_wide(), misalignments); }, stream);
+Tuning tune_problem(Device& device, const Request& request, const Context& context, Stream stream) {
+  const auto make_contest = [&] { return contest_for(device, request, context); };
+  return tune(device, tuning_key(context, request.options.allow_atomics), make_contest, stream);
 }
 
 }  // namespace cubefold

@@ -6,14 +6,6 @@
 
 namespace cubefold {
 
-/// The winner on record for the problem's key, if there is one and it can serve the problem.
-std::optional<Plan> recorded_plan(const Problem& problem, const DeviceInfo& device,
-                                  const Misalignments& misalignments, bool allow_atomics);
-
-/// Whether the key's record has a candidate whose results differed from the baseline's.
-bool plans_disagreed(const Problem& problem, const DeviceInfo& device, const Misalignments& misalignments,
-                     bool allow_atomics);
-
 /// Why the problem cannot be tuned, or null if it can.
 const char* tuning_objection(const Problem& problem);
 
@@ -21,7 +13,6 @@ const char* tuning_objection(const Problem& problem);
 bool is_worth_tuning(const Problem& problem, const DeviceInfo& device);
 
 /// Finds or makes the record for the request, whose problem this is.
-Tuning tune_problem(Device& device, const Request& request, const Problem& problem,
-                    const Misalignments& misalignments, Stream stream);
+Tuning tune_problem(Device& device, const Request& request, const Context& context, Stream stream);
 
 }  // namespace cubefold

@@ -1,6 +1,5 @@
-#include <cubefold/reduce/blocks/declare.h>
+#include <cubefold/reduce/blocks/read_policy.h>
 #include <cubefold/reduce/planning/tuning_key.h>
-#include <cubefold/reduce/routines/dense/partition.h>
 
 #include <fmt/format.h>
 
@@ -44,19 +43,21 @@ std::string order_class(const Problem& problem) {
   std::ranges::reverse(text);
   if (dims.size() < 2) return text.empty() ? "-" : text;
   const std::int64_t innermost = dims[0].first->extent;
-  if (innermost <= dense::usual_packed_width(problem)) return fmt::format("{}{}", text, innermost);
+  if (innermost <= usual_packed_width(problem)) return fmt::format("{}{}", text, innermost);
   return dims.size() > 2 ? fmt::format("{}~{}", text, anchored(std::min(innermost, 4 * period))) : text;
 }
 
 /// As in "f32@16": the type and the alignment of its lines, and "/strided" or "/broadcast" unless they are
 /// dense.
-std::string operand_class(const Problem& problem, const Misalignments& misalignments, std::size_t i) {
+std::string operand_class(const Context& context, std::size_t i) {
+  const Problem& problem = context.problem;
+  const bool is_input = !problem.operands[i].is_output();
   const auto dims = in_memory_order(problem.layout);
-  const Dim& along = i < problem.inputs && !dims.empty() ? *dims[0].first : problem.layout.kept[0];
+  const Dim& along = is_input && !dims.empty() ? *dims[0].first : problem.layout.kept[0];
   const std::int64_t stride = along.extent > 1 ? along.strides[i] : 1;
-  const auto is_broadcast = [&](const auto& dim) { return i < problem.inputs && dim.first->strides[i] == 0; };
-  return fmt::format("{}@{}{}{}", to_string(problem.operands[i].type),
-                     alignment_of(problem, misalignments, i, {&along, line_alignment}),
+  const auto is_broadcast = [&](const auto& dim) { return is_input && dim.first->strides[i] == 0; };
+  return fmt::format("{}={}@{}{}{}", is_input ? "in" : "out", to_string(problem.type_of(i)),
+                     alignment_of(context, i, {&along, line_alignment}),
                      stride == 0 || stride == 1 ? "" : "/strided",
                      std::ranges::any_of(dims, is_broadcast) ? "/broadcast" : "");
 }
@@ -85,22 +86,20 @@ TensorSpec cut(const TensorSpec& spec, std::size_t axis, std::int64_t extent) {
 
 }  // namespace
 
-TuningKey tuning_key(const Problem& problem, const Misalignments& misalignments, bool allow_atomics) {
+TuningKey tuning_key(const Context& context, bool allow_atomics) {
+  const Problem& problem = context.problem;
   const Signature& signature = *problem.signature;
   // A short extent gets tiles of just its length.
   const std::int64_t count = problem.layout.count();
-  const bool is_exact = count <= dense::short_row && !problem.is_small();
+  const bool is_exact = count <= short_row && !problem.is_small();
   std::string text = fmt::format("{} reduced={} kept={}", signature.name(),
                                  is_exact ? count : anchored(count), anchored(problem.layout.outputs()));
   if (const auto k = signature.traits().k) text += fmt::format(" k={}", anchored(*k));
   if (problem.segments)
     text += fmt::format(" segments={}/{}", anchored(problem.segment_count),
-                        std::array{"size", "offsets", "bounds"}.at(problem.bounds()));
+                        std::array{"size", "offsets", "bounds"}.at(problem.segments->inputs()));
   text += fmt::format(" layout={}{}", order_class(problem), problem.layout.is_ordered() ? "" : "/unordered");
-  for (std::size_t i = 0; i < problem.operands.size(); ++i) {
-    text +=
-        fmt::format(" {}={}", i < problem.inputs ? "in" : "out", operand_class(problem, misalignments, i));
-  }
+  for (std::size_t i = 0; i < problem.operands.size(); ++i) text += ' ' + operand_class(context, i);
   text += fmt::format(" accumulation={} address={}{} ir={:.16}", to_string(signature.types().accumulation),
                       to_string(signature.types().index),
                       allow_atomics && signature.traits().is_sum ? " atomics" : "", signature.fingerprint());
@@ -108,15 +107,16 @@ TuningKey tuning_key(const Problem& problem, const Misalignments& misalignments,
 }
 
 Request smaller_request(Request request, std::int64_t most_bytes) {
-  const std::int64_t least = definition_of(request.operation).traits.k.value_or(1);
+  const std::int64_t least = request.operation.traits().k.value_or(1);
   for (bool is_first = true;; is_first = false) {
     const Problem problem(request);
     std::int64_t bytes = 0;  // broadcast elements count too, since they take time
-    for (const TensorSpec& spec : problem.operands)
-      bytes += std::max(span_of(spec).size(), element_count(spec.shape)) * spec.type.bytes();
+    for (const TensorOperand& operand : problem.operands)
+      bytes += std::max(span_of(operand.spec).size(), element_count(operand.spec.shape)) *
+               operand.spec.type.bytes();
     // Inputs that broadcast against each other make more work than they have elements.
     bytes = std::max(bytes, problem.layout.count() * problem.layout.outputs() * problem.element_bytes());
-    const Extents shape = problem.operands[problem.layout.lead].shape;
+    const Extents shape = problem.operands[problem.layout.lead].spec.shape;
     const auto longest = std::ranges::max_element(shape);
     if (bytes <= most_bytes || longest == shape.end() || *longest < 2 * least) return request;
 
@@ -124,25 +124,25 @@ Request smaller_request(Request request, std::int64_t most_bytes) {
         *longest < 2 * period ? *longest / 2 : *longest / 2 / period * period + *longest % period;
     // The first pass only narrows gaps, which may be enough.
     const std::int64_t extent = is_first ? *longest : std::max(half, least);
-    for (TensorSpec& input : std::span(request.inputs).first(problem.reads)) {
+    for (const std::size_t i : problem.with_role(Role::Elements)) {
+      TensorSpec& input = request.inputs[i];
       // Shapes line up at their last axes.
       const std::size_t axis = input.shape.size() - static_cast<std::size_t>(shape.end() - longest);
       input =
           cut(input, axis < input.shape.size() && input.shape[axis] == *longest ? axis : SIZE_MAX, extent);
     }
     // What a fused write reads is small beside the rest, and a scalar fits any output.
-    for (std::size_t i = problem.reads; i < problem.inputs - problem.bounds(); ++i)
-      request.inputs[i] = {request.inputs[i].type, {}};
+    for (const std::size_t i : problem.with_role(Role::Extras)) request.inputs[i] = {problem.type_of(i), {}};
     // Segments keep their mean length.
-    for (TensorSpec& bounds : std::span(request.inputs).last(problem.bounds())) {
-      const bool halves = !is_first && *longest == problem.layout.count();
-      bounds = {bounds.type, {halves ? bounds.shape[0] / 2 + 1 : bounds.shape[0]}};
+    for (const std::size_t i : problem.with_role(Role::Bounds)) {
+      const std::int64_t count = request.inputs[i].shape[0];
+      request.inputs[i] = {problem.type_of(i),
+                           {!is_first && *longest == problem.layout.count() ? count / 2 + 1 : count}};
     }
     request.outputs.clear();
-    const Problem smaller(request);
-    for (std::size_t i = 0; i < smaller.outputs().size(); ++i) {
-      request.outputs.push_back({problem.outputs()[i].type, smaller.outputs()[i].shape});
-    }
+    request.outputs = Problem(request).outputs();
+    for (std::size_t i = 0; i < request.outputs.size(); ++i)
+      request.outputs[i].type = problem.type_of(problem.first_output() + i);
   }
 }
 

@@ -6,7 +6,7 @@
 
 namespace cubefold {
 
-TuningKey tuning_key(const Problem& problem, const Misalignments& misalignments, bool allow_atomics);
+TuningKey tuning_key(const Context& context, bool allow_atomics);
 
 /// The request, or one of the same layout class whose tensors come to about `most_bytes` or less. Its output
 /// is not empty.

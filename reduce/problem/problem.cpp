@@ -10,8 +10,8 @@ namespace {
 Extents without_last(const Extents& extents) { return {extents.begin(), extents.end() - 1}; }
 
 /// The shape that the reduced inputs broadcast to, without the words of states.
-Extents common_shape(const Definition& definition, std::span<const TensorSpec> inputs) {
-  if (definition.takes_states()) {
+Extents common_shape(const Graph& graph, std::span<const TensorSpec> inputs) {
+  if (graph.takes_states()) {
     if (inputs[0].type != i64 || inputs[0].shape.empty()) {
       invalid("states are i64 with a last axis of words, and the input is {} {}", inputs[0].type,
               shape_text(inputs[0].shape));
@@ -19,7 +19,7 @@ Extents common_shape(const Definition& definition, std::span<const TensorSpec> i
     return without_last(inputs[0].shape);
   }
   Extents shape;
-  for (const TensorSpec& input : inputs.first(definition.reads)) {
+  for (const TensorSpec& input : inputs.first(graph.elements)) {
     if (input.shape.size() > shape.size()) shape.insert(shape.begin(), input.shape.size() - shape.size(), 1);
     auto common = shape.rbegin();
     for (auto extent = input.shape.rbegin(); extent != input.shape.rend(); ++extent, ++common) {
@@ -91,15 +91,15 @@ bool needs_wide(const TensorSpec& spec) {
   return std::max(element_count(spec.shape), span_of(spec).size()) >= narrow_limit;
 }
 
-Typing typing_of(const Request& request, const Definition& definition, bool wide) {
+Typing typing_of(const Request& request, const Graph& graph, bool wide) {
   const Options& options = request.options;
   Typing typing{{}, options.accumulation_type, {}, wide ? u64 : u32, options.convert_elements};
   for (const TensorSpec& input : std::span(request.inputs).first(request.operation.inputs()))
     typing.inputs.push_back(input.type);
-  if (definition.gives_states) return typing;
-  for (std::size_t i = 0; i < definition.outputs(); ++i) {
+  if (graph.gives_states) return typing;
+  for (std::size_t i = 0; i < graph.output_count(); ++i) {
     std::optional<Type> type =
-        definition.traits.results[i] == Result::Index ? options.index_type : options.output_type;
+        graph.traits.results[i] == Result::Index ? options.index_type : options.output_type;
     if (!request.outputs.empty()) {
       if (type && *type != request.outputs[i].type)
         invalid("output {} is {}, and the options ask for {}", i, request.outputs[i].type, *type);
@@ -152,60 +152,59 @@ void check_count(const Signature& signature, const Options& options, std::int64_
   }
 }
 
-/// Lines up every operand's strides with the axes of the common shape.
-class Operands {
+/// Adds operands to a problem, and lines up their strides with the axes of the common shape.
+class LineUp {
  public:
-  Operands(Problem& problem, const Extents& shape, const ReducedAxes& axes)
-      : problem_(problem), shape_(shape), axes_(axes) {}
+  LineUp(Problem& problem, const Extents& shape, const ReducedAxes& axes)
+      : problem_(problem), signature_(*problem.signature), shape_(shape), axes_(axes) {}
 
-  void add_input(const TensorSpec& spec) {
+  void add_input(Role role, const TensorSpec& spec) {
     const std::size_t i = strides.size();
-    if (i >= problem_.inputs - problem_.bounds()) {
-      add(spec, Extents(shape_.size(), 0), 0, spec.shape[0] > 1 ? strides_of(spec)[0] : 0);
-    } else if (i >= problem_.reads) {
+    if (role == Role::Bounds) {
+      add({.role = role, .spec = spec, .segment_stride = spec.shape[0] > 1 ? strides_of(spec)[0] : 0},
+          Extents(shape_.size(), 0));
+    } else if (role == Role::Extras) {
       const bool keeps_axes = spec.shape.size() == shape_.size();
-      add_beside_results(spec,
-                         keeps_axes ? broadcast_strides(spec, results_shape(1), i)
-                                    : axes_.spread(broadcast_strides(spec, axes_.kept, i), 0),
-                         0);
-    } else if (problem_.signature->definition().takes_states()) {
+      add_beside_results({role, spec}, keeps_axes ? broadcast_strides(spec, results_shape(1), i)
+                                                  : axes_.spread(broadcast_strides(spec, axes_.kept, i), 0));
+    } else if (role == Role::StatesIn) {
       check_words(spec, "the input");
-      add(spec, without_last(strides_of(spec)), strides_of(spec).back());
+      add({role, spec, signature_.words(), strides_of(spec).back()}, without_last(strides_of(spec)));
     } else {
-      add(spec, broadcast_strides(spec, shape_, i), 0);
+      add({role, spec}, broadcast_strides(spec, shape_, i));
     }
   }
 
-  TensorSpec default_output(Type type) const {
-    const std::int64_t entries = problem_.signature->entries();
-    if (!entry_axis()) return {type, results_shape(entries)};
+  TensorSpec default_output(Role role, Type type) const {
+    if (!entry_axis(role)) return {type, results_shape(signature_.entries())};
     TensorSpec spec{type, results_shape(1)};
-    spec.shape.insert(spec.shape.begin() + *entry_axis(), entries);
+    spec.shape.insert(spec.shape.begin() + *entry_axis(role), signature_.entries());
     return spec;
   }
 
-  void add_output(const TensorSpec& spec, std::size_t i) {
+  void add_output(Role role, const TensorSpec& spec, std::size_t i) {
     check_spec(spec);
     if (overlaps_itself(spec)) invalid("output {} overlaps itself: give each element its own memory", i);
-    if (problem_.signature->definition().gives_states) check_words(spec, "the output");
-    const std::int64_t entries = problem_.signature->entries();
-    const Extents due = default_output(spec.type).shape;
+    if (role == Role::StatesOut) check_words(spec, "the output");
+    const std::int64_t entries = signature_.entries();
+    const Extents due = default_output(role, spec.type).shape;
     Extents own = strides_of(spec);
     Extents dropped = axes_.kept;
-    if (problem_.signature->definition().gives_states) dropped.push_back(entries);
-    const bool may_drop = !problem_.segments && (entry_axis() || entries == 1);
-    if (spec.shape != due && !(may_drop && spec.shape == dropped)) {
+    if (role == Role::StatesOut) dropped.push_back(entries);
+    const bool may_drop = !problem_.segments && (entry_axis(role) || entries == 1);
+    if (spec.shape != due && !(may_drop && spec.shape == dropped))
       invalid("output {} has shape {}, where the result's is {}", i, shape_text(spec.shape), shape_text(due));
-    }
+
     std::int64_t entry_stride = 0;
-    if (entry_axis()) {
-      const auto axis = spec.shape == due ? own.begin() + *entry_axis() : own.end() - 1;
+    if (entry_axis(role)) {
+      const auto axis = spec.shape == due ? own.begin() + *entry_axis(role) : own.end() - 1;
       entry_stride = *axis;
       own.erase(axis);
     } else if (entries > 1) {
       entry_stride = own[axes_.first()];
     }
-    add_beside_results(spec, spec.shape == due ? own : axes_.spread(own, 0), entries > 1 ? entry_stride : 0);
+    add_beside_results({role, spec, entries, entries > 1 ? entry_stride : 0},
+                       spec.shape == due ? own : axes_.spread(own, 0));
   }
 
   std::vector<Extents> strides;
@@ -213,10 +212,9 @@ class Operands {
  private:
   /// Top-k's entries take the reduced axis's place, unless segments do. Then they, and the words of a state
   /// always, have an axis of their own.
-  std::optional<std::ptrdiff_t> entry_axis() const {
-    if (problem_.signature->definition().gives_states) return std::ssize(shape_);
-    return problem_.segments && problem_.signature->traits().k ? std::optional(axes_.first() + 1)
-                                                               : std::nullopt;
+  std::optional<std::ptrdiff_t> entry_axis(Role role) const {
+    if (role == Role::StatesOut) return std::ssize(shape_);
+    return problem_.segments && signature_.traits().k ? std::optional(axes_.first() + 1) : std::nullopt;
   }
 
   Extents results_shape(std::int64_t entries) const {
@@ -224,33 +222,35 @@ class Operands {
   }
 
   /// A tensor that has an element for each result, and so does not move along the reduced axes.
-  void add_beside_results(const TensorSpec& spec, Extents along_axes, std::int64_t entry_stride) {
-    const std::int64_t segment_stride = problem_.segment_count > 1 ? along_axes[axes_.first()] : 0;
+  void add_beside_results(TensorOperand operand, Extents along_axes) {
+    if (problem_.segment_count > 1) operand.segment_stride = along_axes[axes_.first()];
     for (std::size_t axis = 0; axis < along_axes.size(); ++axis) {
       if (axes_.is_reduced[axis]) along_axes[axis] = 0;
     }
-    add(spec, std::move(along_axes), entry_stride, segment_stride);
+    add(std::move(operand), std::move(along_axes));
   }
 
-  void add(const TensorSpec& spec, Extents along_axes, std::int64_t entry_stride,
-           std::int64_t segment_stride = 0) {
-    problem_.segment_strides.push_back(segment_stride);
-    problem_.operands.push_back(spec);
-    problem_.entry_strides.push_back(entry_stride);
+  void add(TensorOperand operand, Extents along_axes) {
+    problem_.operands.push_back(std::move(operand));
     strides.push_back(std::move(along_axes));
   }
 
   void check_words(const TensorSpec& spec, std::string_view which) const {
-    const std::int64_t words = problem_.signature->words();
-    if (spec.type == i64 && !spec.shape.empty() && spec.shape.back() == words) return;
-    invalid("its states are i64 with a last axis of {} words, and {} is {} {}", words, which, spec.type,
-            shape_text(spec.shape));
+    if (spec.type == i64 && !spec.shape.empty() && spec.shape.back() == signature_.words()) return;
+    invalid("its states are i64 with a last axis of {} words, and {} is {} {}", signature_.words(), which,
+            spec.type, shape_text(spec.shape));
   }
 
   Problem& problem_;
+  const Signature& signature_;
   const Extents& shape_;
   const ReducedAxes& axes_;
 };
+
+Role role_of_input(const Graph& graph, std::size_t i) {
+  if (i < graph.reduced_inputs()) return graph.takes_states() ? Role::StatesIn : Role::Elements;
+  return i < graph.reduced_inputs() + graph.extra_inputs() ? Role::Extras : Role::Bounds;
+}
 
 std::int64_t distinct_bytes(const TensorSpec& spec) {
   return std::min(element_count(spec.shape), span_of(spec).size()) * spec.type.bytes();
@@ -259,20 +259,17 @@ std::int64_t distinct_bytes(const TensorSpec& spec) {
 }  // namespace
 
 Problem::Problem(const Request& request, bool wide)
-    : inputs(request.inputs.size()),
-      first_index(request.options.first_index),
-      segments(request.options.segments) {
-  const Definition& definition = definition_of(request.operation);
+    : first_index(request.options.first_index), segments(request.options.segments) {
+  const Graph& graph = graph_of(request.operation);
   check_tensors(request);
-  reads = definition.reduced_inputs();
-  const Extents shape = common_shape(definition, request.inputs);
-  const std::optional<std::int64_t> k = definition.traits.k;
+  const Extents shape = common_shape(graph, request.inputs);
+  const std::optional<std::int64_t> k = graph.traits.k;
   const ReducedAxes axes(shape, segments ? request.options.axes.value_or(Axes{0}) : request.options.axes,
                          k || segments);
   if (segments)
-    segment_count = count_segments(*segments, axes.count, std::span(request.inputs).last(bounds()));
+    segment_count = count_segments(*segments, axes.count, std::span(request.inputs).last(segments->inputs()));
   // A state is the same whatever the size of the chunk that it came from, so its indices are always wide.
-  const bool is_chunk = definition.gives_states || definition.takes_states();
+  const bool is_chunk = graph.gives_states || graph.takes_states();
   if (!is_chunk && !segments && k > axes.count)
     invalid("k is {}, and the axis has only {} elements", *k, axes.count);
   wide = wide || is_chunk ||
@@ -282,35 +279,66 @@ Problem::Problem(const Request& request, bool wide)
                                static_cast<double>(element_count(axes.kept) * k.value_or(1)) >=
                            narrow_limit)) ||
          std::ranges::any_of(request.inputs, needs_wide) || std::ranges::any_of(request.outputs, needs_wide);
-  signature = signature_of(request.operation, typing_of(request, definition, wide));
-  if (!signature->has_state() && (is_chunk || (k != 0 && (segments || !definition.traits.ranks)))) {
+  signature = signature_of(request.operation, typing_of(request, graph, wide));
+  if (!signature->has_state() && (is_chunk || (k != 0 && (segments || !graph.traits.ranks)))) {
     unsupported("k is {}: with segments, states or other instructions, top-k takes k from 1 to {}", *k,
                 max_state_k);
   }
 
-  Operands lined_up(*this, shape, axes);
-  for (const TensorSpec& input : request.inputs) lined_up.add_input(input);
-  for (std::size_t i = 0; i < definition.outputs(); ++i) {
+  LineUp lined_up(*this, shape, axes);
+  for (const TensorSpec& input : request.inputs)
+    lined_up.add_input(role_of_input(graph, operands.size()), input);
+  const Role role = graph.gives_states ? Role::StatesOut : Role::Results;
+  for (std::size_t i = 0; i < graph.output_count(); ++i) {
     const Type type = signature->outputs()[i];
-    if (!definition.gives_states && definition.traits.results[i] == Result::Index)
-      check_index_type(type, first_index + axes.count, definition.takes_states());
-    lined_up.add_output(request.outputs.empty() ? lined_up.default_output(type) : request.outputs[i], i);
+    if (role == Role::Results && graph.traits.results[i] == Result::Index)
+      check_index_type(type, first_index + axes.count, graph.takes_states());
+    lined_up.add_output(
+        role, request.outputs.empty() ? lined_up.default_output(role, type) : request.outputs[i], i);
   }
   if (is_empty()) return;
   check_count(*signature, request.options, axes.count);
 
-  const auto reduced_inputs = std::span(operands).first(reads);
-  const std::size_t lead =
-      std::ranges::max_element(reduced_inputs, {}, distinct_bytes) - reduced_inputs.begin();
+  const auto reduced = std::span(request.inputs).first(graph.reduced_inputs());
+  const std::size_t lead = std::ranges::max_element(reduced, {}, distinct_bytes) - reduced.begin();
   layout = analyse(shape, axes.is_reduced, lined_up.strides, lead, signature->uses_index() || segments);
   // Top-k's and the segments' routines go by position, so their axis stays as the caller gave it.
-  if (!segments && !definition.traits.ranks) {
-    set_broadcasts_aside(layout, inputs);
+  if (!segments && !graph.traits.ranks) {
+    set_broadcasts_aside(layout, first_output());
   } else if (layout.reduced[0].strides[layout.index()] < 0) {
     reverse(layout.reduced[0], layout.origins);
   }
 }
 
-std::int64_t Problem::input_bytes() const { return distinct_bytes(operands[layout.lead]); }
+std::vector<std::size_t> Problem::with_role(Role role) const {
+  std::vector<std::size_t> positions;
+  for (std::size_t i = 0; i < operands.size(); ++i) {
+    if (operands[i].role == role) positions.push_back(i);
+  }
+  return positions;
+}
+
+std::vector<TensorSpec> Problem::outputs() const {
+  std::vector<TensorSpec> specs;
+  for (const TensorOperand& operand : std::span(operands).subspan(first_output()))
+    specs.push_back(operand.spec);
+  return specs;
+}
+
+std::int64_t Problem::input_bytes() const { return distinct_bytes(operands[layout.lead].spec); }
+
+std::vector<Argument> scalar_arguments(const Problem& problem, std::span<const double> values) {
+  const std::vector<Type>& types = problem.signature->graph().scalars;
+  if (values.size() != types.size())
+    invalid("it takes {} scalar(s), and was given {}", types.size(), values.size());
+  std::vector<Argument> arguments;
+  for (std::size_t i = 0; i < types.size(); ++i) {
+    const std::uint64_t bits = encode(types[i], values[i]);
+    if (!types[i].is_float() && decode(types[i], bits) != values[i])
+      invalid("scalar {} is {}, which is not a value of {}", i, values[i], types[i]);
+    arguments.push_back(Argument::scalar(bits));
+  }
+  return arguments;
+}
 
 }  // namespace cubefold

@@ -5,10 +5,9 @@
 #include <cubefold/reduce/problem/layout.h>
 #include <cubefold/reduce/reduce.h>
 
-namespace cubefold {
+#include <algorithm>
 
-/// The most inputs and outputs together.
-inline constexpr std::size_t max_operands = 32;
+namespace cubefold {
 
 /// What the host and the kernels say of bad bounds, given the position, the value, and the extent or the
 /// offset before it.
@@ -19,35 +18,74 @@ inline constexpr const char* end = "ends[{}] is {}, outside the axis: use 0 to {
 inline constexpr const char* decrease = "offsets[{}] is {}, below the {} before it: offsets may not decrease";
 }  // namespace bad_bounds
 
+/// What a tensor is to a reduction.
+enum class Role : std::uint8_t {
+  Elements,  ///< It is reduced.
+  StatesIn,  ///< The same, where each element is a stored state.
+  Extras,    ///< It has an element for each result, which a fused write reads.
+  Bounds,    ///< The offsets, the begins or the ends of segments.
+  Results,
+  StatesOut,  ///< Results that are left unfinished.
+};
+
+struct TensorOperand {
+  bool is_reduced() const { return role == Role::Elements || role == Role::StatesIn; }
+  bool is_output() const { return role == Role::Results || role == Role::StatesOut; }
+
+  Role role;
+  TensorSpec spec;  ///< As the caller sees it.
+  /// The values at each of its positions, which are top-k's k or the words of a state, and the stride between
+  /// them.
+  std::int64_t entries = 1, entry_stride = 0;
+  std::int64_t segment_stride = 0;  ///< From one segment's position to the next's.
+};
+
 struct Problem {
   /// Throws Invalid or Unsupported. `wide` asks for 64-bit addressing where 32 would do.
   explicit Problem(const Request& request, bool wide = false);
 
-  std::span<const TensorSpec> outputs() const { return std::span(operands).subspan(inputs); }
+  /// The positions among the operands of those with that role.
+  std::vector<std::size_t> with_role(Role role) const;
+  std::int64_t reduced_inputs() const { return std::ranges::count_if(operands, &TensorOperand::is_reduced); }
+  std::size_t first_output() const {
+    return std::ranges::find_if(operands, &TensorOperand::is_output) - operands.begin();
+  }
+  Type type_of(std::size_t operand) const { return operands[operand].spec.type; }
+  std::vector<TensorSpec> outputs() const;
+
   /// Whether there is nothing to write, and so nothing to launch.
-  bool is_empty() const { return element_count(operands.back().shape) == 0; }
+  bool is_empty() const { return element_count(operands.back().spec.shape) == 0; }
   bool is_wide() const { return signature->types().index == u64; }
-  /// How many of the inputs, the last, bound segments.
-  std::size_t bounds() const { return segments ? segments->inputs() : 0; }
   /// The size of one element of the lead input.
-  int element_bytes() const { return operands[layout.lead].type.bytes(); }
+  int element_bytes() const { return type_of(layout.lead).bytes(); }
   /// The bytes of the lead input's distinct elements.
   std::int64_t input_bytes() const;
   bool is_small() const { return input_bytes() < 1 << 18; }
 
-  std::vector<TensorSpec> operands;  ///< The inputs, then the outputs, as the caller sees them.
-  std::size_t inputs = 1;
-  std::size_t reads = 1;  ///< The inputs that are reduced. A fused write reads the rest.
+  std::vector<TensorOperand> operands;  ///< The request's inputs, then its outputs.
   std::int64_t first_index = 0;
   std::shared_ptr<const Signature> signature;
   Layout layout;
-  Extents entry_strides;  ///< For each operand: between the k entries of a result, or the words of a state.
 
   /// With segments, the layout's one reduced dimension is the whole axis, and is never reversed.
   std::optional<Segments> segments;
   std::int64_t segment_count = 0;
-  Extents segment_strides;  ///< For each operand: from one segment's element to the next's.
 };
+
+/// The widest alignment that a kernel relies on.
+inline constexpr int line_alignment = 16;
+/// For each operand, the bytes by which its `data` lies past a multiple of line_alignment.
+using Misalignments = std::vector<int>;
+
+/// All that a plan is chosen and scheduled for.
+struct Context {
+  const Problem& problem;
+  const DeviceInfo& device;
+  Misalignments misalignments = Misalignments(problem.operands.size(), 0);
+};
+
+/// A request's run-time scalars as a kernel's arguments. Throws Invalid unless their types can hold them.
+std::vector<Argument> scalar_arguments(const Problem& problem, std::span<const double> values);
 
 /// Runs `action`, and puts the operation's name before the message of any Error that it throws.
 template <class Action>

@@ -22,7 +22,7 @@ std::string key_of(const Request& request, int misalignment = 0) {
   const Problem problem(request);
   Misalignments misalignments(problem.operands.size(), 0);
   misalignments[0] = misalignment;
-  return tuning_key(problem, misalignments, request.options.allow_atomics).text;
+  return tuning_key({problem, device().info(), misalignments}, request.options.allow_atomics).text;
 }
 
 Request sum_of(const TensorSpec& input, const Axes& axes) {
@@ -41,7 +41,6 @@ struct Scaled : Instruction {
 /// The simulator, passing for a GPU so that autotune tunes on it.
 class PretendGpu : public WrappedSim {
  public:
-  /// Never destroyed, since programs are remembered by their device's address.
   static PretendGpu& get() {
     static PretendGpu& gpu = *new PretendGpu;
     gpu.capturing = gpu.full = false;
@@ -200,7 +199,8 @@ TEST_CASE("a winner that cannot serve a request of its key gives way to the infe
   const Problem problem(request_of(small_rows));
   const Candidate ranking{"tournament-c64-v1", [] { return std::vector<Kernel>(); }, [](auto, auto, auto) {}};
   const auto contest = [&] { return Contest{.baseline = ranking, .candidates = {ranking}}; };
-  REQUIRE(tune(device(), tuning_key(problem, {0, 0}, false), contest).record->winner == ranking.name);
+  REQUIRE(tune(device(), tuning_key({problem, device().info()}, false), contest).record->winner ==
+          ranking.name);
   CHECK(Reduction(device(), request_of(small_rows, "autotune")).plan() ==
         inferred_plan(device(), small_rows));
 }

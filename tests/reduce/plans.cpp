@@ -1,7 +1,7 @@
 #include "reduce/plans.h"
 
 #include <cubefold/reduce/explain.h>
-#include <cubefold/reduce/planning/plan.h>
+#include <cubefold/reduce/routines/dense/plan.h>
 
 #include "support/devices.h"
 #include "support/trial.h"
@@ -29,7 +29,8 @@ std::vector<std::string> split_plans_of(const Case& c) {
 
 std::vector<std::string> topk_plans_of(const Case& c) {
   std::vector<std::string> plans = plans_of(c);
-  std::erase_if(plans, [](const std::string& plan) { return parse_plan(plan).routine == Routine::Dense; });
+  std::erase_if(plans,
+                [](const std::string& plan) { return parse_plan(plan).as<dense::DensePlan>() != nullptr; });
   return plans;
 }
 
@@ -68,8 +69,9 @@ PlanName::PlanName(const std::string& plan) {
   lines = fields.at(1);
   team = std::stoll(fields.at(2).substr(1));
   const Plan parsed = parse_plan(plan);
-  if (parsed.merge == Merge::None) return;
-  cubes = parsed.cubes;
+  const auto* dense = parsed.as<dense::DensePlan>();
+  if (dense == nullptr || dense->merge == dense::Merge::None) return;
+  cubes = dense->cubes;
   merge = fields.at(fields.size() - (parsed.wide ? 2 : 1));
 }
 

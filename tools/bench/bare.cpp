@@ -1,6 +1,7 @@
 #include "bench/bare.h"
 
 #include <cubefold/codegen/compile.h>
+#include <cubefold/reduce/planning/family.h>
 #include <cubefold/reduce/planning/launcher.h>
 #include <cubefold/runtime/cuda_driver.h>
 
@@ -56,13 +57,14 @@ std::function<void()> elsewhere(Device& device, const Noted& noted) {
 std::function<void()> bare_launches(Device& device, const Request& request, const std::string& plan,
                                     std::span<const Argument> tensors, Workspace workspace) {
   const Target& target = device.info().target;
-  const Schedule scheduled =
-      schedule(Problem(request), device.info(), parse_plan(plan), Misalignments(tensors.size(), 0));
+  const Problem problem(request);
+  const Schedule scheduled = parse_plan(plan).schedule({problem, device.info()});
   std::vector<Noted> notes;
   std::vector<std::shared_ptr<const Program>> spies;
   for (const KernelSource& kernel : scheduled.kernels)
     spies.push_back(std::make_shared<Spy>(kernel.trace(), notes));
-  run_schedule(device, scheduled, spies, tensors, {}, workspace);
+  run_schedule(device, scheduled, spies,
+               {tensors, scalar_arguments(problem, request.options.scalars), {}, workspace});
 
   std::vector<std::function<void()>> launches;
   for (const Noted& noted : notes)

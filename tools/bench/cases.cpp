@@ -1,7 +1,6 @@
 #include "bench/cases.h"
 
 #include <cubefold/ir/fail.h>
-#include <cubefold/reduce/operation/graph.h>
 
 #include "bench/fused.h"
 #include "bench/lengths.h"
@@ -146,7 +145,7 @@ std::vector<View> inputs_of(const Case& benchmark) {
   const Operation operation = operation_of(benchmark);
   std::vector<View> views;
   for (const Type type : io::one_for_each(benchmark.types, operation, "dtype")) {
-    const bool is_reduced = views.size() < definition_of(operation).reduced_inputs();
+    const bool is_reduced = views.size() < operation.reduced_inputs();
     views.emplace_back(is_reduced ? benchmark.input : View{{}, 0, 1}).spec.type = type;
   }
   if (benchmark.offsets) {

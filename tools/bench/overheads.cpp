@@ -27,8 +27,8 @@ double median(std::vector<double> values) {
   return values[values.size() / 2];
 }
 
-/// The same hardware with nothing compiled. Never destroyed, since programs are remembered by their device's
-/// address.
+/// The same hardware with nothing compiled. Never destroyed, since the one-call form remembers a device by
+/// its address.
 Device& fresh(const Device& device) {
   static auto& devices = *new std::vector<std::unique_ptr<Device>>;
   return *devices.emplace_back(make_device(device.info().name));

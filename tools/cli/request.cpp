@@ -1,6 +1,5 @@
 // From the flags that subcommands share to the library's terms.
 #include <cubefold/ir/fail.h>
-#include <cubefold/reduce/operation/graph.h>
 
 #include "cli/commands.h"
 #include "io/text.h"
@@ -40,7 +39,7 @@ Request make_request(const RequestFlags& flags, const SpecFlags& inputs) {
       inputs.strides.empty() ? std::vector<Extents>(1) : inputs.strides, operation, "--strides");
   for (std::size_t i = 0; i < types.size(); ++i) {
     // The one shape is that of the reduced inputs, and a scalar fits any fused write.
-    const bool is_scalar = inputs.shape->size() == 1 && i >= definition_of(operation).reduced_inputs();
+    const bool is_scalar = inputs.shape->size() == 1 && i >= operation.reduced_inputs();
     request.inputs.push_back(is_scalar ? TensorSpec{types[i], {}}
                                        : TensorSpec{types[i], shapes[i], strides[i]});
   }

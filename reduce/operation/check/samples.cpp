@@ -62,7 +62,7 @@ Samples::Samples(const Signature& signature, std::vector<Type> types, Kind kind,
       types_(std::move(types)),
       count_(count),
       length_(length),
-      elements_(signature.definition().reads) {
+      elements_(signature.graph().elements) {
   for (std::size_t input = 0; input < elements_.size(); ++input) {
     Dice dice(types_[input], signature.types().accumulation, kind == Kind::Finite, input);
     for (int i = 0; i < count * length; ++i) {
@@ -78,7 +78,7 @@ std::vector<char> Samples::bytes(std::size_t input, bool samples_are_columns) co
   const Type type = types_[input];
   std::vector<char> bytes;
   if (input >= elements_.size()) {
-    append(bytes, type, encode(type, 2));
+    append(bytes, type, encode(type, sample_scalar));
     return bytes;
   }
   if (!samples_are_columns) return elements_[input];
@@ -103,7 +103,7 @@ std::string Samples::text(int sample, int first, int size) const {
 SampleResults Samples::evaluate(int lanes, int used, const Fold& fold) const {
   const auto entries = static_cast<int>(signature_.entries());
   const auto body = [&](const Load& load, const Values& extras, const Store& store) {
-    const Values results = signature_.finish(fold(load), constant(u32, used), extras);
+    const Values results = signature_.finish(fold(load), {constant(u32, used)}, extras);
     for (int entry = 0; entry < entries; ++entry) {
       Values of_each_output;
       for (std::size_t i = entry; i < results.size(); i += entries) of_each_output.push_back(results[i]);
@@ -139,14 +139,17 @@ SampleResults Samples::simulate(int lanes, const std::vector<Type>& types, int e
         extras.push_back(splat(input("extra", type).load(0), lanes));
       }
     }
+    Values scalars;
+    for (const Type type : signature_.graph().scalars)
+      scalars.push_back(from_bits(type, encode(type, sample_scalar)));
     std::vector<Buffer> results;
     for (const Type type : types) results.push_back(buffer("results", type.line(lanes)));
     const Load load = [&](const Value& position) {
       Values elements;
       for (const Buffer& from : inputs) elements.push_back(from.load(position * units + unit_pos()));
-      return elements;
+      return joined(elements, scalars);
     };
-    body(load, extras, [&](const Value& entry, const Values& values) {
+    body(load, joined(extras, scalars), [&](const Value& entry, const Values& values) {
       for (std::size_t i = 0; i < results.size(); ++i)
         results[i].store(entry * units + unit_pos(), values[i]);
     });

@@ -14,6 +14,9 @@ namespace cubefold {
 /// For each output or value of the state, [entry][sample].
 using SampleResults = std::vector<std::vector<char>>;
 
+/// The value of each run-time scalar, and of each element that a fused write reads.
+inline constexpr double sample_scalar = 2;
+
 /// `count` lists of `length` elements, for each input.
 class Samples {
  public:

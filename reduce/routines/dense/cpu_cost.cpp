@@ -1,6 +1,7 @@
 // A CPU's time is that of its vector instructions or of memory, and some of the lesser. Times are
 // nanoseconds.
-#include <cubefold/reduce/routines/dense/cost.h>
+#include <cubefold/reduce/blocks/read_policy.h>
+#include <cubefold/reduce/routines/dense/search.h>
 
 #include <algorithm>
 #include <cmath>
@@ -16,8 +17,9 @@ constexpr double spare_registers = 20;
 
 }  // namespace
 
-double cpu_microseconds(const Problem& problem, const DeviceInfo& device, const Plan& plan,
-                        const Partition& work) {
+double cpu_microseconds(const Context& context, const DensePlan& plan, const Partition& work) {
+  const Problem& problem = context.problem;
+  const DeviceInfo& device = context.device;
   const Layout& layout = problem.layout;
   const Effort& effort = problem.signature->effort();
   const bool parallel = is_parallel(plan.lines);

@@ -4,18 +4,19 @@
 
 namespace cubefold::dense {
 
-Footprint footprint(const Problem& problem, const Partition& work, const LineShape& lines,
-                    std::size_t operand, Positions at, double bytes, double block) {
+Footprint footprint(const Problem& problem, const Partition& work, std::size_t operand, Positions at,
+                    double bytes, double block) {
   struct Step {
     double pitch = 0, count = 1;
   };
   std::array<Step, 7> steps;
   auto* next = steps.begin();
   const auto take = [&](const Dim& dim, double& positions, double most) {
-    const std::int64_t each = &dim == lines.along ? lines.line : (&dim == lines.whole ? dim.extent : 1);
+    const std::int64_t each =
+        &dim == work.shape.along ? work.shape.line : (&dim == work.shape.whole ? dim.extent : 1);
     const double count =
         std::min({std::max(static_cast<double>(ceil_div(dim.extent, each)), 1.0), positions, most});
-    const auto pitch = std::abs(dim.strides[operand]) * each * problem.operands[operand].type.bytes();
+    const auto pitch = std::abs(dim.strides[operand]) * each * problem.type_of(operand).bytes();
     *next++ = {static_cast<double>(pitch), count};
     positions = std::max(1.0, positions / count);
   };

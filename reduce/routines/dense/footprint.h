@@ -1,7 +1,7 @@
 // The shape of the memory that some neighbouring units touch at once, for the cost models. Internal.
 #pragma once
 
-#include <cubefold/reduce/blocks/read_policy.h>
+#include <cubefold/reduce/routines/dense/partition.h>
 
 namespace cubefold::dense {
 
@@ -19,7 +19,7 @@ struct Footprint {
 };
 
 /// Each unit touches `bytes` of the operand, and a run goes on over any gap of less than `block`.
-Footprint footprint(const Problem& problem, const Partition& work, const LineShape& lines,
-                    std::size_t operand, Positions at, double bytes, double block);
+Footprint footprint(const Problem& problem, const Partition& work, std::size_t operand, Positions at,
+                    double bytes, double block);
 
 }  // namespace cubefold::dense

@@ -1,8 +1,8 @@
 // A kernel takes as long as the scarcest of five things allows: bandwidth, issue slots, the first-level
 // cache's ports, the second's writes, and waves of cubes that each wait for their loads. Times are
 // microseconds. The device gives its own sizes and bandwidth.
-#include <cubefold/reduce/routines/dense/cost.h>
 #include <cubefold/reduce/routines/dense/footprint.h>
+#include <cubefold/reduce/routines/dense/gpu_cost.h>
 
 #include <algorithm>
 #include <cmath>
@@ -10,62 +10,6 @@
 namespace cubefold::dense {
 namespace {
 
-// These weights were fitted, for the least regret, to the timings of the candidates for random requests.
-
-// A unit's registers: always, and for each word in flight and of its state.
-constexpr double base_registers = 22;
-constexpr double load_registers = 1.6;
-constexpr double state_registers = 2;
-
-// Its instructions.
-constexpr double unit_start = 6;
-constexpr double per_kept_dim = 3.1;
-constexpr double per_reduced_dim = 5.7;
-constexpr double per_access = 4.9;
-constexpr double per_node = 0.51;  // of a tile hook: many fuse, or go to other pipes
-constexpr double per_narrow_node = 0.49;
-constexpr double per_wide_node = 1.4;
-constexpr double per_finish_node = 1.4;
-constexpr double per_merge_node = 0.51;
-constexpr double per_covered_word = 0.45;
-constexpr double per_masked_lane = 6;
-constexpr double per_store = 4.1;
-constexpr double per_spill = 7.9;
-constexpr double per_edges = 100;
-constexpr double instructions_per_us = 160'000;  // of single units, on one multiprocessor
-
-// Its waits.
-constexpr double load_latency = 0.57;
-constexpr double instruction_latency = 0.0011;
-constexpr double start_latency = 0.12;
-constexpr double level_latency = 0.02;
-constexpr double edges_latency = 0.13;
-
-// The memory system.
-constexpr double access_port_time = 0.000044;
-constexpr double line_port_time = 0.00025;
-constexpr double written_sectors_per_us = 980;  // for each multiprocessor
-constexpr double partial_sector_weight = 1.9;
-constexpr double bytes_lost_per_run = 11;
-constexpr double shortest_run = 7.6;
-constexpr double longest_run = 3500;
-constexpr double stored_state_weight = 7.2;
-constexpr double busy_share = 0.26;  // of the device, that can draw all the bandwidth
-
-// What adds to the bound.
-constexpr double issuing_share = 0.078;
-constexpr double ports_share = 0.61;
-constexpr double last_wave_slack = 0.062;
-constexpr double lone_cube_slack = 0.059;
-constexpr double uneven_slack = 0.023;
-constexpr double per_load_slack = 0.00049;
-constexpr double cube_start = 0.0042;
-constexpr double merge_latency = 0.0033;
-constexpr double split_latency = 2.4;
-constexpr double part_latency = 0.035;
-constexpr double launch_latency = 0.12;
-
-// Facts, not weights.
 constexpr int cache_line_bytes = 128;
 constexpr int sector_bytes = 32;
 constexpr int registers_per_unit = 32;  // in a full multiprocessor
@@ -75,27 +19,27 @@ double real(std::int64_t n) { return static_cast<double>(n); }
 
 class Model {
  public:
-  Model(const Problem& problem, const DeviceInfo& device, const Misalignments& misalignments,
-        const Plan& plan, const Partition& work)
-      : problem_(problem),
-        device_(device),
+  Model(const Context& context, const DensePlan& plan, const Partition& work, const GpuWeights& weights)
+      : w_(weights),
+        problem_(context.problem),
+        device_(context.device),
         plan_(plan),
         work_(work),
-        policy_(problem, device.target, plan, work, misalignments),
-        cover_(policy_.cover(problem.layout.lead)),
-        effort_(problem.signature->effort()),
-        layout_(problem.layout),
+        policy_(context, work),
+        cover_(policy_.cover(problem_.layout.lead)),
+        effort_(problem_.signature->effort()),
+        layout_(problem_.layout),
         parallel_(is_parallel(plan.lines)),
-        plane_(device.target.plane_dim),
-        size_(problem.element_bytes()),
+        plane_(device_.target.plane_dim),
+        size_(problem_.element_bytes()),
 
         line_bytes_(size_ * plan.line * work.width),
         access_bytes_(access_bytes()),
         accesses_((cover_.chunk > 0 ? cover_.bytes() : line_bytes_) / access_bytes_),
         lanes_(work.lanes),
         cubes_(real(work.blocks * work.parts)),
-        per_processor_(std::ceil(cubes_ / device.multiprocessors)) {
-    for (const Type type : problem.signature->state()) state_words_ += std::max(type.bytes(), 2) / 4.0;
+        per_processor_(std::ceil(cubes_ / device_.multiprocessors)) {
+    for (const Type type : problem_.signature->state()) state_words_ += std::max(type.bytes(), 2) / 4.0;
   }
 
   double microseconds() const {
@@ -104,42 +48,43 @@ class Model {
                  most_registers);
     const double in_flight = reads() * plan_.run * plan_.loads * accesses_ * std::max(access_bytes_ / 4, 1.0);
     const double wanted =
-        base_registers + load_registers * in_flight + state_registers * lanes_ * state_words_;
+        w_.base_registers + w_.load_registers * in_flight + w_.state_registers * lanes_ * state_words_;
     const double resident = resident_cubes(std::min(wanted, available));
-    const double tile = tile_instructions() + per_spill * std::max(wanted - available, 0.0);
+    const double tile = tile_instructions() + w_.per_spill * std::max(wanted - available, 0.0);
     const double levels = std::log2(plan_.team);
     const double merge_step = work_.outputs_per_team * (effort_.combine + 2 * state_words_);
 
     const double issuing =
-        per_processor_ * plan_.cube * unit_instructions(tile, merge_step) / instructions_per_us;
-    const double life = real(work_.tiles) * (load_latency + plan_.run * tile * instruction_latency) +
-                        start_latency +
-                        plan_.run * (level_latency * levels + (policy_.has_edges ? edges_latency : 0));
+        per_processor_ * plan_.cube * unit_instructions(tile, merge_step) / w_.instructions_per_us;
+    const double life = real(work_.tiles) * (w_.load_latency + plan_.run * tile * w_.instruction_latency) +
+                        w_.start_latency +
+                        plan_.run * (w_.level_latency * levels + (has_ends() ? w_.edges_latency : 0));
     const double waiting = std::max(1.0, per_processor_ / resident) * life;
     const double ports = cache_time();
     double fourths = 0;
     for (const double time : {waiting, memory_time(), issuing, ports, writing_time()})
       fourths += time * time * time * time;
-    const double bound = std::sqrt(std::sqrt(fourths)) + issuing_share * issuing + ports_share * ports;
+    const double bound = std::sqrt(std::sqrt(fourths)) + w_.issuing_share * issuing + w_.ports_share * ports;
 
     // The last cubes leave the device part empty, and a cube's room stays taken until its last plane ends.
-    const double slack =
-        per_processor_ > resident
-            ? last_wave_slack * std::min(1.0, 2 * resident / per_processor_) + lone_cube_slack / resident
-            : uneven_slack * (per_processor_ * device_.multiprocessors / cubes_ - 1);
-    const double splitting =
-        split_latency + part_latency * real(work_.parts) / plan_.team * work_.outputs_per_team * state_words_;
+    const double slack = per_processor_ > resident
+                             ? w_.last_wave_slack * std::min(1.0, 2 * resident / per_processor_) +
+                                   w_.lone_cube_slack / resident
+                             : w_.uneven_slack * (per_processor_ * device_.multiprocessors / cubes_ - 1);
+    const double splitting = w_.split_latency + w_.part_latency * real(work_.parts) / plan_.team *
+                                                    work_.outputs_per_team * state_words_;
     // Among plans that are about as fast, the one with the shorter tile compiles sooner.
     const double length = 0.00004 * plan_.run * plan_.loads * plan_.line * work_.width * effort_.element;
-    return launch_latency +
-           bound * (1 + std::min(slack, 1.0) + per_load_slack * plan_.loads + std::min(length, 0.02)) +
-           cube_start * per_processor_ + merge_latency * merge_step * levels +
+    return w_.launch_latency +
+           bound * (1 + std::min(slack, 1.0) + w_.per_load_slack * plan_.loads + std::min(length, 0.02)) +
+           w_.cube_start * per_processor_ + w_.merge_latency * merge_step * levels +
            (work_.parts > 1 ? splitting : 0);
   }
 
  private:
-  double reads() const { return static_cast<double>(problem_.reads); }
-  double output_size() const { return problem_.outputs()[0].type.bytes(); }
+  bool has_ends() const { return policy_.end != LineEnd::Exact && policy_.end != LineEnd::Masked; }
+  double reads() const { return static_cast<double>(problem_.reduced_inputs()); }
+  double output_size() const { return problem_.type_of(problem_.first_output()).bytes(); }
 
   double access_bytes() const {
     if (cover_.chunk > 0) return cover_.chunk;
@@ -159,17 +104,17 @@ class Model {
 
   double tile_instructions() const {
     const double elements = plan_.line * work_.width;
-    double each = per_access * accesses_ + per_reduced_dim * real(std::ssize(layout_.reduced) - 1) /
-                                               (work_.stays_in_run ? plan_.loads : 1);
+    double each = w_.per_access * accesses_ + w_.per_reduced_dim * real(std::ssize(layout_.reduced) - 1) /
+                                                  (work_.stays_in_run ? plan_.loads : 1);
     if (cover_.chunk > 0)
-      each += per_covered_word * line_bytes_ / 4 * std::log2(cover_.chunk / std::max(cover_.alignment, 2));
-    if (work_.sticks_out) each += per_masked_lane * elements;
-    if (policy_.ragged && !policy_.has_edges && cover_.chunk == 0) each += per_masked_lane * elements;
+      each += w_.per_covered_word * line_bytes_ / 4 * std::log2(cover_.chunk / std::max(cover_.alignment, 2));
+    if (parallel_ && policy_.end == LineEnd::Masked) each += w_.per_masked_lane * elements;
+    if (policy_.end == LineEnd::Masked && cover_.chunk == 0) each += w_.per_masked_lane * elements;
     // Top-k's long chains of selects gain nothing from packing or fusing.
     const bool is_packed = size_ < 4 && lanes_ > 1;
     const double node = problem_.signature->traits().ranks
                             ? 1
-                            : (is_packed ? per_narrow_node : (size_ > 4 ? per_wide_node : per_node));
+                            : (is_packed ? w_.per_narrow_node : (size_ > 4 ? w_.per_wide_node : w_.per_node));
     return plan_.loads * (each + elements * effort_.element * node) + lanes_ * effort_.tile;
   }
 
@@ -177,11 +122,11 @@ class Model {
     const double shuffles = std::log2(parallel_ ? plane_ : std::max(1.0, plane_ / work_.teams.count()));
     const double merge_steps = std::min(std::log2(plan_.team), parallel_ ? shuffles : 1 + 2 * shuffles);
     const double finishing =
-        work_.outputs_per_team * (per_finish_node * effort_.finish + per_store / stored_together());
-    const double each = per_kept_dim * real(std::ssize(layout_.kept) + (work_.band > 1 ? 2 : 0)) +
-                        real(work_.tiles) * tile + per_merge_node * merge_step * merge_steps +
-                        finishing * std::min(1.0, plane_ / plan_.team) + (policy_.has_edges ? per_edges : 0);
-    return unit_start + plan_.run * each;
+        work_.outputs_per_team * (w_.per_finish_node * effort_.finish + w_.per_store / stored_together());
+    const double each = w_.per_kept_dim * real(std::ssize(layout_.kept) + (work_.band > 1 ? 2 : 0)) +
+                        real(work_.tiles) * tile + w_.per_merge_node * merge_step * merge_steps +
+                        finishing * std::min(1.0, plane_ / plan_.team) + (has_ends() ? w_.per_edges : 0);
+    return w_.unit_start + plan_.run * each;
   }
 
   Positions plane() const {
@@ -190,7 +135,7 @@ class Model {
     return {teams, plane_ / teams};
   }
   Footprint touched(std::size_t operand, Positions at, double bytes, double block) const {
-    return footprint(problem_, work_, policy_.lines, operand, at, bytes, block);
+    return footprint(problem_, work_, operand, at, bytes, block);
   }
 
   /// Memory is slower for short runs. What one leaves of a row, the next tile takes.
@@ -198,11 +143,11 @@ class Model {
     const Positions tile{
         real(work_.teams.count()) * plan_.run,
         real(plan_.team) * plan_.loads * (parallel_ && work_.parts == 1 ? real(work_.tiles) : 1)};
-    const double run = std::min(touched(layout_.lead, tile, line_bytes_, sector_bytes).bytes, longest_run);
-    const double stored = output_size() + 4 * state_words_ * stored_state_weight * real(work_.parts - 1);
+    const double run = std::min(touched(layout_.lead, tile, line_bytes_, sector_bytes).bytes, w_.longest_run);
+    const double stored = output_size() + 4 * state_words_ * w_.stored_state_weight * real(work_.parts - 1);
     const double bytes = sector_traffic() * reads() + real(layout_.outputs()) * stored;
-    return bytes / device_.bytes_per_ns / 1000 * (1 + bytes_lost_per_run / (run + shortest_run)) *
-           std::max(1.0, busy_share * device_.multiprocessors / cubes_);
+    return bytes / device_.bytes_per_ns / 1000 * (1 + w_.bytes_lost_per_run / (run + w_.shortest_run)) *
+           std::max(1.0, w_.busy_share * device_.multiprocessors / cubes_);
   }
 
   /// The lead's bytes, with the gaps between its elements that move too.
@@ -217,29 +162,33 @@ class Model {
 
   double cache_time() const {
     const Footprint one = touched(layout_.lead, plane(), access_bytes_, cache_line_bytes);
-    const double each = access_port_time + std::min(one.blocks(cache_line_bytes), plane_) * line_port_time;
+    const double each =
+        w_.access_port_time + std::min(one.blocks(cache_line_bytes), plane_) * w_.line_port_time;
     return per_processor_ * plan_.cube / plane_ * real(work_.tiles) * plan_.run * plan_.loads * accesses_ *
            each;
   }
 
   /// The outputs that one instruction of a unit stores.
   double stored_together() const {
-    if (layout_.kept[0].strides[problem_.inputs] != 1) return 1;
-    return std::clamp<double>(policy_.alignment(problem_.inputs) / output_size(), 1, work_.outputs_per_team);
+    if (layout_.kept[0].strides[problem_.first_output()] != 1) return 1;
+    return std::clamp<double>(policy_.alignment(problem_.first_output()) / output_size(), 1,
+                              work_.outputs_per_team);
   }
 
   /// Each instruction of a plane is a write to every sector that it touches.
   double writing_time() const {
     const double together = stored_together();
-    const Footprint one = touched(problem_.inputs, {plane().kept, 1}, together * output_size(), sector_bytes);
+    const Footprint one =
+        touched(problem_.first_output(), {plane().kept, 1}, together * output_size(), sector_bytes);
     const double sectors = std::min(one.blocks(sector_bytes), plane().kept) / (plane().kept * together);
-    return real(layout_.outputs()) * sectors * (one.bytes < sector_bytes ? partial_sector_weight : 1) /
-           written_sectors_per_us / device_.multiprocessors;
+    return real(layout_.outputs()) * sectors * (one.bytes < sector_bytes ? w_.partial_sector_weight : 1) /
+           w_.written_sectors_per_us / device_.multiprocessors;
   }
 
+  const GpuWeights& w_;
   const Problem& problem_;
   const DeviceInfo& device_;
-  const Plan& plan_;
+  const DensePlan& plan_;
   const Partition& work_;
   ReadPolicy policy_;
   CoverShape cover_;
@@ -254,9 +203,9 @@ class Model {
 
 }  // namespace
 
-double gpu_microseconds(const Problem& problem, const DeviceInfo& device, const Misalignments& misalignments,
-                        const Plan& plan, const Partition& work) {
-  return Model(problem, device, misalignments, plan, work).microseconds();
+double gpu_microseconds(const Context& context, const DensePlan& plan, const Partition& work,
+                        const GpuWeights& weights) {
+  return Model(context, plan, work, weights).microseconds();
 }
 
 }  // namespace cubefold::dense

@@ -1,100 +1,88 @@
-#include <cubefold/reduce/blocks/walk.h>
-#include <cubefold/reduce/routines/dense/describe.h>
+// Sorts the facts of a dense plan into what its kernel is compiled for and what each launch gives it.
+#include <cubefold/reduce/routines/dense/kernel.h>
+#include <cubefold/reduce/routines/dense/partition.h>
 #include <cubefold/runtime/scratch.h>
-
-#include <fmt/format.h>
-
-#include <algorithm>
 
 namespace cubefold::dense {
 namespace {
 
-class Scheduler {
- public:
-  Scheduler(const Problem& problem, const Target& target, const Plan& plan, const Partition& work,
-            const Misalignments& misalignments)
-      : problem_(problem),
-        target_(target),
-        plan_(plan),
-        work_(work),
-        list_(problem.signature->types().index),
-        b_(describe(list_, problem, target, plan, work, misalignments)) {}
+Blueprint::Split declare_split(ParameterList& list, const Context& context, const Partition& work,
+                               Merge merge, const Blueprint& b) {
+  const Problem& problem = context.problem;
+  Blueprint::Split split;
+  split.merge = merge == Merge::Atomic ? Merge::Atomic : Merge::Chained;
+  split.phase = list.number("phase", 0);
+  split.parts = list.number("parts", work.parts);
+  split.blocks = list.divisor("blocks", work.blocks);
 
-  Schedule make() {
-    if (work_.parts > 1) describe_split();
-    if (work_.blocks * work_.parts > cubes_per_launch(plan_.cube))
-      b_.first_cube = list_.number("first_cube", 0);
-    b_.parameters = list_.parameters();
+  // A GPU's cubes take tiles in turn, and move through memory together. A CPU's each take one stretch.
+  const std::int64_t tile = std::int64_t{work.team} * work.loads;
+  const bool in_turn = context.device.target.is_gpu();
+  split.step = list.number("part_step", in_turn ? tile : tile * work.tiles);
+  split.span = in_turn ? b.io.reader.reduced_lines : split.step;
+  split.stride = in_turn ? list.number("tile_stride", tile * work.parts) : Number::known(tile);
 
-    Schedule result{plan_name(plan_, target_), {}, {}, {}, list_.workspace_bytes()};
-    add_phases(result);
-    result.kernels.emplace_back(dense_kernel, problem_.signature, std::move(b_));
-    return result;
+  if (merge == Merge::Atomic) {
+    const std::size_t output = problem.first_output();
+    split.output_words =
+        list.operand("output_words", Op::Buffer, unsigned_twin(problem.type_of(output)), output);
+    return split;
   }
+  split.states = list.states(problem.signature->state(), work.outputs_per_team, work.kept_lines * work.parts);
+  split.counters = list.counters();
+  const std::int64_t each = ceil_div(work.parts, work.team);
+  split.loads = each > 1 && !problem.signature->has_large_state() ? 4 : 1;
+  split.depth = walk_depth(ceil_div(each, split.loads));
+  return split;
+}
 
- private:
-  void describe_split() {
-    Blueprint::Split& split = b_.split;
-    split.merge = plan_.merge == Merge::Atomic ? Merge::Atomic : Merge::Chained;
-    split.phase = list_.number("phase", 0);
-    split.parts = list_.number("parts", work_.parts);
-    split.blocks = list_.divisor("blocks", work_.blocks);
-    // A GPU's cubes take tiles in turn, and move through memory together. A CPU's each take one stretch.
-    const std::int64_t tile = std::int64_t{plan_.team} * plan_.loads;
-    const bool in_turn = target_.is_gpu();
-    split.step = list_.number("part_step", in_turn ? tile : tile * work_.tiles);
-    split.span = in_turn ? b_.reduced_lines : split.step;
-    split.stride = in_turn ? list_.number("tile_stride", tile * work_.parts) : Number::known(tile);
-    if (split.merge == Merge::Atomic) {
-      split.output_words = list_.operand("output_words", Op::Buffer,
-                                         unsigned_twin(problem_.outputs()[0].type), problem_.inputs);
-      return;
-    }
+Blueprint describe(ParameterList& list, const Context& context, const DensePlan& plan,
+                   const Partition& work) {
+  const Problem& problem = context.problem;
+  const ReadPolicy policy(context, work);
+  const PrefetchDistance ahead =
+      work.streams.count == 1 ? policy.prefetch_distance(work.parts) : PrefetchDistance{};
+  Blueprint b{{list, policy, ahead}, work.teams, work.resident, plan.run, plan.loads};
 
-    const std::vector<Type>& state = problem_.signature->state();
-    for (const Type type : state) {
-      split.states.push_back(list_.workspace(fmt::format("states{}", split.states.size()),
-                                             type.line(work_.outputs_per_team),
-                                             work_.kept_lines * work_.parts));
-    }
-    split.counters = list_.counters();
-    const std::int64_t each = ceil_div(work_.parts, plan_.team);
-    split.loads = each > 1 && !problem_.signature->has_large_state() ? 4 : 1;
-    split.depth = walk_depth(ceil_div(each, split.loads));
-  }
+  const bool has_head = policy.end == LineEnd::HeadAndTail;  // which may leave no whole line
+  b.depth = walk_depth(has_head && work.reduced_lines < 2 ? 0 : work.tiles);
+  b.all_whole = !problem.is_small() && !has_head && work.reduced_lines > 0 &&
+                work.reduced_lines % (std::int64_t{plan.team} * plan.loads) == 0;
+  if (policy.end == LineEnd::RunTails)
+    b.tails_depth =
+        walk_depth(ceil_div(problem.layout.count() / work.shape.along->extent, plan.team * work.parts));
 
-  void launch(std::vector<Launch>& launches, Phase phase, std::int64_t cubes) const {
-    Launch each{0, 0, list_.bindings()};
-    if (b_.split.phase.slot >= 0)
-      each.bindings[b_.split.phase.slot].value = static_cast<std::uint64_t>(phase);
-    add_launches(launches, std::move(each), cubes, plan_.cube, b_.first_cube);
-  }
-
-  void add_phases(Schedule& result) const {
-    const std::int64_t cubes = work_.blocks * work_.parts;
-    if (b_.split.merge == Merge::Atomic) launch(result.launches, Phase::Clear, work_.blocks);
-    launch(result.launches, Phase::Reduce, cubes);
-    if (b_.split.merge != Merge::Chained) return;
-    launch(result.launches, Phase::Merge, work_.blocks);
-    if (plan_.merge == Merge::LastCube && std::cmp_less_equal(work_.blocks, ScratchPool::counters)) {
-      launch(result.launches_with_counters, Phase::ReduceAndMerge, cubes);
-    }
-  }
-
-  const Problem& problem_;
-  const Target& target_;
-  const Plan& plan_;
-  const Partition& work_;
-  ParameterList list_;
-  Blueprint b_;
-};
+  if (work.band > 1)
+    b.bands = {list.divisor("band_height", work.band), list.divisor("row_lines", work.row_lines),
+               list.number("band_rows", work.kept_lines / work.row_lines)};
+  if (work.streams.count > 1)
+    b.streams = {work.streams.count, work.streams.of_tiles,
+                 list.number("stream_length", work.streams.length)};
+  if (work.parts > 1) b.split = declare_split(list, context, work, plan.merge, b);
+  b.io.first_cube = declare_first_cube(list, work.blocks * work.parts, plan.cube);
+  return b;
+}
 
 }  // namespace
 
-Schedule schedule(const Problem& problem, const DeviceInfo& device, const Plan& plan,
-                  const Misalignments& misalignments) {
-  const Partition work(problem, device.target, plan);
-  return Scheduler(problem, device.target, plan, work, misalignments).make();
+Schedule DensePlan::schedule(const Context& context) const {
+  const Partition work(context.problem, context.device.target, *this);
+  ParameterList list(context.problem.signature->types().index);
+  const Blueprint b = describe(list, context, *this, work);
+
+  Schedule result;
+  Launch each = result.add_kernel(context.problem, list, dense_kernel, b);
+  const auto launch = [&](std::vector<Launch>& launches, Phase phase, std::int64_t count) {
+    if (work.parts > 1) each.bindings[b.split.phase.slot].value = static_cast<std::uint64_t>(phase);
+    add_launches(launches, each, count, cube, b.io.first_cube);
+  };
+  if (b.split.merge == Merge::Atomic) launch(result.launches, Phase::Clear, work.blocks);
+  launch(result.launches, Phase::Reduce, work.blocks * work.parts);
+  if (b.split.merge != Merge::Chained) return result;
+  launch(result.launches, Phase::Merge, work.blocks);
+  if (merge == Merge::LastCube && std::cmp_less_equal(work.blocks, ScratchPool::counters))
+    launch(result.launches_with_counters, Phase::ReduceAndMerge, work.blocks * work.parts);
+  return result;
 }
 
 }  // namespace cubefold::dense

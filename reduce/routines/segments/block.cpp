@@ -3,54 +3,40 @@
 namespace cubefold::segmented {
 namespace {
 
-Value wanted_line(const Blueprint& b, const Value& block) {
+Value wanted_row(const Blueprint& b, const Value& block) {
   return b.is_across() ? block * b.plane + cast(block.type(), unit_pos() % b.plane) : block;
 }
 
 }  // namespace
 
-Block::Block(const Signature& signature, const Blueprint& blueprint, const Arguments& args,
-             const Value& number)
-    : signature_(signature),
+Block::Block(const Io& io, const Blueprint& blueprint, const Value& number)
+    : io_(io),
       b_(blueprint),
-      args_(args),
-      states_(StateArray::global(args, b_.states)),
-      exists_(b_.is_across() ? wanted_line(b_, number) < args[b_.dense.kept_lines] : constant(boolean, true)),
-      line_(min(wanted_line(b_, number), args[b_.dense.kept_lines] - 1)),
-      outputs_(dense::locate_outputs(b_.dense, args, line_)) {}
+      states_(StateArray::global(io.args, b_.states)),
+      exists_(b_.is_across() ? wanted_row(b_, number) < io.rows() : constant(boolean, true)),
+      number_(min(wanted_row(b_, number), io.rows() - 1)),
+      axis_(io.row(number_)) {}
 
-dense::Share Block::share(const Value& start, const Value& count, const Value& index,
-                          const Value& member) const {
-  dense::Share share = outputs_;
-  for (std::size_t i = 0; i < b_.dense.reads; ++i)
-    share.offsets[i] = share.offsets[i] + start * args_[b_.dense.reduced.axes[0].strides[i]];
-  share.offsets.back() = share.offsets.back() + index;
-  share.count = count;
-  share.member = member;
-  return share;
-}
-
-Value Block::misalignment() const {
-  if (!b_.dense.peels) return constant(args_.address(), 0);
-  return (args_[b_.dense.misalignment] + outputs_.offsets[b_.dense.lead]) & (b_.dense.line - 1);
-}
-
-State Block::load(const Value& number) const {
-  return states_.load(number * args_[b_.dense.kept_lines] + line_);
+Row Block::stretch(const Value& start, const Value& count, const Value& index) const {
+  Row row = io_.reader.advanced(axis_, start);
+  row.offsets.back() = axis_.offsets.back() + index;
+  row.count = count;
+  return row;
 }
 
 void Block::store(const Value& number, const State& state) const {
-  if_(exists_, [&] { states_.store(number * args_[b_.dense.kept_lines] + line_, state); });
+  if_(exists_, [&] { states_.store(number * io_.rows() + number_, state); });
 }
 
 void Block::finish(const Value& segment, const Extent& extent, const State& state) const {
   if_(exists_, [&] {
-    dense::Share share = outputs_;
-    for (std::size_t i = b_.dense.reads; i < b_.segment_strides.size(); ++i)
-      share.offsets[i] = share.offsets[i] + segment * args_[b_.segment_strides[i]];
-    share.count = extent.length();
-    if (b_.counts_from_axis() && signature_.carries_index()) share.first_index = extent.begin;
-    dense::write_results(signature_, b_.dense, args_, {&share, 1}, state);
+    Row row = axis_;
+    for (std::size_t i = 0; i < b_.segment_strides.size(); ++i)
+      row.offsets[i] = row.offsets[i] + segment * io_.args[b_.segment_strides[i]];
+    row.count = extent.length();
+    // Windows count indices from the start of the axis.
+    if (b_.windows && io_.signature.carries_index()) row.index_base = extent.begin;
+    io_.writer.finish({&row, 1}, state);
   });
 }
 

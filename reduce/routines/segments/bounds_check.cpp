@@ -8,7 +8,7 @@ BoundsCheck::BoundsCheck(const Blueprint& blueprint, const Arguments& args)
 /// A negative one extends to more than any extent.
 Value BoundsCheck::is_outside(const Value& bound) const {
   const Type type = bound.type().bytes() > 4 ? u64 : args_.address();
-  return cast(type, bound) > cast(type, args_[b_.extent]);
+  return cast(type, bound) > cast(type, args_[b_.io.rows.count]);
 }
 
 Value BoundsCheck::are_bad(const Values& bounds) const {
@@ -22,7 +22,7 @@ void BoundsCheck::see(const Values& bounds) const {
 
 void BoundsCheck::report(const Value& first, const Value& end) const {
   if (!b_.errors) return;
-  const Value extent = args_[b_.extent];
+  const Value extent = args_[b_.io.rows.count];
   if_(ballot(has_seen_.get()) != 0 && unit_pos() % b_.plane == 0, [&] {
     for_range(first, end, 1, [&](const Value& segment) {
       const Values bounds = MergePath(b_, args_).bounds_of(segment);

@@ -10,12 +10,11 @@ namespace cubefold::segmented {
 class Cells {
  public:
   /// The plane needs no element from `limit` on.
-  Cells(const Signature& signature, const Blueprint& blueprint, const Arguments& args, const Block& block,
-        const Value& limit);
+  Cells(const Io& io, const Blueprint& blueprint, const Block& block, const Value& limit);
 
-  int per_window() const { return b_.plane * b_.run; }
+  int per_window() const { return b_.plane * w_.run; }
   /// Where a window starts that has this element in its first run.
-  Value window_at(const Value& element) const { return (element + back_) / (b_.cell * b_.run) * b_.run; }
+  Value window_at(const Value& element) const { return (element + back_) / (w_.cell * w_.run) * w_.run; }
   /// The cells that lie wholly among some elements.
   Extent among(const Extent& elements) const;
   /// The state of those cells, with the fringe of elements at either end of them.
@@ -23,9 +22,9 @@ class Cells {
 
   // The whole plane calls these three.
   /// Starts the loads of the window from cell `start` on.
-  std::vector<dense::LoadedTile> read(const Value& start) const;
+  std::vector<LoadedTile> read(const Value& start) const;
   /// The states of the unit's run in that window. It overwrites what is kept.
-  std::vector<State> run_of(const Value& start, const std::vector<dense::LoadedTile>& tiles) const;
+  std::vector<State> run_of(const Value& start, const std::vector<LoadedTile>& tiles) const;
   /// The state of some whole windows, which are read as a dense row is.
   State reduce(const Extent& cells) const;
 
@@ -34,14 +33,15 @@ class Cells {
   State kept(const Value& cell_of_window) const { return states_.load(place_of(cell_of_window)); }
 
  private:
-  Value start_of(const Value& cell) const { return cell * b_.cell - back_; }
+  Value start_of(const Value& cell) const { return cell * w_.cell - back_; }
   Value place_of(const Value& cell_of_window) const;
   std::vector<State> kept_run() const;
-  dense::LoadedTile read_few(const Extent& elements, int most) const;
+  LoadedTile read_few(const Extent& elements, int most) const;
 
+  const Io& io_;
   const Signature& signature_;
   const Blueprint& b_;
-  const Arguments& args_;
+  const Blueprint::Windows& w_;
   const Block& block_;
   Value limit_;
   Value unit_;

@@ -1,12 +1,12 @@
 // The kernels of segmented reductions, and what they are compiled for. Internal.
 //
-// Laid end to end, with a fixed overhead before each, the segments make a path. Each worker, a plane, takes
-// an equal stretch of it, however long or short the segments there are, and finds them by search. It finishes
-// those that lie within its stretch. For its first and last it stores unfinished states, which a second
-// launch merges in order, so the bits are the same every run.
+// This is a merge-path reduction. Laid end to end, with a fixed overhead before each, the segments make a
+// path. Each worker, a plane, takes an equal stretch of it, however long or short the segments there are, and
+// finds them by search. It finishes those that lie within its stretch. For its first and last it stores
+// unfinished states, which a second launch merges in order, so the bits are the same every run.
 #pragma once
 
-#include <cubefold/reduce/routines/dense/kernel.h>
+#include <cubefold/reduce/blocks/io.h>
 #include <cubefold/reduce/segments.h>
 
 namespace cubefold::segmented {
@@ -21,29 +21,34 @@ inline constexpr int milestone_gap = 128;
 constexpr int run_spacing(int run) { return run > 4 ? run + 4 : run; }
 
 struct Blueprint {
-  /// How to read and write, as if a plane's units were one team and a segment its row. Perpendicular lines
-  /// instead give each unit outputs of its own, in teams of one.
-  dense::Blueprint dense;
+  Io::Blueprint io;
   int cube = 1, resident = 1, plane = 1;
+  int loads = 1, depth = 1;  ///< As in Share, for a plane that reads a long segment.
+  int merge_cube = 1,
+      merge_depth = 1;  ///< Of the second launch, and of its walk over a segment's stored states.
+
   /// With parallel lines, a segment of at most `tiny` elements gets a unit, and a middling one a small team.
   int tiny = 0, team = 1;
-  int depth = 1;  ///< Of the walk over a segment's stored states.
-  int merge_cube = 1;
-  /// Above 0, a Window does the work instead of teams: the elements in a cell, and the cells for each unit.
-  int cell = 0, run = 0;
-  int batches = 1;  ///< The segments that a unit can have in one window.
+  /// If given, a Window does the work instead.
+  struct Windows {
+    int cell, run;  ///< The elements in a cell, and the cells for each unit.
+    int batches;    ///< The segments that a unit can have in one window.
+
+    friend auto operator<=>(const Windows&, const Windows&) = default;
+  };
+  std::optional<Windows> windows = {};
 
   Segments::Form form = Segments::Form::Offsets;
-  Number segments, extent, size;
-  std::vector<Number> segment_strides;  ///< For each operand, offsets and bounds too.
-  Divisor blocks;                       ///< A block is the outputs that a plane has for each segment.
-  Number workers;
-  Number stretch;  ///< Of the path, for each worker. For bounds it is known only on the device.
-
+  Number segments = {}, size = {};
+  std::vector<std::size_t> bounds = {};      ///< Those operands.
+  std::vector<Number> segment_strides = {};  ///< For each operand.
+  Divisor blocks = {};                       ///< A block is the outputs that a plane has for each segment.
+  Number workers = {};
+  Number stretch = {};  ///< Of the path, for each worker. For bounds it is known only on the device.
   Slot milestones = -1;
   /// For each worker: the last segment that it starts, and how many workers share it, or 0 if it starts none.
   Slot cuts = -1;
-  std::vector<Slot> states;
+  std::vector<Slot> states = {};
 
   struct Errors {
     ErrorSite begin_outside, end_outside, decrease;
@@ -51,11 +56,9 @@ struct Blueprint {
     friend auto operator<=>(const Errors&, const Errors&) = default;
   };
   /// Empty where the host has checked the bounds, or there are none.
-  std::optional<Errors> errors;
+  std::optional<Errors> errors = {};
 
-  bool is_across() const { return !is_parallel(dense.lines); }
-  /// Whether states hold indices from the start of the axis, not of the segment.
-  bool counts_from_axis() const { return cell > 0; }
+  bool is_across() const { return !is_parallel(io.reader.lines); }
   /// How a cube of the second launch shares the states of one long segment.
   Teams merge_teams() const {
     return {is_across() ? merge_cube / plane : merge_cube, merge_cube, plane, !is_across()};

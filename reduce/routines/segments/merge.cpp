@@ -12,18 +12,18 @@ namespace {
 
 class Merger {
  public:
-  Merger(const Signature& signature, const Blueprint& b, const Arguments& args, const Value& group,
-         const Value& block)
-      : signature_(signature),
+  Merger(const Io& io, const Blueprint& b, const Value& group, const Value& block)
+      : io_(io),
+        signature_(io.signature),
         b_(b),
-        args_(args),
-        block_(signature, b, args, block),
+        args_(io.args),
+        block_(io, b, block),
         planes_(b.merge_cube / b.plane),
         first_(group * planes_) {}
 
   void run() const {
     const Value unit = unit_pos() % b_.plane;
-    const Value worker = first_ + number(min(unit, planes_ - 1));
+    const Value worker = first_ + io_.number(min(unit, planes_ - 1));
     const Value cuts =
         select(worker < args_[b_.workers], args_.memory(b_.cuts).load(min(worker, args_[b_.workers] - 1)), 0);
 
@@ -33,28 +33,26 @@ class Merger {
     // Only bad offsets make several long ones, and their outputs must still be written.
     const Value is_left_to_cube = long_ones >> cast(u64, plane) == 1;
     if_(lane(own, 1) > 0 && !is_left_to_cube && (b_.is_across() ? constant(boolean, true) : unit == 0),
-        [&] { finish(own, states_of(first_ + number(plane), own, number(constant(u32, 0)), 1, 1)); });
+        [&] { finish(own, states_of(first_ + io_.number(plane), own, io_.number(0), 1, 1)); });
 
     const Team team(signature_, b_.merge_teams(), block_.lanes());
     if_(long_ones != 0, [&] {
       const Value last = highest_bit(long_ones);
       const Value cut = shuffle(cuts, last);
-      const State state = team.merge(
-          states_of(first_ + number(last), cut, number(team.member()), b_.merge_teams().size, b_.depth));
+      const State state = team.reduce(states_of(first_ + io_.number(last), cut, io_.number(team.member()),
+                                                b_.merge_teams().size, b_.merge_depth));
       if_(team.member() == 0, [&] { finish(cut, state); });
     });
   }
 
  private:
-  Value number(const Value& value) const { return cast(args_.address(), value); }
-
   State states_of(const Value& worker, const Value& cut, const Value& member, int team, int depth) const {
     // Each load in flight is another copy of `combine` to compile.
     const int bytes = signature_.state_bytes() * block_.lanes();
     const int loads = !signature_.has_large_state() ? std::clamp(256 / bytes, 1, 8) : 1;
-    const Walk route{member, lane(cut, 1), constant(args_.address(), team * loads), loads, team, depth};
+    const Walk route{member, lane(cut, 1), io_.number(team * loads), loads, team, depth};
     return walk_states(signature_, route, block_.lanes(), [&](const Value& part) {
-      return block_.load((worker + part) * 2 + number(part == 0));
+      return block_.load((worker + part) * 2 + io_.number(part == 0));
     });
   }
 
@@ -62,6 +60,7 @@ class Merger {
     block_.finish(lane(cut, 0), MergePath(b_, args_).extent_of(lane(cut, 0)), state);
   }
 
+  const Io& io_;
   const Signature& signature_;
   const Blueprint& b_;
   const Arguments& args_;
@@ -74,10 +73,9 @@ class Merger {
 
 Kernel merge_kernel(const Signature& signature, const Blueprint& b) {
   return trace(signature.kernel_name() + "_segments_merge", CubeDim{b.merge_cube}, [&] {
-    const Arguments args(b.dense.parameters, signature.types().index);
-    const Arguments::Division place =
-        args.divide(args[b.dense.first_cube] + cast(args.address(), cube_pos()), b.blocks);
-    Merger(signature, b, args, place.quotient, place.remainder).run();
+    const Io io(signature, b.io);
+    const Arguments::Division place = io.args.divide(io.cube(), b.blocks);
+    Merger(io, b, place.quotient, place.remainder).run();
   });
 }
 

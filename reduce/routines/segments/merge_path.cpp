@@ -39,9 +39,9 @@ Value MergePath::stretch() const {
 }
 
 std::pair<Buffer, Value> MergePath::place_of(std::size_t which, const Value& position) const {
-  const std::size_t operand = b_.dense.inputs - (b_.form == Segments::Form::Bounds ? 2 : 1) + which;
-  const dense::Blueprint::Operand& tensor = b_.dense.operands[operand];
-  return {args_.memory(tensor.memory), args_[tensor.origin] + position * args_[b_.segment_strides[operand]]};
+  const std::size_t operand = b_.bounds[which];
+  return {args_.memory(b_.io.rows.memories[operand]),
+          args_[b_.io.rows.origins[operand]] + position * args_[b_.segment_strides[operand]]};
 }
 
 Value MergePath::bound(std::size_t which, const Value& position) const {
@@ -105,7 +105,7 @@ MergePath::Place MergePath::find_after_milestone(const Value& milestones, const 
 
 Kernel measure_kernel(const Signature& signature, const Blueprint& b) {
   return trace("measure_segments", CubeDim{b.cube}, [&] {
-    const Arguments args(b.dense.parameters, signature.types().index);
+    const Arguments args(b.io.parameters, signature.types().index);
     const MergePath path(b, args);
     const auto number = [&](const Value& value) { return cast(args.address(), value); };
     const int planes = b.cube / b.plane;
@@ -123,7 +123,7 @@ Kernel measure_kernel(const Signature& signature, const Blueprint& b) {
 
 Kernel accumulate_kernel(const Signature& signature, const Blueprint& b) {
   return trace("accumulate_segments", CubeDim{b.plane == 1 ? 1 : max_cube_dim}, [&] {
-    const Arguments args(b.dense.parameters, signature.types().index);
+    const Arguments args(b.io.parameters, signature.types().index);
     const Buffer& milestones = args.memory(b.milestones);
     const Value count = MergePath(b, args).milestone_count();
     const Value share = (count - 1) / cube_dim() + 1;

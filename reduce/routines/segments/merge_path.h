@@ -22,7 +22,7 @@ class MergePath {
   Type type() const { return b_.form == Segments::Form::Bounds ? u64 : args_.address(); }
   Value stretch() const;
 
-  Extent axis() const { return {constant(args_.address(), 0), args_[b_.extent]}; }
+  Extent axis() const { return {constant(args_.address(), 0), args_[b_.io.rows.count]}; }
   Extent extent_of(const Value& segment) const { return extent_of(bounds_of(segment), axis()); }
   // The same in two steps, the first of which only loads, and cut down to what lies within some elements.
   Values bounds_of(const Value& segment) const;

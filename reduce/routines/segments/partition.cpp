@@ -9,14 +9,8 @@ namespace {
 
 constexpr std::int64_t max_workers = 1 << 16;
 
-Plan reading_of(const Plan& plan, const Target& target) {
-  return {.lines = plan.lines,
-          .team = is_parallel(plan.lines) ? target.plane_dim : 1,
-          .cube = plan.cube,
-          .line = plan.line,
-          .loads = plan.loads,
-          .run = plan.run};
-}
+/// A unit's elements are all in registers at once.
+constexpr int most_elements_alone = 64;
 
 /// A worker's search is not worth making for less than a few thousand bytes. Segments that overlap may have
 /// more work than the path's usual length shows.
@@ -29,11 +23,11 @@ std::int64_t most_workers(const Problem& problem) {
   return std::clamp<std::int64_t>(bytes * overlap / 2048, 1, max_workers);
 }
 
-const char* window_objection(const Problem& problem, const Target& target, const Plan& plan, int cell,
+const char* window_objection(const Problem& problem, const Target& target, const WindowsPlan& plan, int cell,
                              int width) {
   const Signature& signature = *problem.signature;
   if (!target.is_gpu() || !is_parallel(plan.lines) || problem.segments->form == Segments::Form::Bounds ||
-      signature.definition().takes_states()) {
+      !problem.with_role(Role::StatesIn).empty()) {
     return "windows are for parallel lines on a GPU, over elements whose segments lie end to end";
   }
   if (signature.uses_index() && !signature.carries_index())
@@ -71,38 +65,50 @@ std::size_t workspace_limit(const Problem& problem) {
   return states_allowance(problem) + 8 * milestones + 16 * (problem.signature->state().size() + 2);
 }
 
-Partition::Partition(const Problem& problem, const Target& target, const Plan& plan)
-    : reading(reading_of(plan, target)), rows(problem, target, reading) {
-  objection = rows.objection;
-  if (plan.lines == Lines::PackedRows) objection = "segments have no fixed length to pack";
-  if (plan.lines == Lines::PackedColumns && plan.line > 1 && target.is_gpu() && plan.run == 1)
-    objection = "without windows, segments of packed rows are read a row at a time";
-  if (!is_parallel(plan.lines) && plan.line > 2 * problem.layout.kept[0].extent)
+Partition::Partition(const Problem& problem, const Target& target, TileSizes sizes)
+    : Tiling(problem, target, sizes) {
+  if (lines == Lines::PackedRows) objection = "segments have no fixed length to pack";
+  if (!is_parallel(lines) && line > 2 * problem.layout.kept[0].extent)
     objection = "its lines are far longer than the rows";
-  if (plan.team > target.plane_dim || plan.group > 64)
-    objection = "a team has at most a plane, and a unit at most 64 elements";
-  if (plan.group > 1) cell = std::max(plan.line, static_cast<int>(std::bit_floor<unsigned>(plan.group)));
-  if (objection == nullptr && plan.run > 1)
-    objection = window_objection(problem, target, plan, cell, rows.width);
-  if (objection != nullptr) return;
+}
 
-  const int in_flight = std::max(plan.loads * plan.line, plan.run > 1 ? plan.run * cell : 0) * rows.width;
-  resident =
-      dense::resident_cubes(target, plan.cube,
-                            static_cast<std::int64_t>(problem.reads) * in_flight * problem.element_bytes() +
-                                std::int64_t{4} * rows.outputs_per_team * problem.signature->state_bytes());
-  blocks = is_parallel(plan.lines) ? rows.kept_lines : ceil_div(rows.kept_lines, target.plane_dim);
-  const std::int64_t planes = std::int64_t{plan.cubes} * (plan.cube / target.plane_dim);
+Partition::Partition(const Problem& problem, const Target& target, const TeamsPlan& plan)
+    : Partition(problem, target,
+                TileSizes{plan.lines, is_parallel(plan.lines) ? target.plane_dim : 1, plan.cube, plan.line,
+                          plan.loads, Reach::Stretch}) {
+  if (lines == Lines::PackedColumns && line > 1 && target.is_gpu())
+    objection = "without windows, segments of packed rows are read a row at a time";
+  if (plan.team > target.plane_dim || plan.tiny > most_elements_alone)
+    objection = "a team has at most a plane, and a unit at most 64 elements";
+  if (objection == nullptr) divide(problem, target, plan.cubes, loads * line);
+}
+
+Partition::Partition(const Problem& problem, const Target& target, const WindowsPlan& plan)
+    : Partition(
+          problem, target,
+          TileSizes{plan.lines, target.plane_dim, plan.cube, plan.line, plan.loads, Reach::AlignedLines}) {
+  cell = plan.cell > 1 ? std::max(line, static_cast<int>(std::bit_floor<unsigned>(plan.cell))) : 1;
+  if (plan.cell > most_elements_alone) objection = "a cell has at most 64 elements";
+  if (objection == nullptr) objection = window_objection(problem, target, plan, cell, width);
+  if (objection == nullptr) divide(problem, target, plan.cubes, std::max(loads * line, plan.run * cell));
+}
+
+void Partition::divide(const Problem& problem, const Target& target, int cubes, int elements_in_flight) {
+  resident = resident_cubes(target, cube,
+                            problem.reduced_inputs() * elements_in_flight * width * problem.element_bytes() +
+                                std::int64_t{4} * outputs_per_team * problem.signature->state_bytes());
+  blocks = is_parallel(lines) ? kept_lines : ceil_div(kept_lines, target.plane_dim);
+  const std::int64_t planes = std::int64_t{cubes} * (cube / target.plane_dim);
   const std::int64_t storable =
-      states_allowance(problem) / worker_bytes(problem, rows.kept_lines * rows.outputs_per_team);
+      states_allowance(problem) / worker_bytes(problem, kept_lines * outputs_per_team);
   workers = std::max<std::int64_t>(1, std::min({planes / blocks, storable, most_workers(problem)}));
 
   // Perpendicular lines leave a long segment's states to few planes, so they get as many as shared memory
   // allows.
-  merge_cube = target.is_gpu() ? (is_parallel(plan.lines) ? 256 : max_cube_dim) : 1;
-  const std::int64_t state_bytes = std::int64_t{problem.signature->state_bytes() + 1} * rows.outputs_per_team;
+  merge_cube = target.is_gpu() ? (is_parallel(lines) ? 256 : max_cube_dim) : 1;
+  const std::int64_t state_bytes = std::int64_t{problem.signature->state_bytes() + 1} * outputs_per_team;
   const auto shared_bytes = [&] {
-    return (is_parallel(plan.lines) ? merge_cube / target.plane_dim : merge_cube) * state_bytes;
+    return (is_parallel(lines) ? merge_cube / target.plane_dim : merge_cube) * state_bytes;
   };
   while (merge_cube > target.plane_dim && (std::cmp_greater(shared_bytes(), target.shared_bytes) ||
                                            merge_cube / target.plane_dim > 2 * workers))

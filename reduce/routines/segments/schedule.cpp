@@ -1,28 +1,12 @@
-#include <cubefold/reduce/blocks/walk.h>
-#include <cubefold/reduce/routines/dense/describe.h>
+// Sorts the facts of a segmented plan into what its kernels are compiled for and what each launch gives them.
 #include <cubefold/reduce/routines/segments/kernels.h>
 #include <cubefold/reduce/routines/segments/partition.h>
-
-#include <fmt/format.h>
 
 #include <algorithm>
 #include <bit>
 
 namespace cubefold::segmented {
 namespace {
-
-/// Any segment may be as long as the axis, and start anywhere in it.
-dense::Blueprint describe_reading(ParameterList& list, const Problem& problem, const Target& target,
-                                  const Partition& work, const Misalignments& misalignments) {
-  dense::Blueprint reading = dense::describe(list, problem, target, work.reading, work.rows, misalignments);
-  const bool is_bounded = problem.segments->form != Segments::Form::Bounds;
-  const std::int64_t longest =
-      is_bounded ? ceil_div(path_length(problem), work.workers) : problem.layout.count();
-  const std::int64_t tile =
-      std::int64_t{work.reading.team} * reading.loads * (is_parallel(reading.lines) ? reading.line : 1);
-  reading.depth = std::max(1, walk_depth(ceil_div(longest, tile)));
-  return reading;
-}
 
 /// Room for about twice the segments that usually end in a unit's run of so many elements.
 int batches_for(const Problem& problem, int elements) {
@@ -40,72 +24,80 @@ Blueprint::Errors declare_errors(ParameterList& list, const Problem& problem) {
   return {begin, list.error("end", name, bad_bounds::end), {}};
 }
 
-}  // namespace
-
-Schedule schedule(const Problem& problem, const DeviceInfo& device, const Plan& plan,
-                  const Misalignments& misalignments) {
-  const Target& target = device.target;
-  const Partition work(problem, target, plan);
-  const Type index = problem.signature->types().index;
-  ParameterList list(index);
-  Blueprint b;
-  b.dense = describe_reading(list, problem, target, work, misalignments);
-  b.cube = plan.cube;
-  b.resident = work.resident;
-  b.plane = target.plane_dim;
-  b.tiny = plan.group;
-  b.team = plan.team;
-  b.merge_cube = work.merge_cube;
-  b.depth = std::max(1, walk_depth(ceil_div(work.workers, b.merge_teams().size)));
+/// All that the two plans have in common.
+Blueprint describe(ParameterList& list, const Context& context, const Partition& work) {
+  const Problem& problem = context.problem;
+  const ReadPolicy policy(context, work);
+  Blueprint b{
+      {list, policy, policy.prefetch_distance()}, work.cube, work.resident, work.teams.plane, work.loads};
   b.form = problem.segments->form;
+  b.bounds = problem.with_role(Role::Bounds);
+
+  // Segments that overlap may each be as long as the axis.
+  const std::int64_t stretch = ceil_div(path_length(problem), work.workers);
+  const std::int64_t longest = b.form == Segments::Form::Bounds ? problem.layout.count() : stretch;
+  b.depth = std::max(1, walk_depth(ceil_div(longest, std::int64_t{work.team} * work.loads *
+                                                         (b.is_across() ? 1 : work.line))));
+  b.merge_cube = work.merge_cube;
+  b.merge_depth = std::max(1, walk_depth(ceil_div(work.workers, b.merge_teams().size)));
+
   b.segments = list.number("segments", problem.segment_count);
-  b.extent = b.dense.count;
   if (b.form == Segments::Form::Size)
     b.size = list.number("size", std::min(problem.segments->size, problem.layout.count()));
-  for (std::size_t i = 0; i < problem.operands.size(); ++i) {
+  for (std::size_t i = 0; i < problem.operands.size(); ++i)
     b.segment_strides.push_back(
-        list.special(operand_name(problem, i) + "_segment_stride", problem.segment_strides[i], 1));
-  }
+        list.special(operand_name(problem, i) + "_segment_stride", problem.operands[i].segment_stride, 1));
   b.blocks = list.divisor("blocks", work.blocks);
   b.workers = list.number("workers", work.workers);
-  const std::int64_t milestones = ceil_div(problem.segment_count, milestone_gap);
   if (b.form == Segments::Form::Bounds) {
-    b.milestones = list.workspace("milestones", u64, milestones + 1);
+    b.milestones = list.workspace("milestones", u64, ceil_div(problem.segment_count, milestone_gap) + 1);
   } else {
-    b.stretch = list.number("stretch", ceil_div(path_length(problem), work.workers));
+    b.stretch = list.number("stretch", stretch);
   }
+  if (context.device.target.is_gpu() && !b.bounds.empty()) b.errors = declare_errors(list, problem);
+  b.cuts = list.workspace("cuts", problem.signature->types().index.line(2), work.workers);
+  b.states =
+      list.states(problem.signature->state(), work.outputs_per_team, 2 * work.workers * work.kept_lines);
+  b.io.first_cube = declare_first_cube(list, work.workers * work.blocks, max_cube_dim);
+  return b;
+}
 
-  if (plan.run > 1) {
-    b.cell = work.cell;
-    b.run = plan.run;
-    b.batches = batches_for(problem, b.cell * b.run);
-  }
-  if (target.is_gpu() && problem.bounds() > 0) b.errors = declare_errors(list, problem);
-  b.cuts = list.workspace("cuts", index.line(2), work.workers);
-  for (const Type type : problem.signature->state()) {
-    b.states.push_back(list.workspace(fmt::format("states{}", b.states.size()),
-                                      type.line(work.rows.outputs_per_team),
-                                      2 * work.workers * work.rows.kept_lines));
-  }
-  if (work.workers * work.blocks > cubes_per_launch(max_cube_dim))
-    b.dense.first_cube = list.number("first_cube", 0);
-  b.dense.parameters = list.parameters();
-
-  Schedule result{plan_name(plan, target), {}, {}, {}, list.workspace_bytes()};
+Schedule launches_of(const Problem& problem, const ParameterList& list, const Blueprint& b,
+                     const Partition& work) {
+  Schedule result;
   const auto launch = [&](Kernel (*generate)(const Signature&, const Blueprint&), std::int64_t cubes,
                           int cube) {
-    add_launches(result.launches, {result.kernels.size(), 0, list.bindings()}, cubes, cube,
-                 b.dense.first_cube);
-    result.kernels.emplace_back(generate, problem.signature, b);
+    add_launches(result.launches, result.add_kernel(problem, list, generate, b), cubes, cube,
+                 b.io.first_cube);
   };
   const int planes = b.cube / b.plane;
   if (b.form == Segments::Form::Bounds) {
-    launch(measure_kernel, std::min<std::int64_t>(ceil_div(milestones, planes), 1 << 20), b.cube);
+    launch(measure_kernel,
+           std::min<std::int64_t>(ceil_div(problem.segment_count, milestone_gap * planes), 1 << 20), b.cube);
     launch(accumulate_kernel, 1, max_cube_dim);
   }
   launch(sweep_kernel, ceil_div(work.workers * work.blocks, planes), b.cube);
   launch(merge_kernel, ceil_div(work.workers, b.merge_cube / b.plane) * work.blocks, b.merge_cube);
   return result;
+}
+
+}  // namespace
+
+Schedule TeamsPlan::schedule(const Context& context) const {
+  const Partition work(context.problem, context.device.target, *this);
+  ParameterList list(context.problem.signature->types().index);
+  Blueprint b = describe(list, context, work);
+  b.tiny = tiny;
+  b.team = team;
+  return launches_of(context.problem, list, b, work);
+}
+
+Schedule WindowsPlan::schedule(const Context& context) const {
+  const Partition work(context.problem, context.device.target, *this);
+  ParameterList list(context.problem.signature->types().index);
+  Blueprint b = describe(list, context, work);
+  b.windows = {work.cell, run, batches_for(context.problem, work.cell * run)};
+  return launches_of(context.problem, list, b, work);
 }
 
 }  // namespace cubefold::segmented

@@ -18,16 +18,16 @@ struct Piece {
 
 class Worker {
  public:
-  Worker(const Signature& signature, const Blueprint& b, const Arguments& args, const Value& number,
-         const Value& block)
-      : signature_(signature),
+  Worker(const Io& io, const Blueprint& b, const Value& number, const Value& block)
+      : io_(io),
+        signature_(io.signature),
         b_(b),
-        args_(args),
-        path_(b, args),
-        block_(signature, b, args, block),
-        check_(b, args),
+        args_(io.args),
+        path_(b, io.args),
+        block_(io, b, block),
+        check_(b, io.args),
         number_(number),
-        unit_(cast(args.address(), unit_pos() % b.plane)),
+        unit_(io_.number(unit_pos() % b.plane)),
         stretch_(path_.stretch()),
         from_(cast(path_.type(), number) * stretch_),
         ends_(path_.find({from_, from_ + stretch_})),
@@ -47,14 +47,14 @@ class Worker {
   void reduce() const {
     if (b_.is_across())
       return each_batch([&](const Value& segment, const Piece& piece) { run_across(segment, piece); });
-    if (b_.cell > 0) return run_windows();
+    if (b_.windows) return run_windows();
     each_batch([&](const Value& segment, const Piece& piece) {
       const State state = reduce_in_teams(piece);
       if_(segment <= last_, [&] { deliver(segment, piece.extent(), state); });
     });
   }
 
-  Value zero() const { return constant(args_.address(), 0); }
+  Value zero() const { return io_.number(0); }
 
   /// Each unit of the plane gets a segment.
   void each_batch(const std::function<void(const Value& segment, const Piece& piece)>& work) const {
@@ -73,7 +73,7 @@ class Worker {
     const Value begin = piece_of(first_, path_.extent_of(first_)).start;
     const Value end = piece_of(top_, path_.extent_of(top_)).extent().end;
     if_(ends_[1].started > 0, [&] {
-      Window(signature_, b_, args_, block_, {first_, ends_[1].started, {begin, max(begin, end)}})
+      Window(io_, b_, block_, {first_, ends_[1].started, {begin, max(begin, end)}})
           .sweep(check_, std::bind_front(&Worker::deliver, this));
     });
   }
@@ -83,7 +83,7 @@ class Worker {
     const Value first = segment - unit_;
     for_range(first, min(first + b_.plane, ends_[1].started), 1, [&](const Value& next) {
       const Piece shared = Piece::from_line(shuffle(piece.as_line(), cast(u32, next - first)));
-      const State state = gather(b_.dense, shared, zero());
+      const State state = fold(io_.reader, shared, alone());
       deliver(next, shared.extent(), state);
     });
   }
@@ -91,7 +91,7 @@ class Worker {
   void note_cut() const {
     const Value beyond = max(ends_[1].start + path_.weight_of(last_), from_ + stretch_) - (from_ + stretch_);
     const Value sharers =
-        min(cast(args_.address(), (beyond + stretch_ - 1) / stretch_) + 1, args_[b_.workers] - number_);
+        min(io_.number((beyond + stretch_ - 1) / stretch_) + 1, args_[b_.workers] - number_);
     args_.memory(b_.cuts).store(number_, concat(std::array{last_, select(last_ == continued_, 0, sharers)}));
   }
 
@@ -99,7 +99,7 @@ class Worker {
   Piece piece_of(const Value& segment, const Extent& whole) const {
     const auto elements_before = [&](const Value& distance, const MergePath::Place& place) {
       const Value elements = max(distance, place.start + overhead) - (place.start + overhead);
-      return cast(args_.address(), min(elements, cast(path_.type(), whole.length())));
+      return io_.number(min(elements, cast(path_.type(), whole.length())));
     };
     const Value skipped = select(segment == continued_, elements_before(from_, ends_[0]), 0);
     const Value stop = select(segment == last_, elements_before(from_ + stretch_, ends_[1]), whole.length());
@@ -113,23 +113,24 @@ class Worker {
         [&] { block_.finish(segment, piece, state); });
   }
 
-  State gather(const dense::Blueprint& reading, const Piece& piece, const Value& member) const {
-    return dense::gather_input(signature_, reading, args_,
-                               block_.share(piece.start, piece.count, piece.index, member));
+  Share alone() const { return {.loads = b_.loads, .depth = b_.depth}; }
+
+  State fold(const TileReader& reader, const Piece& piece, const Share& share) const {
+    return fold_row(reader, block_.stretch(piece.start, piece.count, piece.index), share);
   }
 
   /// Each unit brings a piece, and gets its state.
   State reduce_in_teams(const Piece& piece) const {
-    if (b_.plane == 1) return gather(b_.dense, piece, zero());
+    if (b_.plane == 1) return fold(io_.reader, piece, alone());
 
     // A few elements are read one by one, with no ends to peel.
-    const StateVariable own(
-        gather(b_.dense.alone_by_elements(std::min({b_.dense.loads * b_.dense.line, b_.tiny, 8})),
-               {piece.start, select(piece.count <= b_.tiny, piece.count, 0), piece.index}, zero()));
+    const Piece if_tiny{piece.start, select(piece.count <= b_.tiny, piece.count, 0), piece.index};
+    const StateVariable own(fold(io_.reader.by_elements(), if_tiny,
+                                 {.loads = std::min({b_.loads * b_.io.reader.line, b_.tiny, 8})}));
     const Buffer queue = shared_array(args_.address().line(4), b_.cube);
     // A small team is worth its idle members for a few tiles. Past that, the plane's wide reads win.
     const int middling =
-        b_.team == b_.plane ? b_.tiny : std::max(b_.tiny, 4 * b_.team * b_.dense.line * b_.dense.loads);
+        b_.team == b_.plane ? b_.tiny : std::max(b_.tiny, 4 * b_.team * b_.io.reader.line * b_.loads);
     if (middling > b_.tiny)
       take_turns(b_.team, piece.count > b_.tiny && piece.count <= middling, piece, queue, own);
     take_turns(b_.plane, piece.count > middling, piece, queue, own);
@@ -139,10 +140,7 @@ class Worker {
   /// The chosen pieces queue up, and the plane's teams take as many at a time as there are teams.
   void take_turns(int size, const Value& is_chosen, const Piece& piece, const Buffer& queue,
                   const StateVariable& own) const {
-    dense::Blueprint reading = b_.dense;
-    reading.teams.size = size;
-    if (size < b_.plane) reading.depth = 1;
-    const Team team(signature_, reading.teams, block_.lanes());
+    const Team team(signature_, {size, b_.cube, b_.plane}, block_.lanes());
     const int teams = b_.plane / size;
     const Value unit = unit_pos() % b_.plane;
     const Value base = unit_pos() - unit;
@@ -156,7 +154,8 @@ class Worker {
         const Value taken = first + unit / size;
         Piece next = Piece::from_line(queue.load(base + min(taken, queued - 1)));
         if (teams > 1) next.count = select(taken < queued, next.count, 0);
-        const State merged = team.merge(gather(reading, next, cast(args_.address(), team.member())));
+        const Share share{size, io_.number(team.member()), b_.loads, size < b_.plane ? 1 : b_.depth};
+        const State merged = team.reduce(fold(io_.reader, next, share));
         const State handed = shuffle(merged, (turn - first) * size);
         own.set(select(is_chosen && turn - first < teams, handed, own.get()));
       });
@@ -164,6 +163,7 @@ class Worker {
     });
   }
 
+  const Io& io_;
   const Signature& signature_;
   const Blueprint& b_;
   const Arguments& args_;
@@ -184,13 +184,11 @@ class Worker {
 
 Kernel sweep_kernel(const Signature& signature, const Blueprint& b) {
   return trace(signature.kernel_name() + "_segments", CubeDim{b.cube, b.resident}, [&] {
-    const Arguments args(b.dense.parameters, signature.types().index);
+    const Io io(signature, b.io);
     // The compiler cannot tell that a plane's units agree on their worker unless it comes from one of them.
-    const Value plane = (args[b.dense.first_cube] + cast(args.address(), cube_pos())) * (b.cube / b.plane) +
-                        cast(args.address(), shuffle(unit_pos() / b.plane, 0));
-    const Arguments::Division place = args.divide(plane, b.blocks);
-    if_(place.quotient < args[b.workers],
-        [&] { Worker(signature, b, args, place.quotient, place.remainder).run(); });
+    const Value plane = io.cube() * (b.cube / b.plane) + io.number(shuffle(unit_pos() / b.plane, 0));
+    const Arguments::Division place = io.args.divide(plane, b.blocks);
+    if_(place.quotient < io.args[b.workers], [&] { Worker(io, b, place.quotient, place.remainder).run(); });
   });
 }
 

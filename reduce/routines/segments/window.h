@@ -19,8 +19,7 @@ class Window {
   };
   using Deliver = std::function<void(const Value& segment, const Extent& piece, const State& state)>;
 
-  Window(const Signature& signature, const Blueprint& blueprint, const Arguments& args, const Block& block,
-         Work work);
+  Window(const Io& io, const Blueprint& blueprint, const Block& block, Work work);
 
   /// The whole plane calls it, and some unit delivers each segment.
   void sweep(const BoundsCheck& check, const Deliver& deliver) const;
@@ -38,6 +37,7 @@ class Window {
 
   const Signature& signature_;
   const Blueprint& b_;
+  const Blueprint::Windows& w_;
   Work work_;
   MergePath path_;
   Cells cells_;

@@ -6,18 +6,18 @@ namespace {
 
 class CpuSelection {
  public:
-  explicit CpuSelection(const Frame& frame)
-      : frame_(frame),
-        b_(frame.blueprint),
-        k_(frame.args[b_.k]),
-        selector_(frame),
-        list_(shared_array(b_.levels.empty() ? u16 : frame.args.address(), b_.list + Blueprint::overrun)) {}
+  explicit CpuSelection(const Ranking& io)
+      : io_(io),
+        b_(io.b),
+        k_(io.args[b_.k]),
+        selector_(io),
+        list_(shared_array(b_.levels.empty() ? u16 : io.args.address(), b_.list + Blueprint::overrun)) {}
 
   void run(const Value& number) const {
-    const Row row(frame_, number);
+    const RankedRow row(io_, number);
     for (std::size_t level = b_.levels.size() + 1; level-- > 0;) {
       Items items =
-          level == 0 ? whole_row(frame_, row) : whole_level(frame_, b_.levels[level - 1], number, b_.line);
+          level == 0 ? whole_row(io_, row) : whole_level(io_, b_.levels[level - 1], number, b_.line);
       if (level == b_.levels.size()) {
         selector_.guess_floor(level == 0 ? prefetched(items, row) : items);
       } else {
@@ -31,7 +31,7 @@ class CpuSelection {
  private:
   bool has_few() const { return b_.capacity == Blueprint::least_capacity; }
 
-  static Items prefetched(Items items, const Row& row) {
+  static Items prefetched(Items items, const RankedRow& row) {
     items.scores = [&row](const Value& at) {
       row.prefetch_after(at);
       return row.scores(at);
@@ -41,25 +41,25 @@ class CpuSelection {
 
   void narrow_to_groups(Items& items, const Blueprint::Level& above) const {
     for_range(0, k_, 1, [&](const Value& i) {
-      list_.store(i, frame_.args[above.size] - 1 - selector_.keys().load(i).rank);
+      list_.store(i, io_.args[above.size] - 1 - selector_.keys().load(i).rank);
     });
-    keep_groups(frame_, items, above, list_, k_);
+    keep_groups(io_, items, above, list_, k_);
   }
 
-  void emit_in_order(const Row& row) const {
+  void emit_in_order(const RankedRow& row) const {
     const KeyArray keys = selector_.keys();
     if (has_few()) {
       selector_.rank(list_);
       for_range(0, k_, 1,
-                [&](const Value& place) { row.emit(place, keys.load(frame_.number(list_.load(place)))); });
+                [&](const Value& place) { row.emit(place, keys.load(io_.number(list_.load(place)))); });
     } else {
-      const KeyRanker ranker(frame_, keys, list_, b_.list, shared_array(u32, 1 << b_.digit_bits));
+      const KeyRanker ranker(io_, keys, list_, b_.list, shared_array(u32, 1 << b_.digit_bits));
       ranker.place(cast(u32, k_),
-                   [&](const Value& place, const Key& key) { row.emit(frame_.number(place), key); });
+                   [&](const Value& place, const Key& key) { row.emit(io_.number(place), key); });
     }
   }
 
-  const Frame& frame_;
+  const Ranking& io_;
   const Blueprint& b_;
   Value k_;
   ThresholdSelect selector_;
@@ -69,10 +69,9 @@ class CpuSelection {
 }  // namespace
 
 Kernel cpu_select_kernel(const Signature& signature, const Blueprint& b) {
-  return trace_frame("select", signature, b, [&](const Frame& frame) {
-    const CpuSelection selection(frame);
-    for_range(frame.number(cube_pos()), frame.args[b.rows], frame.number(cube_count()),
-              [&](const Value& row) { selection.run(row); });
+  return trace_ranking("select", signature, b, [&](const Ranking& io) {
+    const CpuSelection selection(io);
+    each_row(io, [&](const Value& row) { selection.run(row); });
   });
 }
 

@@ -3,10 +3,10 @@
 namespace cubefold::topk {
 namespace {
 
-Items whole(const Frame& frame, const Value& size, int line, std::function<Value(const Value&)> scores) {
+Items whole(const Ranking& io, const Value& size, int line, std::function<Value(const Value&)> scores) {
   return {size,
           line,
-          frame.number(0),
+          io.number(0),
           (size + (line - 1)) / line,
           [line](const Value& number) { return number * line; },
           std::move(scores)};
@@ -14,26 +14,25 @@ Items whole(const Frame& frame, const Value& size, int line, std::function<Value
 
 }  // namespace
 
-Items whole_row(const Frame& frame, const Row& row) {
-  return whole(frame, frame.args[frame.blueprint.extent], frame.blueprint.line,
-               [&row](const Value& at) { return row.scores(at); });
+Items whole_row(const Ranking& io, const RankedRow& row) {
+  return whole(io, io.count(), io.b.line, [&row](const Value& at) { return row.scores(at); });
 }
 
-Items whole_level(const Frame& frame, const Blueprint::Level& level, const Value& row, int line) {
-  const Buffer& memory = frame.args.memory(level.memory);
-  const Value start = row * frame.args[level.size];
+Items whole_level(const Ranking& io, const Blueprint::Level& level, const Value& row, int line) {
+  const Buffer& memory = io.args.memory(level.memory);
+  const Value start = row * io.args[level.size];
   const int alignment = std::min(std::min(line, Blueprint::level_line) * memory.type().bytes(), 16);
-  return whole(frame, frame.args[level.size], line, [=, &frame](const Value& at) {
-    return frame.scoring.score(memory.load(start + at, line, {alignment}));
+  return whole(io, io.args[level.size], line, [=, &io](const Value& at) {
+    return io.scoring.score(memory.load(start + at, line, {alignment}));
   });
 }
 
-void keep_groups(const Frame& frame, Items& items, const Blueprint::Level& above, const Buffer& groups,
+void keep_groups(const Ranking& io, Items& items, const Blueprint::Level& above, const Buffer& groups,
                  const Value& listed) {
-  const Value shift = frame.args[above.group_shift];
-  const Value grouped = frame.args[above.size];
+  const Value shift = io.args[above.group_shift];
+  const Value grouped = io.args[above.size];
   const Value left_over = ((items.size - 1) >> shift) + 1 - grouped;
-  for_range(frame.number(unit_pos()), left_over, cube_dim(),
+  for_range(io.number(unit_pos()), left_over, cube_dim(),
             [&](const Value& i) { groups.store(listed + i, grouped + i); });
   cube_barrier();
 

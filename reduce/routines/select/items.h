@@ -1,7 +1,7 @@
 // The sequences that top-k goes through: a row, a level above it, or some groups of either. Internal.
 #pragma once
 
-#include <cubefold/reduce/routines/select/row.h>
+#include <cubefold/reduce/routines/select/ranked_row.h>
 
 namespace cubefold::topk {
 
@@ -16,12 +16,12 @@ struct Items {
   std::function<Value(const Value& position)> scores;
 };
 
-Items whole_row(const Frame& frame, const Row& row);
-Items whole_level(const Frame& frame, const Blueprint::Level& level, const Value& row, int line);
+Items whole_row(const Ranking& io, const RankedRow& row);
+Items whole_level(const Ranking& io, const Blueprint::Level& level, const Value& row, int line);
 
 /// Leaves only the members of the first `listed` of `groups`, which are positions on the level above, and the
 /// last few items, which belong to no group. The whole cube calls it together.
-void keep_groups(const Frame& frame, Items& items, const Blueprint::Level& above, const Buffer& groups,
+void keep_groups(const Ranking& io, Items& items, const Blueprint::Level& above, const Buffer& groups,
                  const Value& listed);
 
 }  // namespace cubefold::topk

@@ -2,21 +2,11 @@
 // Internal.
 #pragma once
 
-#include <cubefold/reduce/blocks/addressing.h>
-#include <cubefold/reduce/operation/signature.h>
+#include <cubefold/reduce/blocks/io.h>
 
 namespace cubefold::topk {
 
 struct Blueprint {
-  struct Operand {
-    Slot memory;
-    Number origin;
-    /// Its item_stride leads along an input's row, or from one entry of an output to the next.
-    Patch patch;
-
-    friend auto operator<=>(const Operand&, const Operand&) = default;
-  };
-
   /// The best element of each group of neighbours in the level below, or in the row. Each row has `size`.
   struct Level {
     Slot memory;
@@ -28,17 +18,14 @@ struct Blueprint {
   /// Levels are read in lines of this many, and their sizes are multiples of it.
   static constexpr int level_line = 4;
   static constexpr int least_capacity = 256;
-  /// The most lanes in a skim's line, and the items that its arrays have past their capacity.
+  /// The most lanes in a line of the CPU's select, and the items that its arrays have past their capacity.
   static constexpr int widest_cpu_line = 32, overrun = 48;
 
-  std::vector<Parameter> parameters;
+  Io::Blueprint io;
   int cube = 1, plane = 1;
-  int line = 1;   ///< Divides the extent, except in a skim.
+  int line = 1;   ///< Divides the extent, except in the CPU's select.
   int loads = 1;  ///< Lines that a unit has in flight.
-  std::vector<Operand> operands;
-  std::size_t reads = 1, inputs = 1;  ///< As in Problem.
-  Grid kept;
-  Number rows, extent, k, first_index;
+  Number k;
 
   int chunk = 1;  ///< In a tournament, the neighbours that one unit stands for.
 
@@ -46,9 +33,9 @@ struct Blueprint {
   int capacity = 0;    ///< The keys that a cube sorts in shared memory.
   int list =
       0;  ///< The groups that it can note for a closer look, and the keys that it can place by buckets.
-  std::vector<Level> levels;
+  std::vector<Level> levels = {};
   /// For RadixSelect::guess_floor: the planes that have items, and the units that must pass in each; or 0.
-  Number guess_planes, guess_units;
+  Number guess_planes = {}, guess_units = {};
 
   /// The radix routine's launches and its workspace, which has a part of each array for each row.
   struct Radix {
@@ -59,7 +46,7 @@ struct Blueprint {
     std::vector<Slot> from, to;  ///< Two KeyArrays.
 
     friend auto operator<=>(const Radix&, const Radix&) = default;
-  } radix;
+  } radix = {};
 
   friend auto operator<=>(const Blueprint&, const Blueprint&) = default;
 };

@@ -11,22 +11,22 @@ void each_key(const Value& count, const std::function<void(Value)>& body) {
 
 }  // namespace
 
-KeyRanker::KeyRanker(const Frame& frame, KeyArray keys, const Buffer& order, int order_length,
+KeyRanker::KeyRanker(const Ranking& io, KeyArray keys, const Buffer& order, int order_length,
                      const Buffer& bins)
-    : frame_(frame),
+    : io_(io),
       keys_(std::move(keys)),
       order_(order),
       order_length_(order_length),
       bins_(bins),
-      scan_(u32, frame.blueprint.plane),
-      bounds_(shared_array(frame.scoring.type(), 2)),
+      scan_(u32, io.b.plane),
+      bounds_(shared_array(io.scoring.type(), 2)),
       crowding_(shared_array(u32, 1)) {}
 
 /// Where there are units to spare, a few share each key's comparisons.
 void KeyRanker::place_few(const Value& count, const Visit& visit) const {
   const int team = std::clamp(cube_dim() / 128, 1, 4);
   const Value member = unit_pos() % team;
-  const int plane = frame_.blueprint.plane;
+  const int plane = io_.b.plane;
   for_range(unit_pos() / plane * (plane / team), count, cube_dim() / team, [&](const Value& first) {
     const Value own = first + unit_pos() % plane / team;
     const Key key = keys_.load(min(own, count - 1));
@@ -41,7 +41,7 @@ void KeyRanker::place_few(const Value& count, const Visit& visit) const {
 
 /// Keys are compared within buckets of scores. If they crowd into a few, as ties do, they are sorted instead.
 void KeyRanker::place(const Value& count, const Visit& visit) const {
-  if (frame_.blueprint.capacity <= few()) return place_few(count, visit);
+  if (io_.b.capacity <= few()) return place_few(count, visit);
   if_else(
       count <= few(), [&] { place_few(count, visit); },
       [&] {
@@ -58,12 +58,12 @@ void KeyRanker::place(const Value& count, const Visit& visit) const {
 }
 
 KeyRanker::Buckets KeyRanker::span_of_scores(const Value& count) const {
-  const Type type = frame_.scoring.type();
+  const Type type = io_.scoring.type();
   if_(unit_pos() == 0, [&] {
     bounds_.store(0, concat(std::array{highest(type), lowest(type)}));
     crowding_.store(0, 0);
   });
-  each_key(constant(u32, 1 << frame_.blueprint.digit_bits), [&](const Value& bin) { bins_.store(bin, 0); });
+  each_key(constant(u32, 1 << io_.b.digit_bits), [&](const Value& bin) { bins_.store(bin, 0); });
   cube_barrier();
   const Variable low(highest(type));
   const Variable high(lowest(type));
@@ -72,16 +72,16 @@ KeyRanker::Buckets KeyRanker::span_of_scores(const Value& count) const {
     high.set(max(high.get(), keys_.load(i).score));
   });
   const Values extremes{plane_min(low.get()), plane_max(high.get())};
-  if_(unit_pos() % frame_.blueprint.plane == 0, [&] {
+  if_(unit_pos() % io_.b.plane == 0, [&] {
     bounds_.atomic_min(0, extremes[0], in_cube);
     bounds_.atomic_max(1, extremes[1], in_cube);
   });
   cube_barrier();
   const Value bottom = bounds_.load(0);
   const Value top = bounds_.load(1);
-  const Scoring::Gap gap = frame_.scoring.gap_around_zero(bottom, top);
+  const Scoring::Gap gap = io_.scoring.gap_around_zero(bottom, top);
   const Value bits = type.element_bits() - leading_zeros(top - bottom - gap.size);
-  return {top, max(bits, frame_.blueprint.digit_bits) - frame_.blueprint.digit_bits, gap.top, gap.size};
+  return {top, max(bits, io_.b.digit_bits) - io_.b.digit_bits, gap.top, gap.size};
 }
 
 /// Leaves each bin with the place where its bucket starts, and gives the comparisons that all buckets will
@@ -89,7 +89,7 @@ KeyRanker::Buckets KeyRanker::span_of_scores(const Value& count) const {
 Value KeyRanker::fill_buckets(const Value& count, const Buckets& buckets) const {
   each_key(count, [&](const Value& i) { bins_.atomic_add(buckets.of(keys_.load(i)), 1, in_cube); });
   cube_barrier();
-  const int stretch = (1 << frame_.blueprint.digit_bits) / cube_dim();
+  const int stretch = (1 << io_.b.digit_bits) / cube_dim();
   const auto each_bin = [&](const std::function<void(const Value&, const Value&)>& body) {
     for_range(unit_pos() * stretch, (unit_pos() + 1) * stretch, 1,
               [&](const Value& bin) { body(bin, bins_.load(bin)); });
@@ -106,7 +106,7 @@ Value KeyRanker::fill_buckets(const Value& count, const Buckets& buckets) const 
     start.set(start.get() + size);
   });
   const Value in_plane = plane_sum(squares.get());
-  if_(unit_pos() % frame_.blueprint.plane == 0, [&] { crowding_.atomic_add(0, in_plane, in_cube); });
+  if_(unit_pos() % io_.b.plane == 0, [&] { crowding_.atomic_add(0, in_plane, in_cube); });
   cube_barrier();
   return crowding_.load(0);
 }

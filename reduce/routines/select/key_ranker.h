@@ -2,7 +2,7 @@
 #pragma once
 
 #include <cubefold/reduce/blocks/scan.h>
-#include <cubefold/reduce/routines/select/row.h>
+#include <cubefold/reduce/routines/select/ranked_row.h>
 
 namespace cubefold::topk {
 
@@ -12,7 +12,7 @@ class KeyRanker {
   using Visit = std::function<void(const Value& place, const Key& key)>;
 
   /// It overwrites `order`, which has `order_length` items, and `bins`, which has a u32 for each digit.
-  KeyRanker(const Frame& frame, KeyArray keys, const Buffer& order, int order_length, const Buffer& bins);
+  KeyRanker(const Ranking& io, KeyArray keys, const Buffer& order, int order_length, const Buffer& bins);
 
   /// The most keys for which comparing each with all is the quickest way.
   int few() const { return std::clamp(2 * cube_dim(), 16, 256); }
@@ -35,7 +35,7 @@ class KeyRanker {
   void place_in_buckets(const Value& count, const Buckets& buckets, const Visit& visit) const;
   void sort(const Value& count) const;
 
-  const Frame& frame_;
+  const Ranking& io_;
   KeyArray keys_;
   Buffer order_;
   int order_length_;

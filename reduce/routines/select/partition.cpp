@@ -57,19 +57,48 @@ std::size_t workspace_limit(const Problem& problem) {
                   k > radix_run || extent > longest_for_one_cube || radix <= 1 << 20 ? radix : 0);
 }
 
-Partition::Partition(const Problem& problem, const Target& target, const Plan& plan)
-    : rows(problem.layout.outputs()),
+Partition::Partition(const Problem& problem, const Target& target, const TileSizes& sizes, int longest_line)
+    : objection(sizes_objection(target, sizes)),
+      rows(problem.layout.outputs()),
       extent(problem.layout.count()),
       k(problem.signature->entries()),
-      line(static_cast<int>(std::gcd(extent, plan.line))) {
-  const bool skims = plan.routine == Routine::Select && !target.is_gpu();
-  if (plan.line > (skims ? Blueprint::widest_cpu_line : 16) || plan.loads > 64 / plan.line)
+      cube(sizes.cube),
+      line(static_cast<int>(std::gcd(extent, sizes.line))),
+      loads(sizes.loads) {
+  if (objection == nullptr && (sizes.line > longest_line || loads > 64 / sizes.line))
     objection = "its tiles are too large";
+}
+
+Partition::Partition(const Problem& problem, const Target& target, const TournamentPlan& plan)
+    : Partition(problem, target, {.cube = plan.cube, .line = plan.line}, 16) {
+  if (objection == nullptr) conclude(problem, target, size_tournament(problem, target));
+}
+
+Partition::Partition(const Problem& problem, const Target& target, const SelectPlan& plan)
+    : Partition(problem, target, {.cube = plan.cube, .line = plan.line, .loads = plan.loads},
+                plan.cube == 1 ? Blueprint::widest_cpu_line : 16) {
+  if (objection == nullptr) objection = size_levels(problem, plan.group);
+  if (objection == nullptr)
+    conclude(problem, target,
+             cube == 1 ? size_cpu_select(problem, plan.line) : size_gpu_select(problem, target));
+}
+
+Partition::Partition(const Problem& problem, const Target& target, const RadixPlan& plan)
+    : Partition(problem, target, {.cube = plan.cube, .line = plan.line, .loads = plan.loads}, 16) {
   if (objection != nullptr) return;
-  if (plan.routine == Routine::Tournament) objection = fit_tournament(problem, target, plan);
-  if (plan.routine == Routine::Select)
-    objection = skims ? fit_skim(problem, plan) : fit_select(problem, target, plan);
-  if (plan.routine == Routine::Radix) objection = fit_radix(problem, plan);
+  capacity = radix_run;
+  digit_bits = radix_digit_bits;
+  room = radix_room(extent, k);
+  passes = radix_passes(problem, room);
+  // A part is long enough to repay its histogram, and short enough to count in 32 bits.
+  parts = std::clamp<std::int64_t>(plan.cubes / rows, ceil_div(extent, longest_for_one_cube),
+                                   ceil_div(extent, 4096));
+  workspace_bytes = radix_bytes(problem);
+  conclude(problem, target, nullptr);
+}
+
+void Partition::conclude(const Problem& problem, const Target& target, const char* reason) {
+  objection = reason;
   if (objection != nullptr) return;
   if (std::cmp_greater(shared_bytes + padding, target.shared_bytes))
     objection = "it needs more shared memory than the device has";
@@ -77,7 +106,7 @@ Partition::Partition(const Problem& problem, const Target& target, const Plan& p
     objection = "it needs too large a workspace";
 }
 
-const char* Partition::fit_tournament(const Problem& problem, const Target& target, const Plan& plan) {
+const char* Partition::size_tournament(const Problem& problem, const Target& target) {
   const Type element = element_of(problem);
   if (!target.is_gpu() || extent > std::int64_t{target.plane_dim} * target.plane_dim) {
     return "a tournament takes rows of at most a GPU plane's width squared";
@@ -85,18 +114,20 @@ const char* Partition::fit_tournament(const Problem& problem, const Target& targ
   if (element.is_integer() && element.bytes() == 8) return "a tournament takes no 64-bit integers";
   chunk = static_cast<int>(std::bit_ceil<std::uint64_t>(ceil_div(extent, target.plane_dim)));
   line = std::min(line, chunk);
-  shared_bytes = std::int64_t{plan.cube} / target.plane_dim * tournament_slots(chunk, target.plane_dim) *
+  shared_bytes = std::int64_t{cube} / target.plane_dim * tournament_slots(chunk, target.plane_dim) *
                  tournament_type(element).bytes();
   return nullptr;
 }
 
-const char* Partition::fit_levels(const Problem& problem, const Plan& plan) {
-  if (plan.group != 1 && (!is_power_of_two(plan.group) || plan.group < 16))
+const char* Partition::size_levels(const Problem& problem, int first_group) {
+  if (first_group > 1 && problem.signature->reads_index())
+    return "the levels' own reductions cannot give a fused read its index";
+  if (first_group != 1 && (!is_power_of_two(first_group) || first_group < 16))
     return "its groups are 1, or a power of two from 16";
   // A further level pays once a cube would have to take many steps through this one.
-  const std::int64_t long_level = std::max<std::int64_t>(std::int64_t{16} * std::max(plan.cube, 256), 64 * k);
+  const std::int64_t long_level = std::max<std::int64_t>(std::int64_t{16} * std::max(cube, 256), 64 * k);
   std::int64_t size = extent;
-  for (int group = plan.group; group > 1 && (levels.empty() || size > long_level);
+  for (int group = first_group; group > 1 && (levels.empty() || size > long_level);
        group = std::max(std::min(group, 128), 16)) {
     while (!levels.empty() && group > 16 && k * group * group > 2 * size) group /= 2;
     size = size / group / Blueprint::level_line * Blueprint::level_line;
@@ -115,8 +146,7 @@ int Partition::capacity_up_to(std::int64_t most) const {
   return wanted <= 1024 ? 1024 : static_cast<int>(most);
 }
 
-const char* Partition::fit_select(const Problem& problem, const Target& target, const Plan& plan) {
-  if (const char* reason = fit_levels(problem, plan)) return reason;
+const char* Partition::size_gpu_select(const Problem& problem, const Target& target) {
   const std::int64_t size = levels.empty() ? extent : levels.back().size;
   capacity = capacity_up_to(static_cast<int>(std::bit_floor<std::uint64_t>(32768 / key_bytes(problem))));
   const std::int64_t entry_bytes = levels.empty() ? 2 : index_bytes(problem);
@@ -124,38 +154,24 @@ const char* Partition::fit_select(const Problem& problem, const Target& target, 
   if (k > capacity || (!levels.empty() && k > list - Blueprint::level_line))
     return "k is too large for one cube";
   const std::int64_t lines = size / (levels.empty() ? line : Blueprint::level_line);
-  const std::int64_t full_planes = std::min<std::int64_t>(lines, plan.cube) / target.plane_dim;
+  const std::int64_t full_planes = std::min<std::int64_t>(lines, cube) / target.plane_dim;
   if (k <= 128 && 2 * k <= full_planes * target.plane_dim) guess_planes = static_cast<int>(full_planes);
-  digit_bits = plan.cube >= 4 * target.plane_dim ? 10 : 8;
+  digit_bits = cube >= 4 * target.plane_dim ? 10 : 8;
   shared_bytes = capacity * key_bytes(problem) + list * entry_bytes + (4 << digit_bits);
   return nullptr;
 }
 
-const char* Partition::fit_skim(const Problem& problem, const Plan& plan) {
-  if (plan.loads > 1) return "a CPU selects from one line at a time";
-  if (const char* reason = fit_levels(problem, plan)) return reason;
+const char* Partition::size_cpu_select(const Problem& problem, int longest_line) {
+  if (loads > 1) return "a CPU selects from one line at a time";
   std::int64_t shortest = extent;
   for (const Level& level : levels) shortest = std::min<std::int64_t>({shortest, level.size, level.group});
-  line = std::min(plan.line, static_cast<int>(std::bit_floor<std::uint64_t>(shortest)));
+  line = std::min(longest_line, static_cast<int>(std::bit_floor<std::uint64_t>(shortest)));
   const std::int64_t each = key_bytes(problem) + (levels.empty() ? 2 : index_bytes(problem));
   capacity = list = capacity_up_to(44000 / each - Blueprint::overrun);
   // With less room it would do little but prune.
   if (extent > capacity && k > capacity - capacity / 8) return "k is too large for one cube";
   digit_bits = capacity > 1024 ? 10 : 8;
   shared_bytes = (capacity + Blueprint::overrun) * each + (4 << digit_bits);
-  return nullptr;
-}
-
-const char* Partition::fit_radix(const Problem& problem, const Plan& plan) {
-  capacity = radix_run;
-  digit_bits = radix_digit_bits;
-  room = radix_room(extent, k);
-  passes = radix_passes(problem, room);
-  // A part is long enough to repay its histogram, and short enough to count in 32 bits.
-  parts = std::clamp<std::int64_t>(plan.cubes / rows, ceil_div(extent, longest_for_one_cube),
-                                   ceil_div(extent, 4096));
-  workspace_bytes = radix_bytes(problem);
-
   return nullptr;
 }
 

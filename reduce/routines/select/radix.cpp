@@ -4,38 +4,38 @@
 namespace cubefold::topk {
 namespace {
 
-KeyArray key_array(const Frame& frame, const std::vector<Slot>& slots) {
+KeyArray key_array(const Ranking& io, const std::vector<Slot>& slots) {
   std::vector<Buffer> buffers;
-  for (const Slot slot : slots) buffers.push_back(frame.args.memory(slot));
+  for (const Slot slot : slots) buffers.push_back(io.args.memory(slot));
   return KeyArray(buffers);
 }
 
 /// Deals `shares` pieces of work for each row out to the launch's cubes.
-void each_share(const Frame& frame, const Value& shares,
+void each_share(const Ranking& io, const Value& shares,
                 const std::function<void(const Value& row, const Value& share)>& work) {
-  for_range(frame.number(cube_pos()), frame.args[frame.blueprint.rows] * shares, frame.number(cube_count()),
+  for_range(io.number(cube_pos()), io.rows() * shares, io.number(cube_count()),
             [&](const Value& piece) { work(piece / shares, piece % shares); });
 }
 
 /// One cube's part in one step of a row's selection.
 class RadixStep {
  public:
-  RadixStep(const Frame& frame, const RadixSelect& selector, const Value& row, const Value& part)
-      : frame_(frame),
-        args_(frame.args),
-        radix_(frame.blueprint.radix),
+  RadixStep(const Ranking& io, const RadixSelect& selector, const Value& row, const Value& part)
+      : io_(io),
+        args_(io.args),
+        radix_(io.b.radix),
         selector_(selector),
         number_(row),
         part_(part),
-        row_(frame, row),
-        extent_(args_[frame.blueprint.extent]),
+        row_(io, row),
+        extent_(io.count()),
         passes_(args_[radix_.passes]) {}
 
   void clear() const {
     const Value bins = passes_ * selector_.bins();
-    for_range(part_ * cube_dim() + frame_.number(unit_pos()), bins, args_[radix_.parts] * cube_dim(),
+    for_range(part_ * cube_dim() + io_.number(unit_pos()), bins, args_[radix_.parts] * cube_dim(),
               [&](const Value& bin) {
-                args_.memory(radix_.histograms).store(histogram_at(frame_.number(0), bin), 0);
+                args_.memory(radix_.histograms).store(histogram_at(io_.number(0), bin), 0);
               });
     if_(leads(), [&] { args_.memory(radix_.counts).store(number_, 0); });
   }
@@ -51,7 +51,7 @@ class RadixStep {
     if_(pass == passes_, [&] {
       const auto deal = [&](const Value& places) { return take_places(places); };
       const Value room = args_[radix_.room];
-      selector_.collect(items(), progress.cut, {key_array(frame_, radix_.from), number_ * room, room, deal});
+      selector_.collect(items(), progress.cut, {key_array(io_, radix_.from), number_ * room, room, deal});
     });
     cube_barrier();
   }
@@ -67,16 +67,16 @@ class RadixStep {
 
   /// One atomic for the whole plane, since those of all rows queue for a few cache lines.
   Value take_places(const Value& places) const {
-    const int plane = frame_.blueprint.plane;
+    const int plane = io_.b.plane;
     const Value running = plane_scan(places, plane);
-    const Variable first(frame_.number(0));
+    const Variable first(io_.number(0));
     if_(unit_pos() % plane == plane - 1 && running > 0,
         [&] { first.set(args_.memory(radix_.counts).atomic_add(number_, running)); });
     return shuffle(first.get(), plane - 1) + running - places;
   }
 
   Items items() const {
-    Items items = whole_row(frame_, row_);
+    Items items = whole_row(io_, row_);
     const Value each = (items.end - 1) / args_[radix_.parts] + 1;
     items.first = part_ * each;
     items.end = min(items.first + each, items.end);
@@ -116,12 +116,12 @@ class RadixStep {
     });
   }
 
-  const Frame& frame_;
+  const Ranking& io_;
   const Arguments& args_;
   const Blueprint::Radix& radix_;
   const RadixSelect& selector_;
   Value number_, part_;
-  Row row_;
+  RankedRow row_;
   Value extent_, passes_;
 };
 
@@ -150,28 +150,28 @@ Value count_greater(const KeyArray& keys, const Key& key, const Values& starts, 
 }  // namespace
 
 Kernel radix_kernel(const Signature& signature, const Blueprint& b) {
-  return trace_frame("radix", signature, b, [&](const Frame& frame) {
-    const RadixSelect selector(frame);
-    const Value step = frame.args[b.radix.step];
-    each_share(frame, frame.args[b.radix.parts], [&](const Value& row, const Value& part) {
-      const RadixStep work(frame, selector, row, part);
+  return trace_ranking("radix", signature, b, [&](const Ranking& io) {
+    const RadixSelect selector(io);
+    const Value step = io.args[b.radix.step];
+    each_share(io, io.args[b.radix.parts], [&](const Value& row, const Value& part) {
+      const RadixStep work(io, selector, row, part);
       if_else(step == 0, [&] { work.clear(); }, [&] { work.advance(step - 1); });
     });
   });
 }
 
 Kernel sort_runs_kernel(const Signature& signature, const Blueprint& b) {
-  return trace_frame("sort_runs", signature, b, [&](const Frame& frame) {
-    const KeyArray survivors = key_array(frame, b.radix.from);
-    const KeyArray keys = KeyArray::shared(frame.scoring.type(), frame.args.address(), b.capacity);
-    const KeyRanker ranker(frame, keys, shared_array(u16, b.capacity), b.capacity,
+  return trace_ranking("sort_runs", signature, b, [&](const Ranking& io) {
+    const KeyArray survivors = key_array(io, b.radix.from);
+    const KeyArray keys = KeyArray::shared(io.scoring.type(), io.args.address(), b.capacity);
+    const KeyRanker ranker(io, keys, shared_array(u16, b.capacity), b.capacity,
                            shared_array(u32, 1 << b.digit_bits));
-    const Value room = frame.args[b.radix.room];
-    each_share(frame, (room - 1) / b.capacity + 1, [&](const Value& row, const Value& run) {
+    const Value room = io.args[b.radix.room];
+    each_share(io, (room - 1) / b.capacity + 1, [&](const Value& row, const Value& run) {
       const Value first = run * b.capacity;
       const Value count =
-          cast(u32, min(max(frame.args.memory(b.radix.counts).load(row), first) - first, b.capacity));
-      const auto stored_at = [&](const Value& i) { return row * room + first + frame.number(i); };
+          cast(u32, min(max(io.args.memory(b.radix.counts).load(row), first) - first, b.capacity));
+      const auto stored_at = [&](const Value& i) { return row * room + first + io.number(i); };
       for_range(unit_pos(), count, b.cube,
                 [&](const Value& i) { keys.store(i, survivors.load(stored_at(i))); });
       cube_barrier();
@@ -184,13 +184,13 @@ Kernel sort_runs_kernel(const Signature& signature, const Blueprint& b) {
 
 /// A key's place among merged runs is its place in its own, plus the keys that beat it in the others.
 Kernel merge_runs_kernel(const Signature& signature, const Blueprint& b) {
-  return trace_frame("merge_runs", signature, b, [&](const Frame& frame) {
-    const KeyArray from = key_array(frame, b.radix.from);
-    const Value room = frame.args[b.radix.room];
-    const Value length = frame.args[b.radix.step];
-    each_share(frame, (room - 1) / b.cube + 1, [&](const Value& row, const Value& share) {
-      const Value count = frame.args.memory(b.radix.counts).load(row);
-      const Value own = share * b.cube + frame.number(unit_pos());
+  return trace_ranking("merge_runs", signature, b, [&](const Ranking& io) {
+    const KeyArray from = key_array(io, b.radix.from);
+    const Value room = io.args[b.radix.room];
+    const Value length = io.args[b.radix.step];
+    each_share(io, (room - 1) / b.cube + 1, [&](const Value& row, const Value& share) {
+      const Value count = io.args.memory(b.radix.counts).load(row);
+      const Value own = share * b.cube + io.number(unit_pos());
       if_(own < count, [&] {
         const Key key = from.load(row * room + own);
         Values starts;
@@ -203,8 +203,8 @@ Kernel merge_runs_kernel(const Signature& signature, const Blueprint& b) {
         const Value greater = count_greater(from, key, starts, sizes, length);
         const Value place = (own & -(length * merge_ways)) + (own & (length - 1)) + greater;
         if_else(
-            length * merge_ways < room, [&] { key_array(frame, b.radix.to).store(row * room + place, key); },
-            [&] { if_(place < frame.args[b.k], [&] { Row(frame, row).emit(place, key); }); });
+            length * merge_ways < room, [&] { key_array(io, b.radix.to).store(row * room + place, key); },
+            [&] { if_(place < io.args[b.k], [&] { RankedRow(io, row).emit(place, key); }); });
       });
     });
   });

@@ -10,15 +10,15 @@ int digits_in(int bits, int digit_bits) { return (bits + digit_bits - 1) / digit
 /// Where digit number `pass` lies in a key. The score's digits come first, from the top, and then the rank's.
 class Digit {
  public:
-  Digit(const Frame& frame, const Value& pass, const Value& size)
-      : score_type_(frame.scoring.type()), rank_type_(size.type()) {
-    const int bits = frame.blueprint.digit_bits;
-    const int score_digits = digits_in(frame.scoring.element_type().element_bits(), bits);
+  Digit(const Ranking& io, const Value& pass, const Value& size)
+      : score_type_(io.scoring.type()), rank_type_(size.type()) {
+    const int bits = io.b.digit_bits;
+    const int score_digits = digits_in(io.scoring.element_type().element_bits(), bits);
     const Value rank_bits = rank_type_.element_bits() - cast(u32, leading_zeros((size - 1) | 1));
     in_score_ = pass < score_digits;
     const Value top =
         select(in_score_, score_type_.element_bits() - pass * bits, rank_bits - (pass - score_digits) * bits);
-    shift_ = max(top, select(in_score_, constant(u32, frame.scoring.spare_bits() + bits), bits)) - bits;
+    shift_ = max(top, select(in_score_, constant(u32, io.scoring.spare_bits() + bits), bits)) - bits;
     mask_ = (constant(u32, 1) << (top - shift_)) - 1;
     const auto bits_from_top = [&](Type type) { return -(constant(type, 2) << cast(type, top - 1)); };
     known_ = {select(in_score_, bits_from_top(score_type_), highest(score_type_)),
@@ -55,15 +55,15 @@ int digit_count(Type element, std::int64_t size, int digit_bits) {
   return digits_in(element.element_bits(), digit_bits) + digits_in(rank_bits, digit_bits);
 }
 
-RadixSelect::RadixSelect(const Frame& frame)
-    : frame_(frame),
+RadixSelect::RadixSelect(const Ranking& io)
+    : io_(io),
       histogram_(shared_array(u32, bins())),
-      scan_(frame.args.address(), frame.blueprint.plane),
-      verdict_(shared_array(frame.args.address(), 3)),
-      floors_(shared_array(frame.scoring.type(), frame.blueprint.cube / frame.blueprint.plane)) {}
+      scan_(io.args.address(), io.b.plane),
+      verdict_(shared_array(io.args.address(), 3)),
+      floors_(shared_array(io.scoring.type(), io.b.cube / io.b.plane)) {}
 
 Progress RadixSelect::start(const Value& count) const {
-  return {{constant(frame_.scoring.type(), 0), frame_.number(0)}, frame_.number(0), count};
+  return {{constant(io_.scoring.type(), 0), io_.number(0)}, io_.number(0), count};
 }
 
 RadixSelect::Start RadixSelect::start(const Items& items, const Value& floor, const Value& reaching) const {
@@ -71,24 +71,23 @@ RadixSelect::Start RadixSelect::start(const Items& items, const Value& floor, co
   each_tile(items, [&](const std::vector<Candidate>& tile) {
     for (const Candidate& one : tile) own.set(own.get() + cast(u32, one.valid && one.key.score > floor));
   });
-  const Value before = scan_.before(frame_.number(own.get()));
-  if_(unit_pos() == cube_dim() - 1, [&] { verdict_.store(0, before + frame_.number(own.get())); });
+  const Value before = scan_.before(io_.number(own.get()));
+  if_(unit_pos() == cube_dim() - 1, [&] { verdict_.store(0, before + io_.number(own.get())); });
   cube_barrier();
   const Value above = verdict_.load(0);
-  const Value is_kth = above < frame_.args[frame_.blueprint.k];
-  const Progress tied{{floor, frame_.number(0)}, above, reaching - above};
-  const int score_digits =
-      digits_in(frame_.scoring.element_type().element_bits(), frame_.blueprint.digit_bits);
+  const Value is_kth = above < io_.args[io_.b.k];
+  const Progress tied{{floor, io_.number(0)}, above, reaching - above};
+  const int score_digits = digits_in(io_.scoring.element_type().element_bits(), io_.b.digit_bits);
   return {Progress::from_state(select(is_kth, tied.as_state(), start(items.size).as_state())),
           select(is_kth, constant(u32, score_digits), 0)};
 }
 
 void RadixSelect::each_tile(const Items& items,
                             const std::function<void(const std::vector<Candidate>&)>& visit) const {
-  const Blueprint& b = frame_.blueprint;
+  const Blueprint& b = io_.b;
   // A plane's units leave the loop together, so that `visit` may use collectives.
-  const Value unit = frame_.number(unit_pos() % b.plane);
-  for_range(items.first + frame_.number(unit_pos()) - unit, items.end, b.cube * b.loads,
+  const Value unit = io_.number(unit_pos() % b.plane);
+  for_range(items.first + io_.number(unit_pos()) - unit, items.end, b.cube * b.loads,
             [&](const Value& first) {
               std::vector<Candidate> tile;
               for (int load = 0; load < b.loads; ++load) {
@@ -104,8 +103,8 @@ void RadixSelect::each_tile(const Items& items,
 }
 
 Value RadixSelect::guess_floor(const Items& items) const {
-  const Blueprint& b = frame_.blueprint;
-  const Variable best(lowest(frame_.scoring.type()));
+  const Blueprint& b = io_.b;
+  const Variable best(lowest(io_.scoring.type()));
   each_tile(items, [&](const std::vector<Candidate>& tile) {
     Values scores{best.get()};
     for (const Candidate& one : tile) scores.push_back(select(one.valid, one.key.score, 0));
@@ -118,19 +117,19 @@ Value RadixSelect::guess_floor(const Items& items) const {
     const Value has_it = best.get() == floor.get();
     best.set(select(has_it, 0, best.get()));
     passed.set(passed.get() + cast(u32, count_ones(ballot(has_it))));
-    break_if(passed.get() >= cast(u32, frame_.args[b.guess_units]));
+    break_if(passed.get() >= cast(u32, io_.args[b.guess_units]));
   });
   if (b.cube == b.plane) return floor.get();
   const Value unit = unit_pos() % b.plane;
   if_(unit == 0, [&] { floors_.store(unit_pos() / b.plane, floor.get()); });
   cube_barrier();
-  return plane_min(floors_.load(min(unit, cast(u32, frame_.args[b.guess_planes]) - 1)));
+  return plane_min(floors_.load(min(unit, cast(u32, io_.args[b.guess_planes]) - 1)));
 }
 
 void RadixSelect::count(const Items& items, const Value& pass, const Key& cut) const {
   for_range(unit_pos(), bins(), cube_dim(), [&](const Value& bin) { histogram_.store(bin, 0); });
   cube_barrier();
-  const Digit digit(frame_, pass, items.size);
+  const Digit digit(io_, pass, items.size);
   each_tile(items, [&](const std::vector<Candidate>& tile) {
     for (const Candidate& one : tile) {
       if_(one.valid && digit.is_level(one.key, cut),
@@ -145,32 +144,31 @@ void RadixSelect::count(const Items& items, const Value& pass, const Key& cut) c
 Progress RadixSelect::narrow(const Progress& progress, const Value& pass, const Value& size,
                              const std::function<Value(const Value&)>& histogram) const {
   const int stretch = bins() / cube_dim();
-  const Value k = frame_.args[frame_.blueprint.k];
+  const Value k = io_.args[io_.b.k];
   const auto bin_at = [&](const Value& i) { return bins() - 1 - unit_pos() * stretch - i; };
-  const Variable total(frame_.number(0));
+  const Variable total(io_.number(0));
   for_range(0, stretch, 1, [&](const Value& i) { total.set(total.get() + histogram(bin_at(i))); });
   const Variable above(progress.above + scan_.before(total.get()));
   if_(above.get() < k && above.get() + total.get() >= k, [&] {
     for_range(0, stretch, 1, [&](const Value& i) {
       const Value level = histogram(bin_at(i));
-      verdict_.store(0, concat(std::array{frame_.number(bin_at(i)), above.get(), level}));
+      verdict_.store(0, concat(std::array{io_.number(bin_at(i)), above.get(), level}));
       above.set(above.get() + level);
       break_if(above.get() >= k);
     });
   });
   cube_barrier();
   const Value verdict = verdict_.load(0, 3);
-  return {Digit(frame_, pass, size).fixed(progress.cut, lane(verdict, 0)), lane(verdict, 1),
-          lane(verdict, 2)};
+  return {Digit(io_, pass, size).fixed(progress.cut, lane(verdict, 0)), lane(verdict, 1), lane(verdict, 2)};
 }
 
 void RadixSelect::collect(const Items& items, const Key& cut, const Destination& to) const {
   each_tile(items, [&](const std::vector<Candidate>& tile) {
     Values survives;
-    Values earlier{frame_.number(0)};
+    Values earlier{io_.number(0)};
     for (const Candidate& one : tile) {
       survives.push_back(one.valid && !(cut > one.key));
-      earlier.push_back(earlier.back() + frame_.number(survives.back()));
+      earlier.push_back(earlier.back() + io_.number(survives.back()));
     }
     const Value first = to.counter(earlier.back());
     if_(earlier.back() > 0 && first + earlier.back() <= to.room, [&] {

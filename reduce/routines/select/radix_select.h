@@ -19,9 +19,9 @@ struct Progress {
 /// The whole cube calls each member together.
 class RadixSelect {
  public:
-  explicit RadixSelect(const Frame& frame);
+  explicit RadixSelect(const Ranking& io);
 
-  int bins() const { return 1 << frame_.blueprint.digit_bits; }
+  int bins() const { return 1 << io_.b.digit_bits; }
   const Buffer& histogram() const { return histogram_; }
 
   /// A score that at least k of the items reach, found in one cheap pass: in each of some planes, the best
@@ -41,7 +41,7 @@ class RadixSelect {
 
   /// Fills the histogram with digit `pass` of the keys that are level with the cut.
   void count(const Items& items, const Value& pass, const Key& cut) const;
-  Value counted(const Value& bin) const { return frame_.number(histogram_.load(bin)); }
+  Value counted(const Value& bin) const { return io_.number(histogram_.load(bin)); }
   /// Fixes that digit of the cut, from a histogram of a sequence of `size`.
   Progress narrow(const Progress& progress, const Value& pass, const Value& size,
                   const std::function<Value(const Value& bin)>& histogram) const;
@@ -62,7 +62,7 @@ class RadixSelect {
   };
   void each_tile(const Items& items, const std::function<void(const std::vector<Candidate>&)>& visit) const;
 
-  const Frame& frame_;
+  const Ranking& io_;
   Buffer histogram_;
   CubeScan scan_;
   Buffer verdict_;

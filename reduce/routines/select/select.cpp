@@ -6,30 +6,30 @@ namespace {
 
 class Selection {
  public:
-  explicit Selection(const Frame& frame)
-      : frame_(frame),
-        b_(frame.blueprint),
-        args_(frame.args),
+  explicit Selection(const Ranking& io)
+      : io_(io),
+        b_(io.b),
+        args_(io.args),
         k_(args_[b_.k]),
-        selector_(frame),
-        keys_(KeyArray::shared(frame.scoring.type(), args_.address(), b_.capacity)),
+        selector_(io),
+        keys_(KeyArray::shared(io.scoring.type(), args_.address(), b_.capacity)),
         counter_(shared_array(args_.address(), 1)),
-        floor_(shared_array(frame.scoring.type(), 1)),
+        floor_(shared_array(io.scoring.type(), 1)),
         groups_(shared_array(b_.levels.empty() ? u16 : args_.address(), b_.list)),
-        ranker_(frame, keys_, groups_, b_.list, selector_.histogram()) {}
+        ranker_(io, keys_, groups_, b_.list, selector_.histogram()) {}
 
   void run(const Value& number) const {
-    const Row row(frame_, number);
+    const RankedRow row(io_, number);
     Survivors survivors;
     for (std::size_t level = b_.levels.size() + 1; level-- > 0;) {
-      Items items = level == 0 ? whole_row(frame_, row)
-                               : whole_level(frame_, b_.levels[level - 1], number, Blueprint::level_line);
+      Items items = level == 0 ? whole_row(io_, row)
+                               : whole_level(io_, b_.levels[level - 1], number, Blueprint::level_line);
       if (level < b_.levels.size()) survivors.floor = narrow_to_groups(items, b_.levels[level], survivors);
       if (level == b_.levels.size() && !b_.guess_planes.is(0)) survivors.floor = selector_.guess_floor(items);
       survivors = sift(items, survivors.floor, level == 0 ? b_.capacity : b_.list - Blueprint::level_line);
     }
     ranker_.place(cast(u32, survivors.count), [&](const Value& place, const Key& key) {
-      if_(frame_.number(place) < k_, [&] { row.emit(frame_.number(place), key); });
+      if_(io_.number(place) < k_, [&] { row.emit(io_.number(place), key); });
     });
   }
 
@@ -43,7 +43,7 @@ class Selection {
   /// costs less than reading the others. Gives the floor then.
   Value narrow_to_groups(Items& items, const Blueprint::Level& above, const Survivors& survivors) const {
     const Value grouped = args_[above.size];
-    const Value unit = frame_.number(unit_pos());
+    const Value unit = io_.number(unit_pos());
     const auto note = [&](const Value& place, const Key& key) {
       groups_.store(place, grouped - 1 - key.rank);
     };
@@ -52,15 +52,15 @@ class Selection {
         are_few,
         [&] {
           ranker_.place_few(cast(u32, survivors.count), [&](const Value& place, const Key& key) {
-            if_(frame_.number(place) < k_, [&] { note(place, key); });
-            if_(frame_.number(place) == k_ - 1, [&] { floor_.store(0, key.score); });
+            if_(io_.number(place) < k_, [&] { note(place, key); });
+            if_(io_.number(place) == k_ - 1, [&] { floor_.store(0, key.score); });
           });
         },
         [&] {
           for_range(unit, survivors.count, b_.cube, [&](const Value& i) { note(i, keys_.load(i)); });
           if_(unit == 0, [&] { floor_.store(0, survivors.floor); });
         });
-    keep_groups(frame_, items, above, groups_, select(are_few, k_, survivors.count));
+    keep_groups(io_, items, above, groups_, select(are_few, k_, survivors.count));
     return floor_.load(0);
   }
 
@@ -69,8 +69,8 @@ class Selection {
   Survivors sift(const Items& items, const Value& floor, int capacity) const {
     const Value few = min(k_ + k_ / 16 + 24, capacity);
     const Value bearable = min(k_ * 2 + 64, capacity);
-    const StateVariable cut({floor.empty() ? constant(frame_.scoring.type(), 0) : floor, frame_.number(0)});
-    const Variable count(floor.empty() ? items.size : frame_.number(0));
+    const StateVariable cut({floor.empty() ? constant(io_.scoring.type(), 0) : floor, io_.number(0)});
+    const Variable count(floor.empty() ? items.size : io_.number(0));
     loop([&] {
       if_(count.get() > bearable, [&] {
         const Key found = find_cut(items, floor, count.get(), few);
@@ -105,16 +105,16 @@ class Selection {
     if_(unit_pos() == 0, [&] { counter_.store(0, 0); });
     cube_barrier();
     const auto deal = [&](const Value& places) {
-      const Variable first(frame_.number(0));
+      const Variable first(io_.number(0));
       if_(places > 0, [&] { first.set(counter_.atomic_add(0, places, {Order::Relaxed, Scope::Cube})); });
       return first.get();
     };
-    selector_.collect(items, cut, {keys_, frame_.number(0), room, deal});
+    selector_.collect(items, cut, {keys_, io_.number(0), room, deal});
     cube_barrier();
     return counter_.load(0);
   }
 
-  const Frame& frame_;
+  const Ranking& io_;
   const Blueprint& b_;
   const Arguments& args_;
   Value k_;
@@ -129,10 +129,9 @@ class Selection {
 }  // namespace
 
 Kernel select_kernel(const Signature& signature, const Blueprint& b) {
-  return trace_frame("select", signature, b, [&](const Frame& frame) {
-    const Selection selection(frame);
-    for_range(frame.number(cube_pos()), frame.args[b.rows], frame.number(cube_count()),
-              [&](const Value& row) { selection.run(row); });
+  return trace_ranking("select", signature, b, [&](const Ranking& io) {
+    const Selection selection(io);
+    each_row(io, [&](const Value& row) { selection.run(row); });
   });
 }
 

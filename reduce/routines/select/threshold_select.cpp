@@ -17,26 +17,26 @@ Value lane_votes(const Value& conditions) {
 
 }  // namespace
 
-ThresholdSelect::ThresholdSelect(const Frame& frame)
-    : frame_(frame),
-      k_(frame.args[frame.blueprint.k]),
-      type_(frame.scoring.type()),
-      step_(std::uint64_t{1} << frame.scoring.spare_bits()),
-      scores_(shared_array(type_, frame.blueprint.capacity + Blueprint::overrun)),
-      ranks_(shared_array(frame.args.address(), frame.blueprint.capacity + Blueprint::overrun)),
-      line_(shared_array(type_, frame.blueprint.line)),
-      count_(frame.number(0)),
+ThresholdSelect::ThresholdSelect(const Ranking& io)
+    : io_(io),
+      k_(io.args[io.b.k]),
+      type_(io.scoring.type()),
+      step_(std::uint64_t{1} << io.scoring.spare_bits()),
+      scores_(shared_array(type_, io.b.capacity + Blueprint::overrun)),
+      ranks_(shared_array(io.args.address(), io.b.capacity + Blueprint::overrun)),
+      line_(shared_array(type_, io.b.line)),
+      count_(io.number(0)),
       floor_(lowest(type_)) {}
 
 /// Deals the items out in turn to about 2k heaps, and takes the k-th best of the heaps' best. Dealt so, the
 /// end of a sorted row falls on k different heaps.
 void ThresholdSelect::guess_floor(const Items& items) const {
   const int line = items.line;
-  const Value heaps = (min(2 * k_, frame_.blueprint.capacity) + (line - 1)) / line * line;
+  const Value heaps = (min(2 * k_, io_.b.capacity) + (line - 1)) / line * line;
   floor_.set(lowest(type_));
   if_(items.size >= 2 * heaps, [&] {
     for_range(0, heaps, line, [&](const Value& at) { scores_.store(at, items.scores(at)); });
-    const Variable heap(frame_.number(0));
+    const Variable heap(io_.number(0));
     for_range(heaps, items.size - (line - 1), line, [&](const Value& at) {
       const Value scores = items.scores(at);
       scores_.store(heap.get(), max(scores_.load(heap.get(), line), scores));
@@ -48,7 +48,7 @@ void ThresholdSelect::guess_floor(const Items& items) const {
 }
 
 void ThresholdSelect::keep(const Items& items, int spare) const {
-  const Value room = min(2 * k_ + 64, frame_.blueprint.capacity);
+  const Value room = min(2 * k_ + 64, io_.b.capacity);
   const Variable number(items.first);
   const Variable bar(floor_.get());
   count_.set(0);
@@ -77,7 +77,7 @@ void ThresholdSelect::take(const Items& items, const Value& position, const Valu
     line_.store(0, scores);
     loop([&] {
       break_if(votes.get() == 0);
-      const Value lane = frame_.number(count_ones(~votes.get() & (votes.get() - 1)));
+      const Value lane = io_.number(count_ones(~votes.get() & (votes.get() - 1)));
       keys().store(count(), {line_.load(lane), items.size - 1 - start - lane});
       count_.set(count() + 1);
       votes.set(votes.get() & (votes.get() - 1));
@@ -87,15 +87,15 @@ void ThresholdSelect::take(const Items& items, const Value& position, const Valu
 
 void ThresholdSelect::keep_best() const {
   const Bracket bracket = bisect(k_);
-  const Variable kept(frame_.number(0));
+  const Variable kept(io_.number(0));
   const Variable places_in_bracket(k_ - bracket.above);
   for_range(0, count(), 1, [&](const Value& i) {
     const Key key = keys().load(i);
     const Value takes_place =
         key.score >= bracket.low && key.score <= bracket.high && places_in_bracket.get() > 0;
     keys().store(kept.get(), key);
-    kept.set(kept.get() + frame_.number(key.score > bracket.high || takes_place));
-    places_in_bracket.set(places_in_bracket.get() - frame_.number(takes_place));
+    kept.set(kept.get() + io_.number(key.score > bracket.high || takes_place));
+    places_in_bracket.set(places_in_bracket.get() - io_.number(takes_place));
   });
   count_.set(k_);
   floor_.set(bracket.low);
@@ -111,11 +111,11 @@ ThresholdSelect::Bracket ThresholdSelect::bisect(const Value& enough) const {
   scores_.store(count(), splat(lowest(type_), block));
 
   const Variable reaching(count());
-  const Variable above(frame_.number(0));
+  const Variable above(io_.number(0));
   loop([&] {
     break_if(reaching.get() <= enough || low.get() == high.get());
     const Value middle = high.get() - (high.get() - low.get()) / (2 * step_) * step_;
-    const Value found = frame_.number(fold_scores(
+    const Value found = io_.number(fold_scores(
         lowest(type_), std::plus(), [&](const Value& scores) { return cast(type_, scores >= middle); }));
     const Value suffices = found >= k_;
     low.set(select(suffices, middle, low.get()));
@@ -147,7 +147,7 @@ void ThresholdSelect::rank(const Buffer& order) const {
       places.set(places.get() + cast(type_, is_ahead));
     });
     for (int i = 0; i < block; ++i)
-      order.store(frame_.number(lane(places.get(), i)), cast(order.type(), first + i));
+      order.store(io_.number(lane(places.get(), i)), cast(order.type(), first + i));
   });
 }
 

@@ -9,7 +9,7 @@ namespace cubefold::topk {
 /// scores are compared, a line at a time.
 class ThresholdSelect {
  public:
-  explicit ThresholdSelect(const Frame& frame);
+  explicit ThresholdSelect(const Ranking& io);
 
   KeyArray keys() const { return KeyArray({scores_, ranks_}); }
 
@@ -33,7 +33,7 @@ class ThresholdSelect {
   void take(const Items& items, const Value& position, const Value& bar) const;
   void keep_best() const;
 
-  const Frame& frame_;
+  const Ranking& io_;
   Value k_;
   Type type_;
   std::uint64_t step_;  // between one score and the next

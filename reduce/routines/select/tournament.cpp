@@ -2,7 +2,7 @@
 // chunk; then the whole plane looks into that chunk, strikes out its best element, and finds the next best.
 // The work is the same for any data.
 #include <cubefold/reduce/blocks/scan.h>
-#include <cubefold/reduce/routines/select/row.h>
+#include <cubefold/reduce/routines/select/ranked_row.h>
 
 namespace cubefold::topk {
 namespace {
@@ -12,21 +12,21 @@ int chunk_stride(int chunk) { return chunk >= 8 ? chunk + 4 : chunk; }
 
 class Tournament {
  public:
-  explicit Tournament(const Frame& frame)
-      : frame_(frame),
-        b_(frame.blueprint),
-        type_(tournament_type(frame.scoring.element_type())),
+  explicit Tournament(const Ranking& io)
+      : io_(io),
+        b_(io.b),
+        type_(tournament_type(io.scoring.element_type())),
         slots_(shared_array(type_, b_.cube / b_.plane * tournament_slots(b_.chunk, b_.plane))),
         base_(unit_pos() / b_.plane * tournament_slots(b_.chunk, b_.plane)),
         unit_(unit_pos() % b_.plane),
         seat_(b_.plane - 1 - unit_) {}
 
-  void play(const Row& row) const {
+  void play(const RankedRow& row) const {
     fill(row);
     plane_barrier();
     const Variable best(best_of_chunk());
     plane_barrier();
-    const Value k = cast(u32, frame_.args[b_.k]);
+    const Value k = cast(u32, io_.args[b_.k]);
     for_range(0, k, b_.plane, [&](const Value& first) {
       // Each unit keeps one round's winner, so that they are written together.
       const StateVariable winner({constant(type_, 0), constant(u32, 0)});
@@ -37,8 +37,7 @@ class Tournament {
       });
       if_(unit_ < rounds, [&] {
         const State own = winner.get();
-        row.emit(frame_.number(first + unit_), cast(frame_.scoring.type(), own[0] - lift()),
-                 frame_.number(own[1]));
+        row.emit(io_.number(first + unit_), cast(io_.scoring.type(), own[0] - lift()), io_.number(own[1]));
       });
     });
     plane_barrier();
@@ -46,17 +45,17 @@ class Tournament {
 
  private:
   /// What raises an integer's score above 0, which marks an empty slot.
-  int lift() const { return frame_.scoring.element_type().is_float() ? 0 : 1; }
+  int lift() const { return io_.scoring.element_type().is_float() ? 0 : 1; }
   Transfer aligned(int lanes) const { return {std::min(lanes * type_.bytes(), 16)}; }
   Value empty_slot() const { return base_ + b_.plane * chunk_stride(b_.chunk); }
 
-  void fill(const Row& row) const {
-    const Value extent = cast(u32, frame_.args[b_.extent]);
+  void fill(const RankedRow& row) const {
+    const Value extent = cast(u32, io_.count());
     Values positions;
     Values lines;
     for (int first = 0; first < b_.plane * b_.chunk; first += b_.plane * b_.line) {
       positions.push_back(unit_ * b_.line + first);
-      const Value scores = row.scores(frame_.number(min(positions.back(), extent - b_.line)));
+      const Value scores = row.scores(io_.number(min(positions.back(), extent - b_.line)));
       lines.push_back(select(positions.back() < extent, cast(type_, scores) + lift(), 0));
     }
     for (std::size_t i = 0; i < lines.size(); ++i) {
@@ -94,7 +93,7 @@ class Tournament {
     return {top, chunk * b_.chunk + within};
   }
 
-  const Frame& frame_;
+  const Ranking& io_;
   const Blueprint& b_;
   Type type_;
   Buffer slots_;
@@ -109,13 +108,13 @@ int tournament_slots(int chunk, int plane) { return plane * chunk_stride(chunk) 
 Type tournament_type(Type element) { return element.bytes() > (element.is_float() ? 4 : 2) ? u64 : u32; }
 
 Kernel tournament_kernel(const Signature& signature, const Blueprint& b) {
-  return trace_frame("tournament", signature, b, [&](const Frame& frame) {
-    const Tournament tournament(frame);
+  return trace_ranking("tournament", signature, b, [&](const Ranking& io) {
+    const Tournament tournament(io);
     const int planes = b.cube / b.plane;
     // The compiler cannot tell that a plane's units agree on their row unless it comes from one of them.
-    const Value first = frame.number(cube_pos()) * planes + frame.number(shuffle(unit_pos() / b.plane, 0));
-    for_range(first, frame.args[b.rows], frame.number(cube_count()) * planes,
-              [&](const Value& row) { tournament.play(Row(frame, row)); });
+    const Value first = io.number(cube_pos()) * planes + io.number(shuffle(unit_pos() / b.plane, 0));
+    for_range(first, io.rows(), io.number(cube_count()) * planes,
+              [&](const Value& row) { tournament.play(RankedRow(io, row)); });
   });
 }
 

@@ -1,49 +1,15 @@
-// The bytes that tell one kind of call from another, and what is remembered under them.
+// What is remembered for each kind of call.
 #pragma once
 
-#include <cstring>
+#include <cubefold/reduce/api/call_key.h>
+
 #include <memory>
-#include <span>
 #include <string>
 #include <string_view>
-#include <type_traits>
 #include <unordered_map>
 #include <utility>
-#include <vector>
 
 namespace cubefold::python {
-
-/// Made to be reused: it keeps its memory, and appends with no call where std::string makes one.
-class Key {
- public:
-  void clear() { size_ = 0; }
-  std::string_view bytes() const { return {memory_.data(), size_}; }
-
-  template <class... T>
-  void add(const T&... values) {
-    static_assert((std::has_unique_object_representations_v<T> && ...), "padding would hold anything");
-    char* next = extend((sizeof(T) + ...));  // NOLINT(bugprone-sizeof-expression)
-    ((std::memcpy(next, static_cast<const void*>(&values), sizeof(T)), next += sizeof(T)),
-     ...);  // NOLINT(bugprone-sizeof-expression)
-  }
-
-  template <class Range>
-  void add_all(const Range& range) {
-    add(static_cast<int>(range.size()));
-    const std::span bytes = std::as_bytes(std::span(range));
-    if (!bytes.empty()) std::memcpy(extend(bytes.size()), bytes.data(), bytes.size());
-  }
-
- private:
-  char* extend(std::size_t bytes) {
-    size_ += bytes;
-    if (size_ > memory_.size()) memory_.resize(2 * size_);
-    return memory_.data() + size_ - bytes;
-  }
-
-  std::vector<char> memory_;
-  std::size_t size_ = 0;
-};
 
 /// The GIL guards it.
 template <class Value>
@@ -75,7 +41,7 @@ class Memo {
 
   std::unordered_map<std::string, std::shared_ptr<Value>, Hash, std::equal_to<>> known_;
   const std::pair<const std::string, std::shared_ptr<Value>>* last_ = nullptr;  // a loop then hashes nothing
-  Key reused_;
+  CallKey reused_;
 };
 
 }  // namespace cubefold::python

@@ -12,9 +12,8 @@ namespace {
 /// Counts instructions, bytes and waits, in microseconds.
 class Model {
  public:
-  Model(const Problem& problem, const DeviceInfo& device, const Plan& plan, const Partition& work)
+  Model(const Problem& problem, const DeviceInfo& device, const Partition& work)
       : device_(device),
-        plan_(plan),
         work_(work),
         rows_(static_cast<double>(work.rows)),
         extent_(static_cast<double>(work.extent)),
@@ -25,11 +24,9 @@ class Model {
     gathered_size_ = std::clamp(stride * size_, size_, 48.0);
   }
 
-  double microseconds() const {
-    if (plan_.routine == Routine::Tournament) return tournament();
-    if (plan_.routine == Routine::Radix) return radix();
-    return device_.target.is_gpu() ? select() : cpu_select();
-  }
+  double microseconds(const TournamentPlan& /*plan*/) const { return tournament(); }
+  double microseconds(const SelectPlan& plan) const { return plan.cube == 1 ? cpu_select() : select(); }
+  double microseconds(const RadixPlan& /*plan*/) const { return radix(); }
 
  private:
   double memory(double bytes) const { return bytes / device_.bytes_per_ns / 1000; }
@@ -42,20 +39,20 @@ class Model {
     const double by_shared = 4.0 * static_cast<double>(device_.target.shared_bytes) /
                              static_cast<double>(work_.shared_bytes + 1024);
     const double resident = std::max(
-        1.0, std::floor(std::min({0.75 * device_.units_per_multiprocessor / plan_.cube, by_shared, 32.0})));
+        1.0, std::floor(std::min({0.75 * device_.units_per_multiprocessor / work_.cube, by_shared, 32.0})));
     const double issuing = std::ceil(cubes / processors) * instructions / 128'000;
-    const double alone = instructions / plan_.cube / 400 + 0.1 * waits;
+    const double alone = instructions / work_.cube / 400 + 0.1 * waits;
     return 1.2 + std::hypot(memory(bytes), issuing, std::ceil(cubes / processors / resident) * alone);
   }
 
   /// Going through some items, with each step waiting for its loads.
   double steps(double items) const { return std::ceil(items / tile()); }
-  double tile() const { return plan_.cube * plan_.loads * work_.line; }
+  double tile() const { return work_.cube * work_.loads * work_.line; }
 
   double tournament() const {
-    const double planes = static_cast<double>(plan_.cube) / device_.target.plane_dim;
+    const double planes = static_cast<double>(work_.cube) / device_.target.plane_dim;
     return launch(rows_ / planes, rows_ * extent_ * gathered_size_,
-                  plan_.cube * (60 + 8 * work_.chunk + 18 * k_), 7 + k_);
+                  work_.cube * (60 + 8 * work_.chunk + 18 * k_), 7 + k_);
   }
 
   double select() const {
@@ -69,12 +66,12 @@ class Model {
     }
     const double kept = std::min(top, k_ * 1.07 + 24);
     const double passes = top <= 2 * k_ + 64 ? 1 : (work_.guess_planes > 0 ? 2 : 3.5);
-    const double sorting = kept * (kept <= std::clamp(2 * plan_.cube, 16, 256)
+    const double sorting = kept * (kept <= std::clamp(2 * work_.cube, 16, 256)
                                        ? 4 * std::max<double>(kept, device_.target.plane_dim)
                                        : (kept <= work_.list ? 150 : 900));
     const double instructions =
         16 * tile() * (passes * steps(top) + steps(gathered)) + sorting +
-        (plan_.cube * 100.0 + 2000) * (passes + static_cast<double>(work_.levels.size()));
+        (work_.cube * 100.0 + 2000) * (passes + static_cast<double>(work_.levels.size()));
     const double first_read = work_.levels.empty() ? extent_ : (k_ * 1.03 + 1) * work_.levels[0].group;
     const double waits = 3 * passes * steps(top) + 3 * steps(gathered) + 10;
     return time + launch(rows_, rows_ * first_read * gathered_size_, instructions, waits);
@@ -104,13 +101,12 @@ class Model {
     const double pass = launch(rows_ * parts, rows_ * extent_ * gathered_size_, 16 * extent_ / parts + 40'000,
                                6 * steps(extent_ / parts) + 10);
     const double sorting = launch(rows_ * std::ceil(room / run), rows_ * room * 16, 200 * run, 40);
-    const double merging = launch(rows_ * room / plan_.cube, rows_ * room * 16, plan_.cube * 400.0, 40);
+    const double merging = launch(rows_ * room / work_.cube, rows_ * room * 16, work_.cube * 400.0, 40);
     return (work_.passes > 0 ? 3 : 1) * pass + 1.5 * static_cast<double>(work_.passes) + sorting +
            merging * std::max(1.0, std::ceil(std::log2(room / run) / 2));
   }
 
   const DeviceInfo& device_;
-  const Plan& plan_;
   const Partition& work_;
   double rows_, extent_, k_, size_;
   double gathered_size_;
@@ -121,66 +117,59 @@ int usual_line(const Problem& problem) {
   return layout.reduced[0].strides[layout.lead] == 1 ? std::min(16 / problem.element_bytes(), 8) : 1;
 }
 
-bool suits(const Problem& problem) { return problem.signature->traits().ranks && !problem.segments; }
+constexpr std::array groups{1, 16, 32, 64, 128, 256, 512};
 
-std::vector<Estimate> estimates(const Problem& problem, const DeviceInfo& device,
-                                const Misalignments& /*misalignments*/) {
-  std::vector<Estimate> found;
-  const auto consider = [&](const Plan& plan) {
-    const Partition work(problem, device.target, plan);
-    if (work.objection == nullptr) found.push_back({Model(problem, device, plan, work).microseconds(), plan});
-  };
-  constexpr std::array groups{1, 16, 32, 64, 128, 256, 512};
+/// The loads that put so many elements in flight.
+int loads_for(const Problem& problem, int elements) {
   const int line = usual_line(problem);
-  const auto loads_for = [&](int items) {
-    return std::clamp(items / static_cast<int>(std::gcd(problem.layout.count(), line)), 1, 64 / line);
-  };
-  const auto consider_radix = [&](int cube, int cubes_each) {
-    consider({.routine = Routine::Radix,
-              .cube = cube,
-              .line = line,
-              .loads = loads_for(8),
-              .cubes = device.multiprocessors * cubes_each});
-  };
-  if (!device.target.is_gpu()) {
-    for (const int group : groups)
-      consider({.routine = Routine::Select, .line = Blueprint::widest_cpu_line, .group = group});
-    consider_radix(1, 4);
-    return found;
-  }
+  return std::clamp(elements / static_cast<int>(std::gcd(problem.layout.count(), line)), 1, 64 / line);
+}
+
+template <class Typed>
+void consider(std::vector<Estimate>& found, const Context& context, const Typed& plan) {
+  const Partition work(context.problem, context.device.target, plan);
+  if (work.objection == nullptr)
+    found.push_back({Model(context.problem, context.device, work).microseconds(plan), plan});
+}
+
+}  // namespace
+
+std::vector<Estimate> search_cpu(const Context& context, const Search& /*search*/) {
+  const Problem& problem = context.problem;
+  std::vector<Estimate> found;
+  for (const int group : groups)
+    consider(found, context, SelectPlan{.line = Blueprint::widest_cpu_line, .group = group});
+  consider(found, context,
+           RadixPlan{1, usual_line(problem), loads_for(problem, 8), 4 * context.device.multiprocessors});
+  return found;
+}
+
+std::vector<Estimate> search_gpu(const Context& context, const Search& /*search*/) {
+  const Problem& problem = context.problem;
+  const DeviceInfo& device = context.device;
+  const int line = usual_line(problem);
+  std::vector<Estimate> found;
   for (int cube = device.target.plane_dim; cube <= max_cube_dim; cube *= 2) {
-    consider({.routine = Routine::Tournament, .cube = cube, .line = line});
-    for (const int items : {4, 8}) {
+    consider(found, context, TournamentPlan{cube, line});
+    for (const int elements : {4, 8}) {
       for (const int group : groups)
-        consider({.routine = Routine::Select,
-                  .cube = cube,
-                  .line = line,
-                  .loads = loads_for(items),
-                  .group = group});
+        consider(found, context, SelectPlan{cube, line, loads_for(problem, elements), group});
     }
-    if (cube >= 256) consider_radix(cube, device.units_per_multiprocessor / cube);
+    const int resident = device.multiprocessors * (device.units_per_multiprocessor / cube);
+    if (cube >= 256) consider(found, context, RadixPlan{cube, line, loads_for(problem, 8), resident});
   }
   return found;
 }
 
 std::vector<Plan> one_of_each_routine(const Problem& problem, const Target& target) {
-  const int cube = target.is_gpu() ? 4 * target.plane_dim : 1;
+  const bool gpu = target.is_gpu();
+  const int cube = gpu ? 4 * target.plane_dim : 1;
   const int line = usual_line(problem);
-  const int wide = target.is_gpu() ? line : Blueprint::widest_cpu_line;
-  const int loads = target.is_gpu() ? 2 : 1;
-  std::vector<Plan> plans{
-      {.routine = Routine::Tournament, .cube = 2 * target.plane_dim, .line = line},
-      {.routine = Routine::Select, .cube = target.plane_dim, .line = wide},
-      {.routine = Routine::Select, .cube = cube, .line = wide, .loads = loads, .group = 16},
-      {.routine = Routine::Radix, .cube = cube, .line = line, .loads = 2, .cubes = 16}};
-  std::erase_if(plans,
-                [&](const Plan& plan) { return Partition(problem, target, plan).objection != nullptr; });
+  const int wide = gpu ? line : Blueprint::widest_cpu_line;
+  std::vector<Plan> plans{TournamentPlan{2 * target.plane_dim, line}, SelectPlan{target.plane_dim, wide},
+                          SelectPlan{cube, wide, gpu ? 2 : 1, 16}, RadixPlan{cube, line, 2, 16}};
+  std::erase_if(plans, [&](const Plan& plan) { return plan.objection(problem, target) != nullptr; });
   return plans;
 }
-
-}  // namespace
-
-constinit const Family family{suits,     objection_of<Partition>, schedule, workspace_limit,
-                              estimates, one_of_each_routine};
 
 }  // namespace cubefold::topk

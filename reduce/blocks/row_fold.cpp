@@ -1,0 +1,125 @@
+#include <cubefold/reduce/blocks/row_fold.h>
+
+namespace cubefold {
+namespace {
+
+class RowFold {
+ public:
+  RowFold(const TileReader& reader, const Row& row, const Share& share)
+      : reader_(reader),
+        signature_(reader.signature),
+        b_(reader.blueprint()),
+        args_(reader.args),
+        row_(row),
+        share_(share),
+        zero_(constant(args_.address(), 0)),
+        member_(share.member.empty() ? zero_ : share.member),
+        count_(row.count.empty() ? args_[b_.count] : row.count),
+        head_(has_head() ? min(-reader.misalignment(row) & (b_.line - 1), count_) : zero_),
+        lines_(has_head() || !row.count.empty() ? (count_ - head_) / reader.along()
+                                                : args_[b_.reduced_lines]) {}
+
+  State run() const {
+    const Row body = has_head() ? reader_.advanced(row_, head_) : row_;
+    const TileForm form = reader_.form(share_.loads, share_.team);
+    const auto step = [&](const State& state, const TileLines& lines) {
+      return signature_.step(state, form, reader_.load(body, reordered(lines)).tile, b_.uses_hook);
+    };
+    const State state =
+        walk(signature_, route(),
+             {[&] { return signature_.begin(form, b_.uses_hook); }, step,
+              [&](const State& s) { return signature_.end(s, form, b_.uses_hook); }, form.lanes});
+    if (b_.end == LineEnd::Exact || b_.end == LineEnd::Masked) return state;
+    return b_.end == LineEnd::RunTails ? with_tails_of_runs(state) : with_ends_of_row(state);
+  }
+
+ private:
+  bool has_head() const { return b_.end == LineEnd::HeadAndTail; }
+  /// The unit's place among all that share the row.
+  Value sharer() const { return share_.part ? share_.part->number * share_.team + member_ : member_; }
+
+  Walk route() const {
+    Walk route{member_,      lines_,          zero_ + share_.team * share_.loads, share_.loads, share_.team,
+               share_.depth, share_.all_whole};
+    if (const auto& part = share_.part) {
+      const Value start = part->number * part->step;
+      route.first = start + member_;
+      route.end = min(lines_, start + part->span);
+      route.stride = part->stride;
+    }
+    return route;
+  }
+
+  TileLines reordered(TileLines lines) const {
+    if (!share_.reorder) return lines;
+    const Value moved = share_.reorder(lines.first / share_.loads) * share_.loads - lines.first;
+    lines.positions = each(lines.positions, [&](const Value& position) { return position + moved; });
+    return lines;
+  }
+
+  /// A stretch of the innermost reduced dimension, whose whole lines lie from `head` to `tail`.
+  struct Run {
+    Row row;
+    Value head, tail, end;
+  };
+
+  /// The members of the first part share them.
+  State with_ends_of_row(const State& state) const {
+    const int past_all_pieces = 2 * b_.line;
+    const Value first = sharer();
+    return add_ends(state, {row_, head_, head_ + lines_ * b_.line, count_},
+                    select(first < share_.team, first, past_all_pieces), share_.team);
+  }
+
+  /// Each unit has some runs of its own.
+  State with_tails_of_runs(const State& state) const {
+    const Value sharers = (share_.part ? share_.part->count : zero_ + 1) * share_.team;
+    const Value extent = args_[b_.run_extent];
+    const Value lines = args_[b_.reduced.axes[0].extent.value];
+    const Walk route{sharer(), args_[b_.runs], sharers, 1, 1, share_.tails_depth};
+    const State tails = walk_states(signature_, route, reader_.lanes(), [&](const Value& run) {
+      Values offsets = locate(args_, b_.reduced, run * lines, row_.offsets);
+      if (b_.ordered) offsets.back() = offsets.back() + run * extent;
+      return add_ends(signature_.identity(reader_.lanes()), {{offsets}, zero_, lines * b_.line, extent},
+                      zero_, 1);
+    });
+    return signature_.combine(state, tails);
+  }
+
+  /// Adds every `step`-th piece of the elements before and after a run's whole lines.
+  State add_ends(const State& state, const Run& run, const Value& first, int step) const {
+    const Value head_pieces = (run.head + (b_.piece - 1)) / b_.piece;
+    const Value pieces = head_pieces + (run.end - run.tail + (b_.piece - 1)) / b_.piece;
+    const StateVariable total(state);
+    for_range(first, pieces, step, [&](const Value& piece) {
+      const Value in_head = piece < head_pieces;
+      const Value start = select(in_head, piece * b_.piece, run.tail + (piece - head_pieces) * b_.piece);
+      const Value inside = min(select(in_head, run.head, run.end) - start, b_.piece);
+      const State lifted = reader_.lift_piece(reader_.advanced(run.row, start), inside);
+      total.set(signature_.combine(total.get(), lifted));
+    });
+    return total.get();
+  }
+
+  const TileReader& reader_;
+  const Signature& signature_;
+  const TileReader::Blueprint& b_;
+  const Arguments& args_;
+  const Row& row_;
+  const Share& share_;
+  Value zero_, member_, count_;
+  Value head_;  // the elements before the first aligned line
+  Value lines_;
+};
+
+}  // namespace
+
+State fold_row_by_lanes(const TileReader& reader, const Row& row, const Share& share) {
+  return RowFold(reader, row, share).run();
+}
+
+State fold_row(const TileReader& reader, const Row& row, const Share& share) {
+  return fold_lanes(reader.signature, fold_row_by_lanes(reader, row, share), reader.results());
+}
+
+}  // namespace cubefold

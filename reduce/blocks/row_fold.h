@@ -1,0 +1,34 @@
+// Folds one unit's share of a row into a state: its tiles, and the elements at the row's ends. Internal.
+#pragma once
+
+#include <cubefold/reduce/blocks/reader.h>
+
+namespace cubefold {
+
+/// Which of a row's lines a unit takes. By default it takes all, one at a time.
+struct Share {
+  /// The units that take lines in turn, and this one's place among them.
+  int team = 1;
+  Value member = {};
+  int loads = 1;
+  /// As in Walk, for the lines and for the tails of runs.
+  int depth = 1, tails_depth = 1;
+  bool all_whole = false;
+
+  /// Where several teams share the row, each takes one part. The last three count lines: between the starts
+  /// of parts, the most that one covers, and between a unit's tiles.
+  struct Part {
+    Value number, count;
+    Value step, span, stride;
+  };
+  std::optional<Part> part = {};
+  /// If given, says which tile to take at each turn. The walk may then use no index.
+  std::function<Value(const Value& turn)> reorder = {};
+};
+
+/// Gives a state with a lane for each of the row's results.
+State fold_row(const TileReader& reader, const Row& row, const Share& share);
+/// The same before the lanes of a parallel line are combined.
+State fold_row_by_lanes(const TileReader& reader, const Row& row, const Share& share);
+
+}  // namespace cubefold

@@ -1,0 +1,58 @@
+#include <cubefold/ir/fail.h>
+#include <cubefold/reduce/planning/family.h>
+
+#include <algorithm>
+
+namespace cubefold {
+namespace {
+
+template <class Ask>
+auto from_all(const Problem& problem, Ask ask) {
+  decltype(ask(*families()[0])) all;
+  for (const Family* family : families()) {
+    if (family->suits(problem)) std::ranges::move(ask(*family), std::back_inserter(all));
+  }
+  return all;
+}
+
+}  // namespace
+
+Plan parse_plan(std::string_view name) {
+  PlanWords words(name);
+  for (const Family* family : families()) {
+    std::optional<Plan> plan = family->parse(words);
+    if (!plan) continue;
+    plan->wide = words.take("wide");
+    if (words.at_end()) return *plan;
+    break;
+  }
+  words.refuse();
+}
+
+std::size_t workspace_limit(const Problem& problem) {
+  if (problem.is_empty()) return 0;
+  return std::ranges::max(
+      from_all(problem, [&](const Family& family) { return std::vector{family.workspace_limit(problem)}; }));
+}
+
+std::vector<Plan> candidates(const Context& context, const Search& search) {
+  std::vector<Estimate> found = from_all(context.problem, [&](const Family& family) {
+    return (context.device.target.is_gpu() ? family.search_gpu : family.search_cpu)(context, search);
+  });
+  if (found.empty()) unsupported("no routine can serve this request on {}", context.device.name);
+  std::ranges::stable_sort(found, {}, &Estimate::microseconds);
+  std::vector<Plan> plans;
+  for (const auto& [microseconds, plan] : found) {
+    if (plans.size() == search.most || (search.prunes && microseconds > 2 * found[0].microseconds)) break;
+    plans.push_back(plan);
+  }
+  return plans;
+}
+
+std::vector<Plan> one_of_each_routine(const Context& context) {
+  return from_all(context.problem, [&](const Family& family) {
+    return family.one_of_each_routine(context.problem, context.device.target);
+  });
+}
+
+}  // namespace cubefold

@@ -1,0 +1,41 @@
+// The dense routine's plan. kernel.h describes the routine. Internal.
+#pragma once
+
+#include <cubefold/reduce/planning/family.h>
+
+namespace cubefold::dense {
+
+/// How the states of cubes that share a row come together.
+enum class Merge : std::uint8_t {
+  None,      ///< No row is shared.
+  Chained,   ///< In a second launch.
+  LastCube,  ///< In the last cube to finish, which adds in the same order.
+  Atomic,    ///< By atomic adds to the output, in any order.
+};
+
+struct DensePlan {
+  // As in TileSizes.
+  Lines lines = Lines::Parallel;
+  int team = 1, cube = 1, line = 1, loads = 1;
+  int band = 1;     ///< On a GPU: transposed outputs are written in bands of this many rows.
+  int streams = 1;  ///< On a CPU: it reads this many streams of memory in turn.
+  int run = 1;      ///< The rows that a team takes side by side.
+  Merge merge = Merge::None;
+  int cubes = 0;  ///< Rows are split until the launch has up to this many cubes.
+
+  TileSizes sizes() const { return {lines, team, cube, line, loads}; }
+
+  // As in Plan.
+  static bool suits(const Problem& problem) { return problem.signature->has_state() && !problem.segments; }
+  std::string name(const Target& target) const;
+  const char* objection(const Problem& problem, const Target& target) const;
+  Schedule schedule(const Context& context) const;
+  DensePlan plainest() const;
+  DensePlan shared_among(int count, bool adds_atomically) const;
+
+  friend auto operator<=>(const DensePlan&, const DensePlan&) = default;
+};
+
+extern const Family family;
+
+}  // namespace cubefold::dense

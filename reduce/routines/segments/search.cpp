@@ -1,0 +1,165 @@
+// The segmented plans worth considering. Only the mean length is known, so each suits any spread, and the
+// estimates only put the usual best first.
+#include <cubefold/reduce/routines/segments/partition.h>
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+
+namespace cubefold::segmented {
+namespace {
+
+/// The states of a unit's run of cells are all in registers at once.
+constexpr int run_bytes = 128;
+
+/// A kernel here holds its tile hook several times over, so a long one gets the shortest tiles.
+bool is_heavy(const Problem& problem) { return problem.signature->effort().element > 24; }
+
+/// The plan of that kind of lines that a device usually runs best, but for its number of cubes.
+TeamsPlan usual_plan(const Problem& problem, const Target& target, Lines lines) {
+  const Layout& layout = problem.layout;
+  const bool gpu = target.is_gpu();
+  const int size = problem.element_bytes();
+  const Dim& along = line_dim(layout, lines);
+  TeamsPlan plan{.lines = lines, .team = std::min(8, target.plane_dim), .cube = gpu ? 128 : 1, .tiny = 32};
+  if (along.strides[layout.lead] == 1 && !is_heavy(problem)) plan.line = target.line_bytes / size;
+  if (lines == Lines::Perpendicular) {
+    // A plane's lines need not be longer than the rows.
+    const auto needed = static_cast<int>(
+        std::bit_ceil<std::uint64_t>(std::min<std::int64_t>(ceil_div(along.extent, target.plane_dim), 256)));
+    plan.line = std::min(gpu ? plan.line : 4 * plan.line, needed);
+    while (gpu && along.extent % plan.line != 0) plan.line /= 2;
+  }
+  const std::int64_t bytes = std::int64_t{size} * plan.line * (is_packed(lines) ? layout.kept[0].extent : 1);
+  if (!is_heavy(problem))
+    plan.loads = lines == Lines::Perpendicular || bytes < 8 ? 8 : (bytes <= 32 || !gpu ? 4 : 2);
+  return plan;
+}
+
+/// A cell is `lines` lines, or with 0 one element, and a unit's part of a window about `loads` of the widest
+/// loads.
+WindowsPlan with_windows(const Problem& problem, const TeamsPlan& usual, const Target& target, int lines,
+                         int loads) {
+  const int width = is_packed(usual.lines) ? static_cast<int>(problem.layout.kept[0].extent) : 1;
+  const int row = problem.element_bytes() * width;
+  WindowsPlan plan{.lines = usual.lines, .cube = usual.cube, .line = usual.line, .cubes = usual.cubes};
+  if (is_packed(plan.lines)) plan.line = full_line(problem, target, plan.lines);
+  plan.cell = std::max(1, plan.line * lines);
+  plan.run = std::clamp(
+      static_cast<int>(std::bit_ceil<std::uint64_t>(ceil_div(loads * target.line_bytes, plan.cell * row))), 2,
+      32);
+  const int state = width * problem.signature->state_bytes();
+  while (plan.run > 2 && plan.run * plan.cell > plan.line && plan.run * state > run_bytes) plan.run /= 2;
+  plan.loads = std::clamp(
+      static_cast<int>(std::bit_floor<unsigned>(loads * target.line_bytes / (plan.line * row))), 1, 8);
+  return plan;
+}
+
+/// A GPU's kernel reads packed rows element by element in several places, and many at once take seconds to
+/// compile.
+bool compiles_quickly(const Problem& problem, Lines lines, int rows_at_once) {
+  return !is_packed(lines) || rows_at_once * problem.layout.kept[0].extent <= 64;
+}
+
+/// Cells of one element make the scan longer, and save each segment its fringes. For a sum they break even at
+/// about 25 lines a segment.
+bool suits_single_elements(const Problem& problem, const TeamsPlan& plan) {
+  const double mean =
+      static_cast<double>(problem.layout.count()) / static_cast<double>(problem.segment_count);
+  return is_packed(plan.lines) || mean * std::sqrt(problem.signature->effort().combine) < 25 * plan.line;
+}
+
+Lines best_lines(const Layout& layout) {
+  const Dim& kept = layout.kept[0];
+  const std::int64_t step = std::abs(layout.reduced[0].strides[layout.lead]);
+  if (kept.extent == 1 || (step != 0 && step < kept.strides[layout.lead])) return Lines::Parallel;
+  return kept.extent <= short_row ? Lines::PackedColumns : Lines::Perpendicular;
+}
+
+TeamsPlan usual_plan(const Problem& problem, const Target& target) {
+  const TeamsPlan best = usual_plan(problem, target, best_lines(problem.layout));
+  return best.objection(problem, target) == nullptr ? best : usual_plan(problem, target, Lines::Parallel);
+}
+
+double distance(double a, double b) { return std::abs(std::log2(a / b)); }
+
+/// Adds the plan on a few numbers of cubes, if it can serve. `steps` is how far it is from the usual best.
+template <class Typed>
+void consider(std::vector<Estimate>& found, const Context& context, Typed plan, double steps,
+              int least_resident) {
+  const Partition work(context.problem, context.device.target, plan);
+  if (work.objection != nullptr) return;
+  // At best every worker is resident from the start.
+  const int usual_cubes = context.device.multiprocessors * std::max(work.resident, least_resident);
+  for (const int quarters : {3, 4, 8}) {
+    plan.cubes = std::max(1, usual_cubes * quarters / 4);
+    found.push_back({1 + 0.05 * (steps + distance(quarters, 4)), plan});
+  }
+}
+
+/// The plan with half its loads, with as many, and with up to `most`, each with how many steps that is.
+template <class Typed>
+std::vector<std::pair<Typed, double>> with_other_loads(Typed plan, int most) {
+  std::vector<std::pair<Typed, double>> plans;
+  const int usual = plan.loads;
+  for (plan.loads = std::max(1, usual / 2); plan.loads <= most; plan.loads *= 2)
+    plans.emplace_back(plan, distance(plan.loads, usual));
+  return plans;
+}
+
+}  // namespace
+
+std::vector<Estimate> search_cpu(const Context& context, const Search& /*search*/) {
+  const TeamsPlan usual = usual_plan(context.problem, context.device.target);
+  std::vector<Estimate> found;
+  for (const auto& [plan, steps] : with_other_loads(usual, 2 * usual.loads))
+    consider(found, context, plan, steps, 8);
+  return found;
+}
+
+std::vector<Estimate> search_gpu(const Context& context, const Search& /*search*/) {
+  const Problem& problem = context.problem;
+  const TeamsPlan usual = usual_plan(problem, context.device.target);
+  std::vector<Estimate> found;
+  for (auto [plan, steps] : with_other_loads(usual, 2 * usual.loads)) {
+    if (!compiles_quickly(problem, plan.lines, plan.loads)) continue;
+    consider(found, context, plan, 4 + steps, 4);
+    plan.team /= 2;
+    if (is_parallel(plan.lines)) consider(found, context, plan, 5 + steps, 4);
+  }
+  if (!is_parallel(usual.lines) || is_heavy(problem)) return found;
+
+  const auto consider_windows = [&](int lines, int loads, double further) {
+    const WindowsPlan windows = with_windows(problem, usual, context.device.target, lines, loads);
+    if (!compiles_quickly(problem, windows.lines, 2 * windows.cell)) return;
+    for (const auto& [plan, steps] : with_other_loads(windows, windows.loads))
+      consider(found, context, plan, further + steps, 4);
+  };
+  const bool are_short = suits_single_elements(problem, usual);
+  for (const int loads : {2, 4}) consider_windows(0, loads, (are_short ? 0 : 1) + distance(loads, 4));
+  for (const int loads : {4, 8}) consider_windows(1, loads, (are_short ? 1 : 0) + distance(loads, 8));
+  consider_windows(2, 8, 2);
+  return found;
+}
+
+std::vector<Plan> one_of_each_routine(const Problem& problem, const Target& target) {
+  std::vector<Plan> plans;
+  for (const Lines lines : {Lines::Parallel, Lines::Perpendicular, Lines::PackedColumns}) {
+    TeamsPlan plan = usual_plan(problem, target, lines);
+    plan.loads = std::min(plan.loads, 2);
+    plan.cube = std::min(plan.cube, 2 * target.plane_dim);
+    for (const int cubes : {1, 200}) {
+      plan.cubes = cubes;
+      plans.emplace_back(plan);
+    }
+    plan.cubes = 3;
+    for (const int cell : {0, 1}) {
+      const WindowsPlan windows = with_windows(problem, plan, target, cell, 2);
+      if (compiles_quickly(problem, lines, 2 * windows.cell)) plans.emplace_back(windows);
+    }
+  }
+  std::erase_if(plans, [&](const Plan& plan) { return plan.objection(problem, target) != nullptr; });
+  return plans;
+}
+
+}  // namespace cubefold::segmented

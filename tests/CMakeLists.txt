@@ -92,6 +92,7 @@ add_dependencies(test_lifetime cubefold)
 add_test(NAME embedding.lifetime COMMAND test_lifetime)
 set_tests_properties(embedding.lifetime PROPERTIES ENVIRONMENT CUBEFOLD_CACHE=off)
 
+add_test(NAME layers COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/layers)
 add_test(NAME package.installed COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/package/check installed ${PROJECT_BINARY_DIR})
 if(CUBEFOLD_BUILD_PYTHON)
   add_test(NAME python COMMAND ${Python_EXECUTABLE} -m pytest WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})

@@ -147,6 +147,8 @@ void cubefold_operation_destroy(cubefold_operation* operation);
 
 size_t cubefold_operation_inputs(const cubefold_operation* operation);
 size_t cubefold_operation_outputs(const cubefold_operation* operation);
+/// How many run-time scalars each call gives it.
+size_t cubefold_operation_scalars(const cubefold_operation* operation);
 
 // Reductions
 
@@ -172,6 +174,8 @@ typedef struct cubefold_options {
   int32_t segments;
   int64_t segment_size;
   int64_t first_index;
+  const double* scalars;
+  size_t scalar_count;
   int32_t convert_elements;
   int32_t reserved;  ///< 0.
 } cubefold_options;
@@ -207,6 +211,12 @@ cubefold_status cubefold_reduction_tune(const cubefold_reduction* reduction, voi
 cubefold_status cubefold_reduction_run(const cubefold_reduction* reduction, const void* const* inputs,
                                        void* const* outputs, void* workspace, size_t workspace_bytes,
                                        void* stream);
+
+/// The same, with these values in place of the scalars that it was prepared with.
+cubefold_status cubefold_reduction_run_with_scalars(const cubefold_reduction* reduction,
+                                                    const void* const* inputs, void* const* outputs,
+                                                    const double* scalars, size_t scalar_count,
+                                                    void* workspace, size_t workspace_bytes, void* stream);
 
 /// Checks offsets (one tensor), or begins and ends (two), against an axis of `extent`. It waits for `stream`.
 cubefold_status cubefold_validate_segments(cubefold_device* device, int64_t extent,

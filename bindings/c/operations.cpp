@@ -88,3 +88,7 @@ size_t cubefold_operation_inputs(const cubefold_operation* operation) {
 size_t cubefold_operation_outputs(const cubefold_operation* operation) {
   return operation != nullptr ? operation->operation.outputs() : 0;
 }
+
+size_t cubefold_operation_scalars(const cubefold_operation* operation) {
+  return operation != nullptr ? operation->operation.scalars().size() : 0;
+}

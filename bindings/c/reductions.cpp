@@ -61,6 +61,8 @@ Options options_of(const cubefold_options* pointer) {
   options.identity_if_empty = given.identity_if_empty != 0;
   options.allow_atomics = given.allow_atomics != 0;
   options.convert_elements = given.convert_elements != 0;
+  const std::span scalars = array(given.scalars, given.scalar_count, "scalars");
+  options.scalars.assign(scalars.begin(), scalars.end());
   options.first_index = given.first_index;
   options.segments = segments_of(given);
   return options;
@@ -122,11 +124,19 @@ cubefold_status cubefold_reduction_tune(const cubefold_reduction* reduction, voi
 cubefold_status cubefold_reduction_run(const cubefold_reduction* reduction, const void* const* inputs,
                                        void* const* outputs, void* workspace, size_t workspace_bytes,
                                        void* stream) {
+  return cubefold_reduction_run_with_scalars(reduction, inputs, outputs, nullptr, 0, workspace,
+                                             workspace_bytes, stream);
+}
+
+cubefold_status cubefold_reduction_run_with_scalars(const cubefold_reduction* reduction,
+                                                    const void* const* inputs, void* const* outputs,
+                                                    const double* scalars, size_t scalar_count,
+                                                    void* workspace, size_t workspace_bytes, void* stream) {
   return guarded([&] {
     const Reduction& prepared = reduction_of(reduction);
     prepared.run(array(inputs, reduction->inputs, "inputs"),
-                 array(outputs, prepared.outputs().size(), "outputs"), {stream},
-                 {workspace, workspace_bytes});
+                 array(outputs, prepared.outputs().size(), "outputs"), {stream}, {workspace, workspace_bytes},
+                 array(scalars, scalar_count, "scalars"));
   });
 }
 

@@ -32,6 +32,7 @@ Options options_of(const Call& call) {
   if (!call.strategy.is_none()) options.strategy = nb::str(call.strategy).c_str();
   options.first_index = call.first_index;
   options.segments = call.segments;
+  options.scalars.assign(call.scalars.begin(), call.scalars.end());
   return options;
 }
 
@@ -190,7 +191,7 @@ nb::object run(const Call& call) {
     const auto prepared =
         known.find([&](CallKey& key) { parsed.describe(key); }, [&] { return prepare(parsed); });
     if (call.validate) validate(parsed, prepared->device);
-    const nb::object made = run(*prepared, parsed.operands.all(), call.inputs.size());
+    const nb::object made = run(*prepared, parsed.operands.all(), call.inputs.size(), call.scalars);
     for (const View& output : parsed.operands.outputs()) output.write_back();
     return prepared->makers.empty() ? nb::borrow(call.out) : made;
   });
@@ -212,7 +213,8 @@ Prepared prepare(const Call& call) {
   return waiting_at_shutdown([&] { return prepare(Parsed(call)); });
 }
 
-nb::object run(Prepared& prepared, std::span<const View> operands, std::size_t inputs) {
+nb::object run(Prepared& prepared, std::span<const View> operands, std::size_t inputs,
+               std::span<const double> scalars) {
   const std::vector<ArrayMaker>& makers = prepared.makers;
   const std::optional<Stream> stream = stream_of(operands[0]);
   std::array<void*, max_operands> data;
@@ -230,7 +232,8 @@ nb::object run(Prepared& prepared, std::span<const View> operands, std::size_t i
       if (operands[0].library().lends_memory) forks_wait.emplace();
     }
     const std::span addresses(data.data(), count);
-    prepared.reduction.run(addresses.first(inputs), addresses.subspan(inputs), stream.value_or(Stream{}));
+    prepared.reduction.run(addresses.first(inputs), addresses.subspan(inputs), stream.value_or(Stream{}), {},
+                           scalars);
     if (!stream) prepared.device.synchronize();
   }
   prepared.has_run = true;

@@ -27,6 +27,7 @@ struct Call {
   Step step = Step::Whole;
   nb::handle elements = Py_None;  ///< The dtype that states were made from.
   std::int64_t first_index = 0;
+  std::span<const double> scalars = {};
 
   Access access = Access::Read;  ///< To the inputs.
 };
@@ -50,6 +51,7 @@ struct Prepared {
 // The two halves of run(), for a caller that tells its calls apart by itself.
 Prepared prepare(const Call& call);
 /// Takes the inputs and then any outputs, with the specs and the place that were prepared for.
-nb::object run(Prepared& prepared, std::span<const View> operands, std::size_t inputs);
+nb::object run(Prepared& prepared, std::span<const View> operands, std::size_t inputs,
+               std::span<const double> scalars = {});
 
 }  // namespace cubefold::python

@@ -150,7 +150,8 @@ void define_run(nb::module_& module) {
       [](std::string_view name, const nb::tuple& arrays, handle axis, Flag keepdims, handle dtype, handle out,
          std::optional<Segments::Form> form, std::int64_t size, Flag validate, Step step, handle elements,
          std::int64_t first_index, std::optional<std::int64_t> k, Flag largest, Flag with_indices,
-         std::optional<double> correction, Flag reproducible, handle index_dtype, handle strategy) {
+         std::optional<double> correction, Flag reproducible, handle index_dtype, handle strategy,
+         const std::vector<double>& scalars) {
         std::vector<handle> inputs;
         for (const handle array : arrays) inputs.push_back(array);
         return run({name,
@@ -166,12 +167,13 @@ void define_run(nb::module_& module) {
                     validate && form,
                     step,
                     elements,
-                    first_index});
+                    first_index,
+                    scalars});
       },
       "name"_a, "inputs"_a, none("axis"), "keepdims"_a = false, none("dtype"), none("out"), none("form"),
       "size"_a = 0, "validate"_a = false, "step"_a = Step::Whole, none("elements"), "first_index"_a = 0,
       none("k"), "largest"_a = true, "with_indices"_a = false, none("correction"), "reproducible"_a = false,
-      none("index_dtype"), none("strategy"));
+      none("index_dtype"), none("strategy"), "scalars"_a = std::vector<double>());
 }
 
 /// For torch.py.

@@ -199,6 +199,30 @@ TEST_CASE("mistakes come back as statuses with messages") {
   refused(prepare({nullptr, CUBEFOLD_F32, 2, nullptr, nullptr}), "'shape' is null");
 }
 
+TEST_CASE("C gives run-time scalars with the options, or with each run") {
+  const auto times = [](const Reading& x) { return Values{x.elements[0] * x.scalars[0]}; };
+  const cubefold_operation scaled{fuse_read(ops::sum(), {.scalars = {f32}}, times)};
+  CHECK(cubefold_operation_scalars(&scaled) == 1);
+  const std::array<float, 2> x{1, 2};
+  float y = 0;
+  const std::int64_t length = 2;
+  const cubefold_tensor input{x.data(), CUBEFOLD_F32, 1, &length, nullptr},
+      output{&y, CUBEFOLD_F32, 0, nullptr, nullptr};
+  const std::array factors{10.0, -1.0};
+  auto options = zeroed<cubefold_options>();
+  options.scalars = factors.data();
+  options.scalar_count = 1;
+  ok(cubefold_reduce(open("cpu"), &scaled, &input, 1, &output, 1, &options, nullptr));
+  CHECK(y == 30);
+
+  cubefold_reduction* reduction = nullptr;
+  ok(cubefold_reduction_prepare(open("cpu"), &scaled, &input, 1, &output, 1, &options, &reduction));
+  void* const to = &y;
+  ok(cubefold_reduction_run_with_scalars(reduction, &input.data, &to, &factors[1], 1, nullptr, 0, nullptr));
+  CHECK(y == -3);
+  cubefold_reduction_destroy(reduction);
+}
+
 TEST_CASE("a struct from a later version is read unless it sets a new field") {
   struct {
     cubefold_parameters known;

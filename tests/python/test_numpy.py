@@ -329,4 +329,6 @@ def test_a_plugin_adds_operations():
     cubefold.load_plugin(os.environ["CUBEFOLD_TEST_PLUGIN"])
     assert "xor" in cubefold.operations()
     assert cubefold.reduce("xor", np.array([5, 3])) == 6
+    for threshold in (0, 0.5):
+        assert cubefold.reduce("count_above", X, scalars=(threshold,)) == (X > threshold).sum()
     assert_allclose(cubefold.reduce("scaled", (X, X > 0, np.float32(2)), 1), 2 * X.clip(0).sum(1), rtol=1e-5)

@@ -1,4 +1,5 @@
 // Several instructions in one pass, and functions fused on read and on write.
+#include <cubefold/reduce/check.h>
 #include <cubefold/reduce/explain.h>
 
 #include "reduce/plans.h"
@@ -42,6 +43,7 @@ struct Fusion {
   std::function<std::vector<Numbers>(const Slices&)> expected;
   int misalignment = 0;  ///< Of the last input.
   double tolerance = 0;
+  std::vector<double> scalars = {};
 };
 
 void check_under(const Fusion& fusion, const Routed& routed) {
@@ -57,7 +59,8 @@ void check_under(const Fusion& fusion, const Routed& routed) {
   }
   std::vector<Numbers> results;
   for (const DeviceTensor& output :
-       launch(fusion.operation, tensors, {.axes = Axes{shape.axis}, .strategy = routed.plan}))
+       launch(fusion.operation, tensors,
+              {.axes = Axes{shape.axis}, .strategy = routed.plan, .scalars = fusion.scalars}))
     results.push_back(output.values());
 
   const std::int64_t outputs = shape.extents[1 - shape.axis];
@@ -137,6 +140,85 @@ TEST_CASE("an instruction and the functions fused to it may branch") {
     return {{sum > 0 ? sum / 2 : sum}};
   };
   check_each_routine({reading, whole(f32), expected});
+}
+
+/// The sum of x * y, and that of y.
+struct SumsOfTwo : Instruction {
+  std::string name() const override { return "sums_of_two"; }
+  Traits traits() const override { return {.results = {Result::Value, Result::Value}, .inputs = 2}; }
+  State identity(Types t) const override { return State(2, constant(t.accumulation, 0)); }
+  State lift_all(Values x, Value /*index*/) const override { return {x[0] * x[1], x[1]}; }
+  State combine(State a, State b) const override { return {a[0] + b[0], a[1] + b[1]}; }
+};
+
+TEST_CASE("an instruction may lift several inputs, whose widest float sets its types") {
+  const Operation sums = make_operation<SumsOfTwo>();
+  const auto expected = [](const Slices& x) {
+    return std::vector<Numbers>{expected_dot(x)[0], {total(x[1])}};
+  };
+  check_each_routine({sums, whole(i8, f32), expected, 1});
+  CHECK(Reduction(device(), {sums, {{i8, {5}}, {f16, {5}}}}).outputs()[0].type == f16);
+  CHECK(check(sums, {f32, f32}).failure == "");
+}
+
+TEST_CASE("a fused read may see the index and scalars, and give several elements") {
+  const auto read = [](const Reading& x) {
+    return Values{x.elements[0] + x.scalars[0], cast(f32, x.index % 7)};
+  };
+  const auto write = [](const Values& sums, const Values& extras) {
+    return Values{sums[0] - sums[1] * cast(f32, extras[0])};
+  };
+  const Operation operation =
+      fuse_write(fuse_read(make_operation<SumsOfTwo>(), {.scalars = {f32}}, read), {.scalars = {i8}}, write);
+  const auto expected = [](const Slices& x) -> std::vector<Numbers> {
+    return {{sum_over(x, [&](std::size_t i) { return (x[0][i] + 0.5 + 3) * static_cast<double>(i % 7); })}};
+  };
+  check_each_routine(
+      {.operation = operation, .inputs = whole(f32), .expected = expected, .scalars = {0.5, -3}});
+  CHECK(check(operation, {f32}).failure == "");
+}
+
+TEST_CASE("top-k ranks what a read makes of the index or a scalar") {
+  for (const bool sees_index : {false, true}) {
+    const auto read = [=](const Reading& x) {
+      const Value scaled = x.elements[0] * x.scalars[0];
+      return Values{sees_index ? scaled + cast(f32, x.index) : scaled};
+    };
+    const auto expected = [=](const Slices& x) {
+      Numbers all;
+      for (const double element : x[0])
+        all.push_back(-2 * element + (sees_index ? static_cast<double>(all.size()) : 0));
+      std::ranges::sort(all, std::greater());
+      all.resize(2);
+      return std::vector{all};
+    };
+    const Fusion fusion{.operation = fuse_read(ops::topk(2), {.scalars = {f32}}, read),
+                        .inputs = whole(f32),
+                        .expected = expected,
+                        .scalars = {-2}};
+    const Shape shape{{3, 2064}, 1};
+    for (const std::string& plan : routine_plans(device().info(), {fusion.operation, fusion.inputs(shape)})) {
+      if (in_sample()) check_under(fusion, {shape, plan});
+    }
+  }
+}
+
+TEST_CASE("a scalar's new value compiles nothing, also over segments, and a bad one is refused") {
+  const auto is_above = [](const Reading& x) { return Values{x.elements[0] > x.scalars[0]}; };
+  const Operation count_above = fuse_read(ops::sum(), {.scalars = {i8}}, is_above);
+  const DeviceTensor x = DeviceTensor::input({i8, {100}}, 0, std::identity());
+  const Memory y(device(), 2 * sizeof(std::int64_t));
+  const auto counts = [&](const std::vector<double>& scalars) {
+    reduce(device(), count_above, x.tensor(), {y.data(), {i64, {2}}},
+           {.segments = Segments{Segments::Form::Size, 50}, .scalars = scalars});
+    return y.read<std::int64_t>();
+  };
+  CHECK(counts({9}) == Extents{40, 50});
+  const std::size_t compiled = device().compile_count();
+  CHECK(counts({89}) == Extents{0, 10});
+  CHECK(device().compile_count() == compiled);
+  check_error(ErrorCode::Invalid, {"1 scalar", "given 0"}, [&] { counts({}); });
+  check_error(ErrorCode::Invalid, {"300", "i8"}, [&] { counts({300}); });
 }
 
 TEST_CASE("instructions together give each one's results") {

@@ -42,6 +42,16 @@ TEST_CASE_FIXTURE(WithPlugin, "a plug-in may be named before or after the subcom
   check_refused("run mixed x.npy", {"unknown operation"});
 }
 
+TEST_CASE_FIXTURE(WithPlugin, "run-time scalars reach run, dump, tune and bench") {
+  CHECK(output(plugin + "run count_above x.npy --scalars 2.5") == "[[4]]\n");
+  check_refused(plugin + "run count_above x.npy", {"1 scalar", "given 0"});
+  CHECK(contains(output(plugin + "dump count_above --dtype f32 --shape 100 --stage plan"), "scalar0"));
+  CHECK(contains(output(plugin + "tune count_above --dtype f32 --shape 100 --device cpu"), "unit-parallel"));
+  write("cases.tsv",
+        "family\top\tdtype\tshape\tview\taxes\tparam\nown\tcount_above\tf32\t1000\t-\tall\tscalars:0.5\n");
+  CHECK(contains(output(plugin + "bench cases.tsv --device sim"), " ok "));
+}
+
 TEST_CASE_FIXTURE(WithPlugin, "a plug-in that cannot serve is refused with the reason") {
   check_refused("--plugin absent.so devices", {"absent.so", "No such file"});
   check_refused("--plugin x.npy devices", {"cannot load", "x.npy"});

@@ -48,6 +48,8 @@ void parse_parameter(Case& parsed) {
       parsed.pattern = *pattern;
     } else if (part == "reproducible") {
       parsed.parameters.reproducible = true;
+    } else if (part.starts_with("scalars:")) {
+      parsed.scalars = io::parse_reals(part.substr(part.find(':') + 1), "param");
     } else if (is_segmented && !shape.empty() && part.find(':') != std::string_view::npos) {
       parsed.offsets = std::make_shared<std::vector<std::int32_t>>(make_offsets(part, shape[0]));
     } else if (parsed.operation == "var" || parsed.operation == "std") {
@@ -56,7 +58,8 @@ void parse_parameter(Case& parsed) {
       parsed.parameters.k = io::parse_integer(part, "param");
     } else {
       invalid(
-          "param: '{}' is not k, reproducible, a pattern such as ascending, or with the axes 'segments' "
+          "param: '{}' is not k, reproducible, scalars:A,B, a pattern such as ascending, or with the axes "
+          "'segments' "
           "their lengths",
           part);
     }
@@ -177,7 +180,8 @@ std::optional<Axes> axes_of(const Case& benchmark) {
 
 Request request_of(const Case& benchmark, const std::string& strategy) {
   const std::string& name = benchmark.operation;
-  const Options options{.axes = axes_of(benchmark), .index_type = i32, .strategy = strategy};
+  const Options options{
+      .axes = axes_of(benchmark), .index_type = i32, .strategy = strategy, .scalars = benchmark.scalars};
   Request request{operation_of(benchmark), {}, options};
   if (benchmark.offsets) request.options.segments = Segments{Segments::Form::Offsets};
   for (const View& input : inputs_of(benchmark)) request.inputs.push_back(input.spec);

@@ -32,6 +32,7 @@ struct Case {
 
   // What `parameter` says.
   OperationParameters parameters = {};
+  std::vector<double> scalars = {};
   Pattern pattern = Pattern::Random;                              ///< Of the first input.
   std::shared_ptr<const std::vector<std::int32_t>> offsets = {};  ///< Null without segments.
 };

@@ -93,6 +93,8 @@ void add_request(CLI::App& app, RequestFlags& flags, const std::string& operatio
          "The type of --indices: i64 (the default), i32, u32 or u64");
   option(app, "--accumulation-dtype", "T", flags.options.accumulation_type, io::parse_element_type,
          "The type to accumulate in");
+  option(app, "--scalars", "0.5,2", flags.options.scalars, io::parse_reals,
+         "The values of the operation's run-time scalars");
   app.add_flag("--allow-atomics", flags.options.allow_atomics,
                "Let autotune pick a sum that adds atomically, in any order");
   add_strategy(app, flags.options.strategy);

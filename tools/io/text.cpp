@@ -53,6 +53,12 @@ double parse_real(std::string_view text, std::string_view what) {
   return number;
 }
 
+std::vector<double> parse_reals(std::string_view text, std::string_view what) {
+  std::vector<double> numbers;
+  for (const std::string_view part : split(text, ",")) numbers.push_back(parse_real(part, what));
+  return numbers;
+}
+
 Extents parse_extents(std::string_view text, std::string_view what) {
   Extents extents;
   if (lowercase(trim(text)) == "scalar") return extents;

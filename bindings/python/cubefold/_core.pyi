@@ -118,6 +118,7 @@ def run(
     reproducible: bool = False,
     index_dtype: Any = None,
     strategy: str | None = None,
+    scalars: Sequence[float] = (),
 ) -> Any: ...
 
 class Result:

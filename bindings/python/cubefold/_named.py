@@ -19,6 +19,7 @@ class Parameters(TypedDict, total=False):
     reproducible: bool
     index_dtype: Any
     strategy: str | None
+    scalars: Sequence[float]
 
 
 def reduce(

@@ -40,6 +40,8 @@ extern "C" void cubefold_plugin() {
   register_operation(make_operation<PlainMax>());
   register_operation(renamed(ops::sum(), "../A \"b\"\t{}%s\xFF"));
   register_operation(renamed(together({ops::argmin(), ops::max(), ops::any()}), "mixed"));
+  const auto is_above = [](const Reading& x) { return Values{cast(f64, x.elements[0]) > x.scalars[0]}; };
+  register_operation(renamed(fuse_read(ops::sum(), {.scalars = {f64}}, is_above), "count_above"));
   const Operation masked = fuse_read(ops::sum(), 2, [](const Values& x) { return select(x[1], x[0], 0); });
   const auto scale = [](const Values& sum, const Values& extras) { return Values{sum[0] * extras[0]}; };
   register_operation(renamed(fuse_write(masked, {.extras = 1}, scale), "scaled"));

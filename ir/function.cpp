@@ -14,13 +14,6 @@ bool can_widen(const Node& node) {
          form != Form::PlaneFold;
 }
 
-Value any_of_lanes(const Value& line) {
-  if (line.lanes() == 1) return line;
-  const int half = line.lanes() / 2;
-  const int rest = line.lanes() - half;
-  return any_of_lanes(slice(line, 0, rest) || slice(line, half, rest));
-}
-
 }  // namespace
 
 /// Copies a function's nodes into the kernel being traced. With several lanes a branch cannot be a jump, so
@@ -97,7 +90,7 @@ class Function::Inliner {
         const Variable& looping =
             std::find_if(regions_.rbegin(), regions_.rend(), std::mem_fn(&Region::is_loop))->lanes;
         looping.set(looping.get() && !(active() && operands[0]));
-        break_if(!any_of_lanes(looping.get()));
+        break_if(!any_lane(looping.get()));
         break;
       }
       case Op::End:

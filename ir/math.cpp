@@ -1,4 +1,5 @@
 #include <cubefold/ir/fail.h>
+#include <cubefold/ir/float_format.h>
 #include <cubefold/ir/math.h>
 #include <cubefold/ir/tracer.h>
 
@@ -8,26 +9,6 @@
 
 namespace cubefold {
 namespace {
-
-/// What the algorithms need to know of f32 or f64.
-struct Format {
-  explicit Format(Type real)
-      : type(real),
-        whole(signed_twin(real)),
-        wide(real.element == Element::F64),
-        fraction_bits(wide ? 52 : 23),
-        bias(wide ? 1023 : 127) {}
-
-  Value power_of_two(const Value& exponent) const {
-    return bitcast(type, cast(whole, cast(u32, exponent + bias)) << fraction_bits);
-  }
-
-  Type type;
-  Type whole;
-  bool wide;
-  int fraction_bits;
-  int bias;
-};
 
 // ln 2 in two parts. The first is short enough that its product with any exponent is exact.
 constexpr double ln2_high = 355.0 / 512;
@@ -46,14 +27,14 @@ struct Exponential {
 
 /// x = n ln 2 + r with |r| <= ln 2 / 2.
 Exponential exponential(const Value& x) {
-  const Format format(x.type());
+  const FloatFormat format(x.type());
   // Adding this rounds to an integer, which then stands in the low bits.
   const double rounder = std::ldexp(1.5, format.fraction_bits);
   const Value shifted = fma(x, std::numbers::log2e, rounder);
   const Value n = shifted - rounder;
   const Value r = fma(n, -ln2_low, fma(n, -ln2_high, x));
 
-  const int degree = format.wide ? 13 : 7;
+  const int degree = format.type == f64 ? 13 : 7;
   double factorial = 1;
   for (int k = 2; k <= degree; ++k) factorial *= k;
   Value series = constant(format.type, 1 / factorial);
@@ -61,14 +42,14 @@ Exponential exponential(const Value& x) {
     factorial /= k;
     series = fma(series, r, 1 / factorial);
   }
-  return {cast(i32, bitcast(format.whole, shifted) - encode(format.type, rounder)), series};
+  return {cast(i32, bitcast(signed_twin(format.type), shifted) - encode(format.type, rounder)), series};
 }
 
 }  // namespace
 
 Value exp(const Value& x, Where where) {
   const Value wide = widened(x, "exp", where);
-  const Format format(wide.type());
+  const FloatFormat format(wide.type());
   // Past the bound, the result is 0 or infinite anyway.
   const double bound = (format.bias + format.fraction_bits + 2) * std::numbers::ln2;
   const auto [exponent, series] =
@@ -80,15 +61,15 @@ Value exp(const Value& x, Where where) {
 
 Value exp_in_range(const Value& x, Where where) {
   const auto [exponent, series] = exponential(widened(x, "exp_in_range", where));
-  return cast(x.type(), series * Format(series.type()).power_of_two(exponent));
+  return cast(x.type(), series * FloatFormat(series.type()).power_of_two(exponent));
 }
 
 Value log(const Value& x, Where where) {
   const Value wide = widened(x, "log", where);
-  const Format format(wide.type());
+  const FloatFormat format(wide.type());
   const Value denormal = wide < std::ldexp(1.0, 1 - format.bias);
   const Value bits =
-      bitcast(format.whole, select(denormal, wide * std::ldexp(1.0, format.fraction_bits), wide));
+      bitcast(signed_twin(format.type), select(denormal, wide * std::ldexp(1.0, format.fraction_bits), wide));
   // x = 2^n m with m between sqrt(1/2) and sqrt(2).
   const Value exponent = (bits - encode(format.type, std::numbers::sqrt2 / 2)) >> format.fraction_bits;
   const Value m = bitcast(format.type, bits - (exponent << format.fraction_bits));
@@ -97,7 +78,7 @@ Value log(const Value& x, Where where) {
   // log m = 2 (s + s^3 / 3 + s^5 / 5 + ...) with s = (m - 1) / (m + 1).
   const Value s = (m - 1) / (m + 1);
   const Value square = s * s;
-  const int last = format.wide ? 21 : 9;
+  const int last = format.type == f64 ? 21 : 9;
   Value series = constant(format.type, 2.0 / last);
   for (int k = last - 2; k > 1; k -= 2) series = fma(series, square, 2.0 / k);
   const Value regular = fma(n, ln2_high, fma(n, ln2_low, fma(s * square, series, s + s)));

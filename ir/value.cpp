@@ -194,4 +194,13 @@ Value iota(Type type, Where where) {
   return concat(lanes, where);
 }
 
+Value join_lanes(const Value& line, const std::function<Value(const Value&, const Value&)>& join) {
+  const int half = line.lanes() / 2;
+  if (half == 0) return line;
+  const int rest = line.lanes() - half;
+  return join_lanes(join(slice(line, 0, rest), slice(line, half, rest)), join);
+}
+
+Value any_lane(const Value& line) { return join_lanes(line, std::logical_or()); }
+
 }  // namespace cubefold

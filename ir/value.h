@@ -8,6 +8,7 @@
 
 #include <concepts>
 #include <cstdint>
+#include <functional>
 #include <source_location>
 #include <span>
 #include <variant>
@@ -113,5 +114,10 @@ Value slice(const Value& line, int first, int count, int step = 1, Where where =
 Value concat(std::span<const Value> parts, Where where = Where::current());
 /// The line 0, 1, 2, ... of the given type.
 Value iota(Type type, Where where = Where::current());
+
+/// Joins the lanes of a line by halves. Unless their number is a power of two, some are joined twice.
+Value join_lanes(const Value& line, const std::function<Value(const Value&, const Value&)>& join);
+/// Whether any lane of a line of bools holds.
+Value any_lane(const Value& line);
 
 }  // namespace cubefold

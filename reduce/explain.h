@@ -27,7 +27,4 @@ std::vector<std::string> all_plans(const DeviceInfo& device, const Request& requ
 /// A plan for each routine that can serve the request, however slowly: for testing an instruction in all.
 std::vector<std::string> routine_plans(const DeviceInfo& device, const Request& request);
 
-/// Stands in for a device of a target that this machine may not have.
-DeviceInfo typical_device(const Target& target);
-
 }  // namespace cubefold

@@ -27,11 +27,6 @@ T tree(const std::vector<T>& items, Join join) {
   return tree(halved, join);
 }
 
-/// Joins the lanes of a line by halves. Unless their number is a power of two, some are joined twice.
-Value join_lanes(const Value& line, const std::function<Value(const Value&, const Value&)>& join);
-/// Whether any lane of a line of bools holds.
-Value any_lane(const Value& line);
-
 /// A Variable for each value of a state.
 class StateVariable {
  public:

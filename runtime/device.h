@@ -144,6 +144,9 @@ Device& open_device(std::string_view name, const Host& host);
 /// The first GPU, or the CPU where there is none.
 Device& best_device();
 
+/// Stands in for a device of a target that this machine may not have.
+DeviceInfo typical_device(const Target& target);
+
 struct DeviceListing {
   std::string name;
   std::string absence;  ///< Why this kind of device cannot be opened. Empty if it can.

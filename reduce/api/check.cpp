@@ -55,7 +55,7 @@ Counterexample try_routines(const Operation& operation, const Signature& signatu
   for (const auto& [count, length, in_columns] : std::to_array<std::tuple<int, int, bool>>(
            {{2, 2064, false}, {48, 71, true}, {19, 49, false}, {77, 3, false}, {3, 2053, true}})) {
     if (signature.traits().k > length) continue;
-    const Samples samples(signature, signature.typing().inputs, Samples::Kind::Tame, count, length);
+    const Samples samples(signature, Samples::Kind::Tame, count, length);
     const SampleResults due = samples.evaluate(1, length, [&](const Samples::Load& load) {
       const StateVariable state(signature.identity(1));
       for_range(0, length, 1, [&](const Value& i) {

@@ -12,6 +12,7 @@ constexpr int max_state_lanes = 1024;
 constexpr int long_run = 512;
 
 const char* shape_objection(const Layout& layout, const Target& target, const TileSizes& sizes) {
+  if (const char* reason = sizes_objection(target, sizes)) return reason;
   if (sizes.team > sizes.cube) return "its team is larger than its cube";
   if (is_parallel(sizes.lines) && sizes.team > target.plane_dim && sizes.team < sizes.cube)
     return "with parallel lines, a team is at most a plane or else the whole cube";
@@ -44,6 +45,15 @@ int piece_size(const Problem& problem, const Target& target, const Tiling& tilin
 }
 
 }  // namespace
+
+const char* sizes_objection(const Target& target, const TileSizes& sizes) {
+  if (!is_power_of_two(sizes.team) || !is_power_of_two(sizes.cube) || !is_power_of_two(sizes.line))
+    return "its team, cube and line sizes must be powers of two";
+  if (!target.is_gpu() && sizes.cube > 1) return "the CPU runs cubes of one unit";
+  if (sizes.cube < target.plane_dim || sizes.cube > max_cube_dim)
+    return "a cube has from one plane to 1024 units";
+  return sizes.line > 256 || sizes.loads > TileShape::max_lines ? "its tiles are too large" : nullptr;
+}
 
 const Dim& line_dim(const Layout& layout, Lines lines) {
   return is_parallel(lines) ? layout.reduced[0] : layout.kept[0];

@@ -51,6 +51,9 @@ struct TileSizes {
   Reach reach = Reach::Row;
 };
 
+/// What every routine asks of a plan's sizes. Null if they are sound.
+const char* sizes_objection(const Target& target, const TileSizes& sizes);
+
 /// How lines meet the end of the dimension that they run along.
 enum class LineEnd : std::uint8_t {
   Exact,

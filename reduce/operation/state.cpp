@@ -25,15 +25,6 @@ State select(const Value& condition, const State& a, const State& b, Where where
   return chosen;
 }
 
-Value join_lanes(const Value& line, const std::function<Value(const Value&, const Value&)>& join) {
-  const int half = line.lanes() / 2;
-  if (half == 0) return line;
-  const int rest = line.lanes() - half;
-  return join_lanes(join(slice(line, 0, rest), slice(line, half, rest)), join);
-}
-
-Value any_lane(const Value& line) { return join_lanes(line, std::logical_or()); }
-
 StateVariable::StateVariable(const State& initial) {
   for (const Value& value : initial) fields_.emplace_back(value);
 }

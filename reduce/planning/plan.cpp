@@ -21,15 +21,6 @@ Schedule Plan::schedule(const Context& context) const {
   return schedule;
 }
 
-const char* sizes_objection(const Target& target, const TileSizes& sizes) {
-  if (!is_power_of_two(sizes.team) || !is_power_of_two(sizes.cube) || !is_power_of_two(sizes.line))
-    return "its team, cube and line sizes must be powers of two";
-  if (!target.is_gpu() && sizes.cube > 1) return "the CPU runs cubes of one unit";
-  if (sizes.cube < target.plane_dim || sizes.cube > max_cube_dim)
-    return "a cube has from one plane to 1024 units";
-  return sizes.line > 256 || sizes.loads > TileShape::max_lines ? "its tiles are too large" : nullptr;
-}
-
 std::string_view name_of(Lines lines) { return lines_names.at(static_cast<std::size_t>(lines)); }
 
 bool PlanWords::take(std::string_view word) {

@@ -8,10 +8,13 @@ namespace cubefold {
 
 /// Holds the plan of any routine. Each routine has a plain struct of its own, with these members:
 ///
-///   static bool suits(const Problem&);                           whether the routine is for such a problem
-///   std::string name(const Target&) const;                       which its Family parses
-///   const char* objection(const Problem&, const Target&) const;  why it cannot serve one that it suits, or
-///   null Schedule schedule(const Context&) const; Typed plainest() const; as below
+///   static bool suits(const Problem&);        whether the routine is for such a problem
+///   std::string name(const Target&) const;    which its Family parses
+///   Schedule schedule(const Context&) const;
+///   Typed plainest() const;                   as below
+///
+/// Beside it, `objection_to(plan, problem, target)` says why it cannot serve a problem that it suits, or is
+/// null.
 class Plan {
  public:
   template <class Typed>
@@ -63,7 +66,7 @@ class Plan {
     explicit Held(const Typed& typed) : typed(typed) {}
     std::string name(const Target& target) const override { return typed.name(target); }
     const char* objection(const Problem& problem, const Target& target) const override {
-      return Typed::suits(problem) ? typed.objection(problem, target)
+      return Typed::suits(problem) ? objection_to(typed, problem, target)
                                    : "that routine is for another kind of request";
     }
     Schedule schedule(const Context& context) const override { return typed.schedule(context); }
@@ -79,9 +82,6 @@ class Plan {
 
   std::shared_ptr<const Interface> held_;
 };
-
-/// What every routine asks of a plan's sizes. Null if they are sound.
-const char* sizes_objection(const Target& target, const TileSizes& sizes);
 
 std::string_view name_of(Lines lines);
 

@@ -1,13 +1,7 @@
 #include <cubefold/ir/fail.h>
 #include <cubefold/reduce/operation/check/laws.h>
-#include <cubefold/reduce/operation/check/long_inputs.h>
 
 namespace cubefold {
-namespace {
-
-constexpr int sample_count = 128;
-
-}  // namespace
 
 Counterexample Laws::identity() const {
   const Side plain{"a", [](const States& s) { return s[0]; }};
@@ -55,12 +49,6 @@ Counterexample Laws::tile_hook() const {
   return std::nullopt;
 }
 
-Counterexample Laws::long_inputs() const {
-  const Samples samples(signature_, signature_.typing().inputs, varied_, sample_count, 1);
-  if (Counterexample found = find_overflow(signature_, samples)) return found;
-  return find_overflow_in_hook(signature_, samples);
-}
-
 /// By lift and combine alone, and with no identity.
 State Laws::fold(const Samples::Load& load, int first, int size, const std::function<int(int)>& index) const {
   const State last =
@@ -71,7 +59,7 @@ State Laws::fold(const Samples::Load& load, int first, int size, const std::func
 /// Tries states of one element each, and then of three.
 Counterexample Laws::law(int states, const Side& left, const Side& right) const {
   for (const int size : {1, 3}) {
-    const Samples samples(signature_, signature_.typing().inputs, varied_, sample_count, states * size);
+    const Samples samples(signature_, varied_, sample_count, states * size);
     const auto evaluate = [&](const Side& side) {
       return samples.evaluate(1, states * size, [&](const Samples::Load& load) {
         States operands;
@@ -92,7 +80,7 @@ Counterexample Laws::law(int states, const Side& left, const Side& right) const 
 
 Counterexample Laws::tiles(const TileForm& form, int lines) const {
   const int length = (lines + form.size - 1) / form.size * form.size;
-  const Samples samples(signature_, signature_.typing().inputs, varied_, sample_count, length);
+  const Samples samples(signature_, varied_, sample_count, length);
   const auto index = [&](int i) {
     return i / form.size * (form.offset(form.size - 1) + 1) + form.offset(i % form.size);
   };

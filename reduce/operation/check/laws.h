@@ -20,6 +20,7 @@ class Laws {
   Counterexample long_inputs() const;
 
  private:
+  static constexpr int sample_count = 128;
   using States = std::vector<State>;
   struct Side {
     const char* text;

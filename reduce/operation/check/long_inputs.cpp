@@ -1,6 +1,7 @@
+// Finds a state that overflows on long input. Doubling a state stands in for reducing that many elements.
 #include <cubefold/ir/fail.h>
 #include <cubefold/reduce/operation/check/agreement.h>
-#include <cubefold/reduce/operation/check/long_inputs.h>
+#include <cubefold/reduce/operation/check/laws.h>
 
 #include <algorithm>
 #include <bit>
@@ -48,9 +49,7 @@ std::optional<int> overflowing_doubling(const ElementSpan& history, int sample, 
   return std::nullopt;
 }
 
-}  // namespace
-
-std::optional<std::string> find_overflow(const Signature& signature, const Samples& samples) {
+Counterexample find_overflow(const Signature& signature, const Samples& samples) {
   const auto most = static_cast<std::uint64_t>(std::min(signature.traits().max_count, longest));
   const SampleResults states = samples.doubled_states(static_cast<int>(std::bit_width(most)));
   for (std::size_t i = 0; i < states.size(); ++i) {
@@ -74,7 +73,7 @@ std::optional<std::string> find_overflow(const Signature& signature, const Sampl
   return std::nullopt;
 }
 
-std::optional<std::string> find_overflow_in_hook(const Signature& signature, const Samples& samples) {
+Counterexample find_overflow_in_hook(const Signature& signature, const Samples& samples) {
   const TileForm form{.size = TileForm::max_lines};
   constexpr int steps = std::bit_floor<unsigned>(TileForm::max_steps);
   const int copies = steps * form.size;
@@ -100,6 +99,14 @@ std::optional<std::string> find_overflow_in_hook(const Signature& signature, con
   return fmt::format(
       "  {} tiles of {} lines hold copies of {}\n  lift and combine give {}\n  begin, step and end give {}\n",
       steps, form.size, samples.text(found->sample, 0, 1), found->a, found->b);
+}
+
+}  // namespace
+
+Counterexample Laws::long_inputs() const {
+  const Samples samples(signature_, varied_, sample_count, 1);
+  const Counterexample found = find_overflow(signature_, samples);
+  return found ? found : find_overflow_in_hook(signature_, samples);
 }
 
 }  // namespace cubefold

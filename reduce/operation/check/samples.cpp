@@ -57,9 +57,9 @@ class Dice {
 
 }  // namespace
 
-Samples::Samples(const Signature& signature, std::vector<Type> types, Kind kind, int count, int length)
+Samples::Samples(const Signature& signature, Kind kind, int count, int length)
     : signature_(signature),
-      types_(std::move(types)),
+      types_(signature.typing().inputs),
       count_(count),
       length_(length),
       elements_(signature.graph().elements) {

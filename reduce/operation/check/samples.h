@@ -26,7 +26,7 @@ class Samples {
     Finite,  ///< The same without infinities and NaN.
     Tame,    ///< Mostly 1 or -1, so that a long product stays in range.
   };
-  Samples(const Signature& signature, std::vector<Type> types, Kind kind, int count, int length);
+  Samples(const Signature& signature, Kind kind, int count, int length);
 
   int count() const { return count_; }
   /// An input as [element][sample], or else as [sample][element]. One that a fused write reads is a single
@@ -60,7 +60,7 @@ class Samples {
   SampleResults simulate(int lanes, const std::vector<Type>& types, int entries, const Body& body) const;
 
   const Signature& signature_;
-  std::vector<Type> types_;
+  const std::vector<Type>& types_;
   int count_, length_;
   std::vector<std::vector<char>> elements_;  // for each reduced input, [sample][element]
 };

@@ -1,19 +1,6 @@
 #include <cubefold/reduce/operation/instructions/floats.h>
 
-#include <bit>
-
 namespace cubefold {
-
-FloatFormat::FloatFormat(Type real)
-    : type(real.scalar()),
-      exponent_mask(highest_bits(type)),
-      exponent_unit(exponent_mask & -exponent_mask),
-      fraction_bits(std::countr_zero(exponent_mask)),
-      bias(static_cast<int>(exponent_mask / exponent_unit / 2)) {}
-
-Value FloatFormat::power_of_two(const Value& exponent) const {
-  return bitcast(type, cast(signed_twin(type), exponent + bias) << fraction_bits);
-}
 
 Value widened(const Value& x) { return x.type().element_bytes() < 4 ? cast(f32, x) : x; }
 

@@ -1,20 +1,10 @@
 // Exact scaling by powers of two, which keeps the states of statistics and products in range. Internal.
 #pragma once
 
+#include <cubefold/ir/float_format.h>
 #include <cubefold/reduce/toolkit.h>
 
 namespace cubefold {
-
-/// The layout of a float type's bits.
-struct FloatFormat {
-  explicit FloatFormat(Type real);
-  /// For the exponent of a normal number.
-  Value power_of_two(const Value& exponent) const;
-
-  Type type;
-  std::uint64_t exponent_mask, exponent_unit;
-  int fraction_bits, bias;
-};
 
 /// A float in at least 32 bits.
 Value widened(const Value& x);

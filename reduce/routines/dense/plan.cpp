@@ -39,7 +39,7 @@ std::vector<Plan> one_of_each_routine(const Problem& problem, const Target& targ
     if (width > short_row || (lines == Lines::PackedColumns && width * values > 128)) continue;
     for (const int team : std::set{1, std::min(4, cube), target.plane_dim, cube}) {
       DensePlan plan{lines, team, cube, values > 16 ? 2 : full_line(problem, target, lines), 2};
-      while (plan.line > 1 && plan.objection(problem, target) != nullptr) plan.line /= 2;
+      while (plan.line > 1 && objection_to(plan, problem, target) != nullptr) plan.line /= 2;
       const Partition whole(problem, target, plan);
       if (whole.objection != nullptr) continue;
       plans.emplace_back(plan);
@@ -48,7 +48,7 @@ std::vector<Plan> one_of_each_routine(const Problem& problem, const Target& targ
       several.run = gpu ? 3 : 4;
       if (!gpu) several.streams = 2;
       if (gpu && outputs_innermost(problem) > 0) several.band = 2;
-      if (team <= 4 && values <= 16 && several.objection(problem, target) == nullptr)
+      if (team <= 4 && values <= 16 && objection_to(several, problem, target) == nullptr)
         plans.emplace_back(several);
 
       if (!gpu) plan.streams = 3;
@@ -75,9 +75,8 @@ std::string DensePlan::name(const Target& target) const {
   return text;
 }
 
-const char* DensePlan::objection(const Problem& problem, const Target& target) const {
-  const char* reason = sizes_objection(target, sizes());
-  return reason != nullptr ? reason : Partition(problem, target, *this).objection;
+const char* objection_to(const DensePlan& plan, const Problem& problem, const Target& target) {
+  return Partition(problem, target, plan).objection;
 }
 
 DensePlan DensePlan::plainest() const {

@@ -28,13 +28,14 @@ struct DensePlan {
   // As in Plan.
   static bool suits(const Problem& problem) { return problem.signature->has_state() && !problem.segments; }
   std::string name(const Target& target) const;
-  const char* objection(const Problem& problem, const Target& target) const;
   Schedule schedule(const Context& context) const;
   DensePlan plainest() const;
   DensePlan shared_among(int count, bool adds_atomically) const;
 
   friend auto operator<=>(const DensePlan&, const DensePlan&) = default;
 };
+
+const char* objection_to(const DensePlan& plan, const Problem& problem, const Target& target);
 
 extern const Family family;
 

@@ -4,7 +4,6 @@ namespace cubefold::segmented {
 
 Cells::Cells(const Io& io, const Blueprint& blueprint, const Block& block, const Value& limit)
     : io_(io),
-      signature_(io.signature),
       b_(blueprint),
       w_(*blueprint.windows),
       block_(block),
@@ -25,7 +24,7 @@ State Cells::with_fringes(const Extent& elements, const State& state) const {
   for (const Extent& fringe : {Extent{elements.begin, min(start_of(cells.begin), elements.end)},
                                Extent{min(start_of(cells.end), elements.end), elements.end}}) {
     const State few = read_few(fringe, w_.cell - 1).state();
-    whole = select(fringe.begin < fringe.end, signature_.combine(whole, few), whole);
+    whole = select(fringe.begin < fringe.end, io_.signature.combine(whole, few), whole);
   }
   return whole;
 }
@@ -85,7 +84,7 @@ State Cells::reduce(const Extent& cells) const {
                     .all_whole = w_.run * w_.cell % (b_.loads * b_.io.reader.line) == 0};
   const State own =
       fold_row(io_.reader.without_ends(), block_.stretch(begin, cells.length() * w_.cell, begin), share);
-  return Team(signature_, {b_.plane, b_.cube, b_.plane}, block_.lanes()).all_reduce(own);
+  return Team(io_.signature, {b_.plane, b_.cube, b_.plane}, block_.lanes()).all_reduce(own);
 }
 
 void Cells::keep(const std::vector<State>& run) const {

@@ -39,7 +39,6 @@ class Cells {
   LoadedTile read_few(const Extent& elements, int most) const;
 
   const Io& io_;
-  const Signature& signature_;
   const Blueprint& b_;
   const Blueprint::Windows& w_;
   const Block& block_;

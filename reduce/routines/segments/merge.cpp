@@ -13,19 +13,13 @@ namespace {
 class Merger {
  public:
   Merger(const Io& io, const Blueprint& b, const Value& group, const Value& block)
-      : io_(io),
-        signature_(io.signature),
-        b_(b),
-        args_(io.args),
-        block_(io, b, block),
-        planes_(b.merge_cube / b.plane),
-        first_(group * planes_) {}
+      : io_(io), b_(b), block_(io, b, block), planes_(b.merge_cube / b.plane), first_(group * planes_) {}
 
   void run() const {
     const Value unit = unit_pos() % b_.plane;
     const Value worker = first_ + io_.number(min(unit, planes_ - 1));
-    const Value cuts =
-        select(worker < args_[b_.workers], args_.memory(b_.cuts).load(min(worker, args_[b_.workers] - 1)), 0);
+    const Value cuts = select(worker < io_.args[b_.workers],
+                              io_.args.memory(b_.cuts).load(min(worker, io_.args[b_.workers] - 1)), 0);
 
     const Value long_ones = ballot(unit < planes_ && lane(cuts, 1) > planes_);
     const Value plane = unit_pos() / b_.plane;
@@ -35,7 +29,7 @@ class Merger {
     if_(lane(own, 1) > 0 && !is_left_to_cube && (b_.is_across() ? constant(boolean, true) : unit == 0),
         [&] { finish(own, states_of(first_ + io_.number(plane), own, io_.number(0), 1, 1)); });
 
-    const Team team(signature_, b_.merge_teams(), block_.lanes());
+    const Team team(io_.signature, b_.merge_teams(), block_.lanes());
     if_(long_ones != 0, [&] {
       const Value last = highest_bit(long_ones);
       const Value cut = shuffle(cuts, last);
@@ -48,22 +42,20 @@ class Merger {
  private:
   State states_of(const Value& worker, const Value& cut, const Value& member, int team, int depth) const {
     // Each load in flight is another copy of `combine` to compile.
-    const int bytes = signature_.state_bytes() * block_.lanes();
-    const int loads = !signature_.has_large_state() ? std::clamp(256 / bytes, 1, 8) : 1;
+    const int bytes = io_.signature.state_bytes() * block_.lanes();
+    const int loads = !io_.signature.has_large_state() ? std::clamp(256 / bytes, 1, 8) : 1;
     const Walk route{member, lane(cut, 1), io_.number(team * loads), loads, team, depth};
-    return walk_states(signature_, route, block_.lanes(), [&](const Value& part) {
+    return walk_states(io_.signature, route, block_.lanes(), [&](const Value& part) {
       return block_.load((worker + part) * 2 + io_.number(part == 0));
     });
   }
 
   void finish(const Value& cut, const State& state) const {
-    block_.finish(lane(cut, 0), MergePath(b_, args_).extent_of(lane(cut, 0)), state);
+    block_.finish(lane(cut, 0), MergePath(b_, io_.args).extent_of(lane(cut, 0)), state);
   }
 
   const Io& io_;
-  const Signature& signature_;
   const Blueprint& b_;
-  const Arguments& args_;
   Block block_;
   int planes_;
   Value first_;

@@ -38,16 +38,11 @@ Value MergePath::stretch() const {
   return args_.memory(b_.milestones).load(milestone_count()) / cast(u64, args_[b_.workers]) + 1;
 }
 
-std::pair<Buffer, Value> MergePath::place_of(std::size_t which, const Value& position) const {
-  const std::size_t operand = b_.bounds[which];
-  return {args_.memory(b_.io.rows.memories[operand]),
-          args_[b_.io.rows.origins[operand]] + position * args_[b_.segment_strides[operand]]};
-}
-
 Value MergePath::bound(std::size_t which, const Value& position) const {
   if (b_.form == Segments::Form::Size) return position * args_[b_.size];
-  const auto [memory, place] = place_of(which, position);
-  return memory.load(place);
+  const std::size_t operand = b_.bounds[which];
+  const Value place = args_[b_.io.rows.origins[operand]] + position * args_[b_.segment_strides[operand]];
+  return args_.memory(b_.io.rows.memories[operand]).load(place);
 }
 
 Value MergePath::clamped(const Value& bound, const Value& low, const Value& high) const {
@@ -105,29 +100,29 @@ MergePath::Place MergePath::find_after_milestone(const Value& milestones, const 
 
 Kernel measure_kernel(const Signature& signature, const Blueprint& b) {
   return trace("measure_segments", CubeDim{b.cube}, [&] {
-    const Arguments args(b.io.parameters, signature.types().index);
-    const MergePath path(b, args);
-    const auto number = [&](const Value& value) { return cast(args.address(), value); };
+    const Io io(signature, b.io);
+    const MergePath path(b, io.args);
     const int planes = b.cube / b.plane;
-    for_range(number(cube_pos()) * planes + number(unit_pos() / b.plane), path.milestone_count(),
-              number(cube_count()) * planes, [&](const Value& milestone) {
+    for_range(io.number(cube_pos()) * planes + io.number(unit_pos() / b.plane), path.milestone_count(),
+              io.number(cube_count()) * planes, [&](const Value& milestone) {
                 const Variable total(constant(u64, 0));
-                for_range(number(unit_pos() % b.plane), milestone_gap, b.plane, [&](const Value& i) {
+                for_range(io.number(unit_pos() % b.plane), milestone_gap, b.plane, [&](const Value& i) {
                   total.set(total.get() + path.weight_of(milestone * milestone_gap + i));
                 });
                 const Value length = plane_sum(total.get());
-                if_(unit_pos() % b.plane == 0, [&] { args.memory(b.milestones).store(milestone, length); });
+                if_(unit_pos() % b.plane == 0,
+                    [&] { io.args.memory(b.milestones).store(milestone, length); });
               });
   });
 }
 
 Kernel accumulate_kernel(const Signature& signature, const Blueprint& b) {
   return trace("accumulate_segments", CubeDim{b.plane == 1 ? 1 : max_cube_dim}, [&] {
-    const Arguments args(b.io.parameters, signature.types().index);
-    const Buffer& milestones = args.memory(b.milestones);
-    const Value count = MergePath(b, args).milestone_count();
+    const Io io(signature, b.io);
+    const Buffer& milestones = io.args.memory(b.milestones);
+    const Value count = MergePath(b, io.args).milestone_count();
     const Value share = (count - 1) / cube_dim() + 1;
-    const Value first = min(cast(args.address(), unit_pos()) * share, count);
+    const Value first = min(io.number(unit_pos()) * share, count);
     const Value last = min(first + share, count);
 
     const Variable own(constant(u64, 0));

@@ -39,8 +39,7 @@ class MergePath {
   std::array<Place, 2> find(const std::array<Value, 2>& distances) const;
 
  private:
-  /// The memory of the offsets, the begins or the ends, and where one of them lies in it.
-  std::pair<Buffer, Value> place_of(std::size_t which, const Value& position) const;
+  /// One of the offsets, the begins or the ends.
   Value bound(std::size_t which, const Value& position) const;
   Value clamped(const Value& bound, const Value& low, const Value& high) const;
   Place find_after_milestone(const Value& milestones, const Value& distance) const;

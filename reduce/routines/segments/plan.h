@@ -1,9 +1,17 @@
-// The plans for segments. kernels.h describes the routine. Internal.
+// The plans for segments, and how they divide a problem's work. Their functions are as in Plan. kernels.h
+// describes the routine. Internal.
 #pragma once
 
 #include <cubefold/reduce/planning/family.h>
 
+#include <fmt/format.h>
+
 namespace cubefold::segmented {
+
+inline bool has_segments(const Problem& problem) { return problem.segments.has_value(); }
+
+/// Both plans share one form of name, in which `r1` means that there are no windows.
+inline constexpr const char* name_form = "segments-{}-t{}-c{}-v{}-u{}-g{}-r{}-s{}";
 
 /// A plane takes its segments one by one, or gives short ones to its units and to small teams.
 struct TeamsPlan {
@@ -13,10 +21,10 @@ struct TeamsPlan {
   int tiny = 1;                       ///< The longest segment that a unit takes alone.
   int cubes = 1;                      ///< To spread over.
 
-  // As in Plan.
-  static bool suits(const Problem& problem) { return problem.segments.has_value(); }
-  std::string name(const Target& target) const;
-  const char* objection(const Problem& problem, const Target& target) const;
+  static constexpr auto suits = has_segments;
+  std::string name(const Target& /*target*/) const {
+    return fmt::format(name_form, name_of(lines), team, cube, line, loads, tiny, 1, cubes);
+  }
   Schedule schedule(const Context& context) const;
   TeamsPlan plainest() const { return {lines, team, cube, 1, 1, tiny, cubes}; }
 };
@@ -29,18 +37,40 @@ struct WindowsPlan {
   int run = 2;                        ///< The cells that a unit takes of a window.
   int cubes = 1;
 
-  // As in Plan.
-  static bool suits(const Problem& problem) { return problem.segments.has_value(); }
-  std::string name(const Target& target) const;
-  const char* objection(const Problem& problem, const Target& target) const;
+  static constexpr auto suits = has_segments;
+  std::string name(const Target& target) const {
+    return fmt::format(name_form, name_of(lines), target.plane_dim, cube, line, loads, cell, run, cubes);
+  }
   Schedule schedule(const Context& context) const;
   TeamsPlan plainest() const { return {lines, 8, cube, 1, 1, cell, cubes}; }
 };
 
-// As in Family.
-std::vector<Estimate> search_gpu(const Context& context, const Search& search);
-std::vector<Estimate> search_cpu(const Context& context, const Search& search);
-std::vector<Plan> one_of_each_routine(const Problem& problem, const Target& target);
+/// With parallel lines, a plane is one team and a segment its row. Perpendicular lines instead give each unit
+/// results of its own.
+struct Partition : Tiling {
+  Partition(const Problem& problem, const Target& target, const TeamsPlan& plan);
+  Partition(const Problem& problem, const Target& target, const WindowsPlan& plan);
+
+  // As in Blueprint.
+  std::int64_t blocks = 1, workers = 1;
+  int merge_cube = 1, resident = 1;
+  int cell = 0;
+
+ private:
+  Partition(const Problem& problem, const Target& target, TileSizes sizes);
+  void divide(const Problem& problem, const Target& target, int cubes, int elements_in_flight);
+};
+
+/// The length of the path if the segments cover the axis once.
+std::int64_t path_length(const Problem& problem);
+
+/// As in Family.
+std::size_t workspace_limit(const Problem& problem);
+
+template <class Typed>
+const char* objection_to(const Typed& plan, const Problem& problem, const Target& target) {
+  return Partition(problem, target, plan).objection;
+}
 
 extern const Family family;
 

@@ -1,6 +1,6 @@
 // Sorts the facts of a segmented plan into what its kernels are compiled for and what each launch gives them.
 #include <cubefold/reduce/routines/segments/kernels.h>
-#include <cubefold/reduce/routines/segments/partition.h>
+#include <cubefold/reduce/routines/segments/plan.h>
 
 #include <algorithm>
 #include <bit>

@@ -1,6 +1,6 @@
 // The segmented plans worth considering. Only the mean length is known, so each suits any spread, and the
 // estimates only put the usual best first.
-#include <cubefold/reduce/routines/segments/partition.h>
+#include <cubefold/reduce/routines/segments/plan.h>
 
 #include <algorithm>
 #include <bit>
@@ -78,7 +78,7 @@ Lines best_lines(const Layout& layout) {
 
 TeamsPlan usual_plan(const Problem& problem, const Target& target) {
   const TeamsPlan best = usual_plan(problem, target, best_lines(problem.layout));
-  return best.objection(problem, target) == nullptr ? best : usual_plan(problem, target, Lines::Parallel);
+  return objection_to(best, problem, target) == nullptr ? best : usual_plan(problem, target, Lines::Parallel);
 }
 
 double distance(double a, double b) { return std::abs(std::log2(a / b)); }
@@ -106,8 +106,6 @@ std::vector<std::pair<Typed, double>> with_other_loads(Typed plan, int most) {
     plans.emplace_back(plan, distance(plan.loads, usual));
   return plans;
 }
-
-}  // namespace
 
 std::vector<Estimate> search_cpu(const Context& context, const Search& /*search*/) {
   const TeamsPlan usual = usual_plan(context.problem, context.device.target);
@@ -161,5 +159,20 @@ std::vector<Plan> one_of_each_routine(const Problem& problem, const Target& targ
   std::erase_if(plans, [&](const Plan& plan) { return plan.objection(problem, target) != nullptr; });
   return plans;
 }
+
+std::optional<Plan> parse(PlanWords& words) {
+  if (!words.take("segments")) return std::nullopt;
+  TeamsPlan plan{words.lines(),   words.size('t'), words.size('c'),
+                 words.size('v'), words.size('u'), words.size('g')};
+  const int run = words.size('r');
+  plan.cubes = words.size('s');
+  if (run == 1) return plan;
+  return WindowsPlan{plan.lines, plan.cube, plan.line, plan.loads, plan.tiny, run, plan.cubes};
+}
+
+}  // namespace
+
+constinit const Family family{has_segments, parse,      workspace_limit,
+                              search_gpu,   search_cpu, one_of_each_routine};
 
 }  // namespace cubefold::segmented

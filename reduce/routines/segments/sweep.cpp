@@ -20,9 +20,7 @@ class Worker {
  public:
   Worker(const Io& io, const Blueprint& b, const Value& number, const Value& block)
       : io_(io),
-        signature_(io.signature),
         b_(b),
-        args_(io.args),
         path_(b, io.args),
         block_(io, b, block),
         check_(b, io.args),
@@ -53,8 +51,6 @@ class Worker {
       if_(segment <= last_, [&] { deliver(segment, piece.extent(), state); });
     });
   }
-
-  Value zero() const { return io_.number(0); }
 
   /// Each unit of the plane gets a segment.
   void each_batch(const std::function<void(const Value& segment, const Piece& piece)>& work) const {
@@ -91,8 +87,9 @@ class Worker {
   void note_cut() const {
     const Value beyond = max(ends_[1].start + path_.weight_of(last_), from_ + stretch_) - (from_ + stretch_);
     const Value sharers =
-        min(io_.number((beyond + stretch_ - 1) / stretch_) + 1, args_[b_.workers] - number_);
-    args_.memory(b_.cuts).store(number_, concat(std::array{last_, select(last_ == continued_, 0, sharers)}));
+        min(io_.number((beyond + stretch_ - 1) / stretch_) + 1, io_.args[b_.workers] - number_);
+    io_.args.memory(b_.cuts).store(number_,
+                                   concat(std::array{last_, select(last_ == continued_, 0, sharers)}));
   }
 
   /// Nothing, past the worker's last segment.
@@ -109,7 +106,7 @@ class Worker {
   void deliver(const Value& segment, const Extent& piece, const State& state) const {
     if_else(
         segment == continued_ || segment == last_,
-        [&] { block_.store(number_ * 2 + select(segment == continued_, zero(), 1), state); },
+        [&] { block_.store(number_ * 2 + select(segment == continued_, io_.number(0), 1), state); },
         [&] { block_.finish(segment, piece, state); });
   }
 
@@ -123,11 +120,11 @@ class Worker {
   State reduce_in_teams(const Piece& piece) const {
     if (b_.plane == 1) return fold(io_.reader, piece, alone());
 
-    // A few elements are read one by one, with no ends to peel.
+    // A few elements are read one by one, with no head or tail.
     const Piece if_tiny{piece.start, select(piece.count <= b_.tiny, piece.count, 0), piece.index};
     const StateVariable own(fold(io_.reader.by_elements(), if_tiny,
                                  {.loads = std::min({b_.loads * b_.io.reader.line, b_.tiny, 8})}));
-    const Buffer queue = shared_array(args_.address().line(4), b_.cube);
+    const Buffer queue = shared_array(io_.args.address().line(4), b_.cube);
     // A small team is worth its idle members for a few tiles. Past that, the plane's wide reads win.
     const int middling =
         b_.team == b_.plane ? b_.tiny : std::max(b_.tiny, 4 * b_.team * b_.io.reader.line * b_.loads);
@@ -140,7 +137,7 @@ class Worker {
   /// The chosen pieces queue up, and the plane's teams take as many at a time as there are teams.
   void take_turns(int size, const Value& is_chosen, const Piece& piece, const Buffer& queue,
                   const StateVariable& own) const {
-    const Team team(signature_, {size, b_.cube, b_.plane}, block_.lanes());
+    const Team team(io_.signature, {size, b_.cube, b_.plane}, block_.lanes());
     const int teams = b_.plane / size;
     const Value unit = unit_pos() % b_.plane;
     const Value base = unit_pos() - unit;
@@ -164,9 +161,7 @@ class Worker {
   }
 
   const Io& io_;
-  const Signature& signature_;
   const Blueprint& b_;
-  const Arguments& args_;
   MergePath path_;
   Block block_;
   BoundsCheck check_;

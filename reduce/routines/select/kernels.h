@@ -31,8 +31,7 @@ struct Blueprint {
 
   int digit_bits = 8;  ///< The part of a key that one histogram tells apart.
   int capacity = 0;    ///< The keys that a cube sorts in shared memory.
-  int list =
-      0;  ///< The groups that it can note for a closer look, and the keys that it can place by buckets.
+  int list = 0;        ///< The groups that it can note for a closer look, and the keys that it can bucket.
   std::vector<Level> levels = {};
   /// For RadixSelect::guess_floor: the planes that have items, and the units that must pass in each; or 0.
   Number guess_planes = {}, guess_units = {};

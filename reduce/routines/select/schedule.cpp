@@ -1,7 +1,7 @@
 // Sorts the facts of a top-k plan into what its kernels are compiled for and what each launch gives them.
 #include <cubefold/reduce/routines/select/kernels.h>
 #include <cubefold/reduce/routines/select/keys.h>
-#include <cubefold/reduce/routines/select/partition.h>
+#include <cubefold/reduce/routines/select/plan.h>
 
 #include <algorithm>
 #include <bit>

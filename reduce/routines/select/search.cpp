@@ -1,6 +1,6 @@
-// The top-k plans worth considering, and estimates of their times.
+// Top-k's family: the plans worth considering, and estimates of their times.
 #include <cubefold/reduce/routines/select/kernels.h>
-#include <cubefold/reduce/routines/select/partition.h>
+#include <cubefold/reduce/routines/select/plan.h>
 
 #include <algorithm>
 #include <cmath>
@@ -24,38 +24,14 @@ class Model {
     gathered_size_ = std::clamp(stride * size_, size_, 48.0);
   }
 
-  double microseconds(const TournamentPlan& /*plan*/) const { return tournament(); }
-  double microseconds(const SelectPlan& plan) const { return plan.cube == 1 ? cpu_select() : select(); }
-  double microseconds(const RadixPlan& /*plan*/) const { return radix(); }
-
- private:
-  double memory(double bytes) const { return bytes / device_.bytes_per_ns / 1000; }
-
-  /// A launch whose cubes each issue so many instructions in all, and wait so many times.
-  double launch(double cubes, double bytes, double instructions, double waits) const {
-    const double processors = device_.multiprocessors;
-    if (!device_.target.is_gpu())
-      return std::max(memory(bytes), std::ceil(cubes / processors) * instructions / 8000);
-    const double by_shared = 4.0 * static_cast<double>(device_.target.shared_bytes) /
-                             static_cast<double>(work_.shared_bytes + 1024);
-    const double resident = std::max(
-        1.0, std::floor(std::min({0.75 * device_.units_per_multiprocessor / work_.cube, by_shared, 32.0})));
-    const double issuing = std::ceil(cubes / processors) * instructions / 128'000;
-    const double alone = instructions / work_.cube / 400 + 0.1 * waits;
-    return 1.2 + std::hypot(memory(bytes), issuing, std::ceil(cubes / processors / resident) * alone);
-  }
-
-  /// Going through some items, with each step waiting for its loads.
-  double steps(double items) const { return std::ceil(items / tile()); }
-  double tile() const { return work_.cube * work_.loads * work_.line; }
-
-  double tournament() const {
+  double microseconds(const TournamentPlan& /*plan*/) const {
     const double planes = static_cast<double>(work_.cube) / device_.target.plane_dim;
     return launch(rows_ / planes, rows_ * extent_ * gathered_size_,
                   work_.cube * (60 + 8 * work_.chunk + 18 * k_), 7 + k_);
   }
 
-  double select() const {
+  double microseconds(const SelectPlan& plan) const {
+    if (plan.cube == 1) return cpu_select();
     double time = 0;
     double top = extent_;
     double gathered = 0;
@@ -94,7 +70,7 @@ class Model {
     return (shared + std::ceil(rows_ / cores) * row) / 1000;
   }
 
-  double radix() const {
+  double microseconds(const RadixPlan& /*plan*/) const {
     const auto parts = static_cast<double>(work_.parts);
     const auto room = static_cast<double>(work_.room);
     const double run = std::min<double>(room, work_.capacity);
@@ -105,6 +81,27 @@ class Model {
     return (work_.passes > 0 ? 3 : 1) * pass + 1.5 * static_cast<double>(work_.passes) + sorting +
            merging * std::max(1.0, std::ceil(std::log2(room / run) / 2));
   }
+
+ private:
+  double memory(double bytes) const { return bytes / device_.bytes_per_ns / 1000; }
+
+  /// A launch whose cubes each issue so many instructions in all, and wait so many times.
+  double launch(double cubes, double bytes, double instructions, double waits) const {
+    const double processors = device_.multiprocessors;
+    if (!device_.target.is_gpu())
+      return std::max(memory(bytes), std::ceil(cubes / processors) * instructions / 8000);
+    const double by_shared = 4.0 * static_cast<double>(device_.target.shared_bytes) /
+                             static_cast<double>(work_.shared_bytes + 1024);
+    const double resident = std::max(
+        1.0, std::floor(std::min({0.75 * device_.units_per_multiprocessor / work_.cube, by_shared, 32.0})));
+    const double issuing = std::ceil(cubes / processors) * instructions / 128'000;
+    const double alone = instructions / work_.cube / 400 + 0.1 * waits;
+    return 1.2 + std::hypot(memory(bytes), issuing, std::ceil(cubes / processors / resident) * alone);
+  }
+
+  /// Going through some items, with each step waiting for its loads.
+  double steps(double items) const { return std::ceil(items / tile()); }
+  double tile() const { return work_.cube * work_.loads * work_.line; }
 
   const DeviceInfo& device_;
   const Partition& work_;
@@ -131,8 +128,6 @@ void consider(std::vector<Estimate>& found, const Context& context, const Typed&
   if (work.objection == nullptr)
     found.push_back({Model(context.problem, context.device, work).microseconds(plan), plan});
 }
-
-}  // namespace
 
 std::vector<Estimate> search_cpu(const Context& context, const Search& /*search*/) {
   const Problem& problem = context.problem;
@@ -171,5 +166,19 @@ std::vector<Plan> one_of_each_routine(const Problem& problem, const Target& targ
   std::erase_if(plans, [&](const Plan& plan) { return plan.objection(problem, target) != nullptr; });
   return plans;
 }
+
+std::optional<Plan> parse(PlanWords& words) {
+  if (words.take("tournament")) return TournamentPlan{words.size('c'), words.size('v')};
+  if (words.take("select"))
+    return SelectPlan{words.size('c'), words.size('v'), words.size('u'), words.size('g')};
+  if (words.take("radix"))
+    return RadixPlan{words.size('c'), words.size('v'), words.size('u'), words.size('s')};
+  return std::nullopt;
+}
+
+}  // namespace
+
+constinit const Family family{is_ranking, parse,      workspace_limit,
+                              search_gpu, search_cpu, one_of_each_routine};
 
 }  // namespace cubefold::topk

@@ -1,4 +1,5 @@
 // The parts of the benchmark: its cases, its data, its clock and its limit.
+#include <cubefold/reduce/explain.h>
 #include <cubefold/runtime/streaming.h>
 
 #include "bench/cases.h"
@@ -275,6 +276,38 @@ TEST_CASE("a wrong result fails the benchmark, and is never the best of a sweep"
   CHECK(measurement.best() == nullptr);
   check_error(ErrorCode::Fault, {"1 of 1"},
               [&] { bench::run_cases(faulty, cases, {}, *bench::make_table(cases, {})); });
+}
+
+TEST_CASE("a sweep tries every candidate, and a bounded sample of the plans that the model prunes") {
+  Device& sim = open_device("sim");
+  const std::vector<bench::Case> cases = load(heading + "rows\tsum\tf16\t96x67\t-\t0\t-\n");
+  const Request request = bench::request_of(cases[0], "inferred");
+  const std::vector<std::string> candidates = candidate_plans(sim.info(), request);
+  REQUIRE(all_plans(sim.info(), request).size() > candidates.size() + 32);
+
+  const auto measurement =
+      bench::Bench(sim, cases, {.strategy = "inferred", .sweep = true}).measure(cases[0]);
+  CHECK(measurement.fault() == nullptr);
+  std::set<std::string> tried;
+  for (const bench::Trial& trial : measurement.sweep) {
+    if (trial.was_timed()) tried.insert(trial.plan);
+  }
+  for (const std::string& plan : candidates) CHECK(tried.erase(plan) == 1);
+  CHECK(tried.size() == 32);
+}
+
+TEST_CASE(
+    "a sample of plans follows its seed, keeps their order, and favours the first without missing the last") {
+  std::vector<std::string> plans;
+  for (int rank = 1000; rank < 2000; ++rank) plans.push_back(std::to_string(rank));
+  const std::vector<std::string> sample = bench::sample_plans(plans, 100, 7);
+  REQUIRE(sample.size() == 100);
+  CHECK(std::ranges::is_sorted(sample));
+  CHECK(sample[30] < "1100");
+  CHECK(sample.back() > "1800");
+  CHECK(sample == bench::sample_plans(plans, 100, 7));
+  CHECK(sample != bench::sample_plans(plans, 100, 8));
+  CHECK(bench::sample_plans(plans, 5000, 7) == plans);
 }
 
 TEST_CASE("fused cases count every input's bytes, and are held to the reference") {

@@ -4,10 +4,12 @@
 #include <cubefold/reduce/explain.h>
 
 #include "bench/judge.h"
+#include "bench/random.h"
 #include "io/outputs.h"
 #include "reference/threads.h"
 
 #include <algorithm>
+#include <cmath>
 #include <limits>
 #include <utility>
 
@@ -16,6 +18,8 @@ namespace {
 
 /// A sweep has many plans to get through.
 constexpr std::size_t sweep_calls = 3;
+/// More pruned plans make a lost winner likelier to be found, but some take a hundred times the best's time.
+constexpr std::size_t pruned_in_sweep = 32;
 
 /// Runs `action`, and records in the trial what it throws.
 template <class Action>
@@ -48,6 +52,27 @@ Reduction run_once(Device& device, const Request& request, std::span<const void*
   outputs.compute(reduction, inputs);
   device.synchronize();
   return reduction;
+}
+
+/// Compiles the trials' plans on every core. One that does not run has no reduction, and its trial says why.
+std::vector<std::optional<Reduction>> compile_all(Device& device, const Case& benchmark,
+                                                  std::span<const void* const> inputs,
+                                                  std::span<Trial> trials) {
+  std::vector<std::optional<Reduction>> reductions(trials.size());
+  side_by_side(trials.size(), [&](std::size_t i) {
+    attempt(trials[i],
+            [&] { reductions[i] = run_once(device, request_of(benchmark, trials[i].plan), inputs); });
+  });
+  return reductions;
+}
+
+/// The candidates, then a sample of the plans that the cost model prunes.
+std::vector<std::string> plans_to_sweep(const DeviceInfo& device, const Request& request) {
+  std::vector<std::string> plans = candidate_plans(device, request);
+  std::vector<std::string> pruned = all_plans(device, request);
+  std::erase_if(pruned, [&](const std::string& plan) { return std::ranges::count(plans, plan) > 0; });
+  std::ranges::move(sample_plans(pruned, pruned_in_sweep, 0), std::back_inserter(plans));
+  return plans;
 }
 
 /// Compiles the inferred plans on every core, where a run costs far less than a compilation. Cases with
@@ -90,15 +115,11 @@ class Trials {
 
   std::vector<Trial> sweep(const Request& request, const Trial& chosen) {
     std::vector<Trial> trials{chosen};
-    for (std::string& plan : candidate_plans(device_.info(), request)) {
+    for (std::string& plan : plans_to_sweep(device_.info(), request)) {
       if (plan != chosen.plan) trials.push_back({.plan = std::move(plan)});
     }
-    std::vector<std::optional<Reduction>> reductions(trials.size());
-    side_by_side(trials.size() - 1, [&](std::size_t other) {
-      const std::size_t i = other + 1;
-      attempt(trials[i],
-              [&] { reductions[i] = run_once(device_, request_of(case_, trials[i].plan), inputs_); });
-    });
+    auto reductions = compile_all(device_, case_, inputs_, std::span(trials).subspan(1));
+    reductions.emplace(reductions.begin());  // the chosen plan has been timed
     for (std::size_t i = 1; i < trials.size(); ++i) {
       if (reductions[i]) attempt(trials[i], [&] { run(*reductions[i], sweep_calls, trials[i]); });
     }
@@ -145,6 +166,23 @@ std::vector<Case> runnable(Device& device, std::span<const Case> cases, const st
 
 }  // namespace
 
+std::vector<std::string> sample_plans(std::span<const std::string> plans, std::size_t count,
+                                      std::uint64_t seed) {
+  // Each plan waits an exponential time, whose mean grows with its rank, and the first to arrive are taken.
+  constexpr double even_ranks = 10;
+  std::vector<std::pair<double, std::size_t>> arrivals;
+  for (std::size_t rank = 0; rank < plans.size(); ++rank) {
+    const double wait = -std::log(uniform(random_bits(random_bits(seed) + rank)));
+    arrivals.emplace_back(wait * (even_ranks + static_cast<double>(rank)), rank);
+  }
+  std::ranges::sort(arrivals);
+  arrivals.resize(std::min(count, arrivals.size()));
+  std::ranges::sort(arrivals, {}, [](const auto& arrival) { return arrival.second; });
+  std::vector<std::string> sample;
+  for (const auto& [wait, rank] : arrivals) sample.push_back(plans[rank]);
+  return sample;
+}
+
 const Trial* Measurement::best() const {
   const Trial* best = sweep.empty() ? nullptr : &sweep[fastest(sweep)];
   return best != nullptr && best->verdict == Verdict::Ok ? best : nullptr;
@@ -187,6 +225,19 @@ Measurement Bench::measure(const Case& benchmark) {
     if (settings_.sweep) measurement.sweep = trials.sweep(request, measurement.chosen);
   });
   return measurement;
+}
+
+std::vector<Trial> Bench::time_plans(const Case& benchmark, std::span<const std::string> plans) {
+  std::vector<Trial> trials;
+  for (const std::string& plan : plans) trials.push_back({.plan = plan});
+  const std::vector<const void*> inputs = inputs_.find(benchmark).device;
+  const io::Outputs outputs(device_, Reduction(device_, request_of(benchmark, "inferred")).outputs());
+  const auto reductions = compile_all(device_, benchmark, inputs, trials);
+  for (std::size_t i = 0; i < trials.size(); ++i) {
+    if (const std::optional<Reduction>& reduction = reductions[i])
+      trials[i].microseconds = timer_.time([&] { outputs.compute(*reduction, inputs); });
+  }
+  return trials;
 }
 
 }  // namespace cubefold::bench

@@ -16,7 +16,7 @@ namespace cubefold::bench {
 
 struct Settings {
   std::string strategy = {};
-  bool sweep = false;  ///< Also times every candidate plan.
+  bool sweep = false;  ///< Also times every candidate plan, and a sample of those that are pruned.
   std::optional<std::string> cupti_library = {};
   std::int64_t most_checked = max_elements;  ///< Of a dense case with more results, a sample is checked.
 };
@@ -35,8 +35,9 @@ struct Trial {
 };
 
 struct Measurement {
-  Trial chosen;              ///< The plan that the strategy picks.
-  std::vector<Trial> sweep;  ///< With Settings::sweep: the chosen plan, then the other candidates.
+  Trial chosen;  ///< The plan that the strategy picks.
+  std::vector<Trial>
+      sweep;  ///< With Settings::sweep: the chosen plan, the other candidates, then the sample.
   std::size_t bytes = 0;
   std::size_t workspace_bytes = 0;
   double limit = 0;            ///< In microseconds.
@@ -49,6 +50,11 @@ struct Measurement {
   const Trial* fault() const;
 };
 
+/// Up to `count` of the plans, which come best first, in the same order. A plan's odds fall with its rank, so
+/// the sample has about as many of the 10th to the 100th as of the 100th to the 1,000th.
+std::vector<std::string> sample_plans(std::span<const std::string> plans, std::size_t count,
+                                      std::uint64_t seed);
+
 class Bench {
  public:
   /// Throws Invalid, before any timing, if one of the cases makes no sense.
@@ -56,6 +62,8 @@ class Bench {
 
   /// Takes one of the cases. What goes wrong is recorded, not thrown.
   Measurement measure(const Case& benchmark);
+  /// Times those plans for one of the cases, and checks no result.
+  std::vector<Trial> time_plans(const Case& benchmark, std::span<const std::string> plans);
 
  private:
   Device& device_;

@@ -14,6 +14,13 @@ target_link_libraries(cubefold_bench
   PUBLIC cubefold_io
   PRIVATE cubefold_reference fmt::fmt nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS})
 
+# The fitter takes the weights' names and comments from the text of their header.
+set(weights_header ${PROJECT_SOURCE_DIR}/reduce/routines/dense/gpu_weights.h)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${weights_header})
+file(READ ${weights_header} weights_text)
+file(CONFIGURE OUTPUT generated/gpu_weights.inc CONTENT "R\"header(@weights_text@)header\"" @ONLY)
+set_source_files_properties(bench/weights.cpp PROPERTIES INCLUDE_DIRECTORIES ${CMAKE_CURRENT_BINARY_DIR}/generated)
+
 unset(CMAKE_POSITION_INDEPENDENT_CODE)
 find_package(CLI11 REQUIRED)
 file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.cpp)

@@ -6,6 +6,7 @@
 #include <cubefold/reduce/reduce.h>
 
 #include "bench/random_cases.h"
+#include "bench/survey.h"
 
 #include <cstdint>
 #include <optional>
@@ -85,6 +86,13 @@ struct RandomCasesCommand {
   bench::RandomCases wanted;
 };
 
+struct FitCommand {
+  std::string timings;
+  std::optional<std::string> device;  ///< Without one, the timings are read and not measured.
+  std::optional<std::string> cases, weights;
+  bench::Survey survey;
+};
+
 struct TuneCommand {
   RequestFlags request;  ///< Its operation may be the path of a list of cases.
   SpecFlags input;
@@ -118,6 +126,7 @@ void execute(const CacheImportCommand& command);
 void execute(const CacheClearCommand& command);
 void execute(const BenchCommand& command);
 void execute(const RandomCasesCommand& command);
+void execute(const FitCommand& command);
 void execute(const DemoCommand& command);
 
 }  // namespace cubefold::cli

@@ -206,7 +206,8 @@ void bench_flags(CLI::App& app, BenchCommand& command) {
   add_device(app, command.device);
   option(app, "--only", "FAMILY,...", command.families, families, "Run only these families");
   add_strategy(app, command.strategy);
-  app.add_flag("--sweep", command.sweep, "Also time and check every candidate plan");
+  app.add_flag("--sweep", command.sweep,
+               "Also time and check every candidate plan, and some that are pruned");
   option(app, "--cupti", "LIBCUPTI.so", command.cupti_library, verbatim,
          "Time kernels by CUPTI, which leaves out the cost of launching");
   option(app, "--sample", "N", command.most_checked, io::parse_integer,
@@ -225,6 +226,29 @@ void random_cases_flags(CLI::App& app, RandomCasesCommand& command) {
   option(app, "--max-bytes", "N", wanted.most_bytes, io::parse_integer, "The greatest size (default: 1 GB)");
 }
 
+void fit_flags(CLI::App& app, FitCommand& command) {
+  bench::Survey& survey = command.survey;
+  bench::RandomCases& random = survey.random;
+  option(app, "TIMINGS", "TIMINGS.tsv", command.timings, verbatim, "The timings to fit")->required();
+  option(app, "--weights", "FILE.h", command.weights, verbatim,
+         "Save gpu_weights.h with the refitted weights");
+  CLI::Option* measure = option(app, "--measure", "D", command.device, verbatim,
+                                "First measure the timings on cuda[:N] or hip[:N], and save them");
+  const auto number = [&](const char* name, std::int64_t& field, const char* help) {
+    option(app, name, "N", field, io::parse_integer, help)->needs(measure);
+  };
+  number("--seed", random.seed, "Of the random requests and the samples of plans (default: 0)");
+  number("--count", random.count, "How many random requests (default: 360)");
+  number("--min-bytes", random.least_bytes, "Their least size (default: 256 KB)");
+  number("--max-bytes", random.most_bytes, "Their greatest size (default: 500 MB)");
+  number("--plans", survey.plans, "How many plans to time for each at first (default: 48)");
+  number("--seconds", survey.seconds, "Begin no further request after so long (default: 3600)");
+  option(app, "--cases", "CASES.tsv", command.cases, verbatim, "Also time this list's dense cases")
+      ->needs(measure);
+  option(app, "--cupti", "LIBCUPTI.so", survey.cupti_library, verbatim, "Time kernels by CUPTI")
+      ->needs(measure);
+}
+
 void demo_flags(CLI::App& app, DemoCommand& command) { add_device(app, command.device); }
 
 void parse_and_execute(int argc, char** argv) {
@@ -239,6 +263,7 @@ void parse_and_execute(int argc, char** argv) {
   add_cache(app);
   subcommand(app, "bench", "Time and check a list of cases against the memory limit", bench_flags);
   subcommand(app, "random-cases", "Print a list of random dense cases for bench", random_cases_flags);
+  subcommand(app, "fit", "Refit the GPU's cost model, and report its error", fit_flags);
   subcommand(app, "check", "Test an instruction's laws, its tile hook and every routine", check_flags);
   subcommand(app, "demo", "Run, check and time a few reductions", demo_flags);
   std::vector<std::string> last_first;

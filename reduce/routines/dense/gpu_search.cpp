@@ -44,13 +44,12 @@ std::vector<int> band_heights(const Problem& problem) {
   return {1, sector / 2, sector};
 }
 
-/// A unit with little to do for one row takes several, to have more loads in flight.
-int longest_run(const Problem& problem, const Loading& loading) {
-  const DensePlan& plan = loading.plan;
-  if (problem.is_small() || problem.signature->has_large_state() || plan.loads < loading.lines_each) return 1;
-  const auto width =
-      static_cast<int>(is_packed(plan.lines) ? other_dim(problem.layout, plan.lines).extent : 1);
-  return std::clamp(96 / (plan.loads * std::max(plan.line * width * problem.element_bytes(), 4)), 1, 8);
+/// A unit that has a row to itself, and little to do for it, takes several to have more loads in flight.
+std::int64_t longest_run(const Problem& problem, const DensePlan& plan) {
+  if (problem.is_small() || problem.signature->has_large_state() || plan.team > 1) return 1;
+  const std::int64_t width = is_packed(plan.lines) ? other_dim(problem.layout, plan.lines).extent : 1;
+  const std::int64_t line_bytes = std::max<std::int64_t>(plan.line * width * problem.element_bytes(), 4);
+  return std::clamp<std::int64_t>(96 / (plan.loads * line_bytes), 1, 4);
 }
 
 }  // namespace
@@ -65,13 +64,14 @@ std::vector<Estimate> search_gpu(const Context& context, const Search& search) {
 
   const auto consider = [&](const Loading& loading) {
     DensePlan plan = loading.plan;
-    for (plan.run = 1; loading.may_stay_whole && plan.run <= longest_run(problem, loading); plan.run *= 2) {
+    const std::int64_t longest = plan.loads < loading.lines_each ? 1 : longest_run(problem, plan);
+    for (plan.run = 1; loading.may_stay_whole && plan.run <= longest; plan.run *= 2) {
       for (const int band : bands) {
         plan.band = band;
         if (band == 1 || plan.team <= 8) list.add(plan);
       }
     }
-    if (loading.may_split && plan.cube >= 256)
+    if (loading.may_split && (plan.cube == 256 || plan.cube == 512))
       list.add_splits(loading, device.multiprocessors * (device.units_per_multiprocessor / plan.cube));
   };
   for (const Lines lines : all_lines) {

@@ -3,7 +3,7 @@
 
 namespace cubefold::dense {
 
-/// They were fitted, for the least regret, to the timings of plans for random requests.
+/// `cubefold fit` refits these and rewrites their values, so each is a positive double on a line of its own.
 struct GpuWeights {
   // A unit's registers: always, and for each word in flight and of its state.
   double base_registers = 22;

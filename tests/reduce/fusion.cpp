@@ -190,7 +190,7 @@ TEST_CASE("top-k ranks what a read makes of the index or a scalar") {
         all.push_back(-2 * element + (sees_index ? static_cast<double>(all.size()) : 0));
       std::ranges::sort(all, std::greater());
       all.resize(2);
-      return std::vector{all};
+      return std::vector<Numbers>{all};
     };
     const Fusion fusion{.operation = fuse_read(ops::topk(2), {.scalars = {f32}}, read),
                         .inputs = whole(f32),

@@ -165,6 +165,7 @@ class Judge {
 
   void run(const Round& round) {
     const std::vector<Entrant*> admitted = admit(round);
+    if (admitted.empty()) return;
     const Stopwatch stopwatch;
     for (int turn = 0; turn < round.most_turns; ++turn) {
       if (turn >= round.least_turns && (admitted.size() < 2 || stopwatch.milliseconds() > round.milliseconds))

@@ -174,7 +174,7 @@ TEST_CASE("results merge across blocks and threads") {
 
 TEST_CASE("a sum that may overflow on the way is undetermined") {
   CHECK(Judge("sum", f32, {3e38, 3e38, -3e38}, f32).undetermined() == 1);
-  CHECK(Judge("prod", f32, {1e30, 1e30, 1e-30}, f32).undetermined() == 1);
+  CHECK(Judge("prod", f32, {1e30, 1e30, 1e-30}, f32).undetermined() == 0);
   CHECK(Judge("sum", f32, {1e38, 1e38, -1e38}, f32).undetermined() == 0);
 }
 

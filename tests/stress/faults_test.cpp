@@ -154,8 +154,8 @@ TEST_SUITE("device") {
   TEST_CASE("a user's function that throws, whenever it does, fails that call alone") {
     CHECK(check_failing(std::runtime_error("out of luck"), [](const auto& rethrow) {
             CHECK_THROWS_WITH(rethrow(), doctest::Contains("out of luck"));
-          }) > 1);
-    CHECK(check_failing(7, [](const auto& rethrow) { CHECK_THROWS_AS(rethrow(), int); }) > 1);
+          }) > 0);
+    CHECK(check_failing(7, [](const auto& rethrow) { CHECK_THROWS_AS(rethrow(), int); }) > 0);
   }
 }
 

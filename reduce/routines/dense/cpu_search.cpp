@@ -59,7 +59,7 @@ std::vector<Estimate> search_cpu(const Context& context, const Search& search) {
 
   // Only timing tells whether a CPU gains by streams, so they come just behind the best few plans.
   for (auto [microseconds, plan] : list.best(problem.is_small() ? 0 : 6)) {
-    plan.streams = 4;
+    plan.interleave = 4;
     if (Partition(problem, context.device.target, plan).streams.count > 1) list.add(plan, 1.01);
   }
   return list.estimates();

@@ -67,7 +67,7 @@ std::vector<Estimate> search_gpu(const Context& context, const Search& search) {
     const std::int64_t longest = plan.loads < loading.lines_each ? 1 : longest_run(problem, plan);
     for (plan.run = 1; loading.may_stay_whole && plan.run <= longest; plan.run *= 2) {
       for (const int band : bands) {
-        plan.band = band;
+        plan.interleave = band;
         if (band == 1 || plan.team <= 8) list.add(plan);
       }
     }

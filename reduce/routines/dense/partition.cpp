@@ -52,7 +52,7 @@ Partition::Partition(const Problem& problem, const Target& target, const DensePl
   const std::int64_t places = divide_into_bands(problem, plan);
   blocks = ceil_div(places, std::int64_t{teams.count()} * plan.run);
   divide_into_parts(problem, target, plan);
-  if (plan.streams > 1) divide_into_streams(problem, plan);
+  if (plan.interleave > 1 && band == 1 && !target.is_gpu()) divide_into_streams(problem, plan);
   objection = band > 1 && places > INT32_MAX / 2 && !problem.is_wide()
                   ? "its bands need 64-bit addressing"
                   : size_objection(problem, target, plan);
@@ -61,11 +61,11 @@ Partition::Partition(const Problem& problem, const Target& target, const DensePl
 /// Gives the teams that it takes to cover the outputs, of which the last band may leave some idle.
 std::int64_t Partition::divide_into_bands(const Problem& problem, const DensePlan& plan) {
   const std::size_t across = outputs_innermost(problem);
-  if (plan.band == 1 || across == 0) return kept_lines;
+  if (plan.interleave == 1 || across == 0) return kept_lines;
   std::int64_t rows = 1;
   for (const Dim& dim : std::span(problem.layout.kept).subspan(across)) rows *= dim.extent;
   row_lines = kept_lines / rows;
-  band = rows < 2 * std::int64_t{plan.band} ? rows : plan.band;
+  band = rows < 2 * std::int64_t{plan.interleave} ? rows : plan.interleave;
   return row_lines * band * ceil_div(rows, band);
 }
 
@@ -95,11 +95,11 @@ void Partition::divide_into_streams(const Problem& problem, const DensePlan& pla
   const std::int64_t cube_bytes =
       problem.layout.count() * outputs_per_team * plan.run * problem.element_bytes();
   const bool of_tiles =
-      is_parallel(plan.lines) && (parts > 1 || blocks < plan.streams || cube_bytes >= long_walk_bytes);
-  std::int64_t length = (of_tiles ? reduced_lines / plan.loads : blocks) / plan.streams;
+      is_parallel(plan.lines) && (parts > 1 || blocks < plan.interleave || cube_bytes >= long_walk_bytes);
+  std::int64_t length = (of_tiles ? reduced_lines / plan.loads : blocks) / plan.interleave;
   length -= length / 251;  // streams that lie a large power of two apart crowd the same banks
   if (length > 0 && !(of_tiles && problem.signature->uses_index()))
-    streams = {plan.streams, of_tiles, length};
+    streams = {plan.interleave, of_tiles, length};
 }
 
 const char* Partition::size_objection(const Problem& problem, const Target& target,

@@ -21,7 +21,7 @@ std::optional<Plan> parse(PlanWords& words) {
   if (std::ranges::none_of(owner_names, [&](std::string_view owner) { return words.take(owner); }))
     return std::nullopt;
   DensePlan plan{words.lines(), words.size('t'), words.size('c'), words.size('v'), words.size('u')};
-  (plan.cube == 1 ? plan.streams : plan.band) = words.size('g', 1);
+  plan.interleave = words.size('g', 1);
   plan.run = words.size('r', 1);
   plan.cubes = words.size('s', 0);
   if (plan.cubes > 0) plan.merge = static_cast<Merge>(words.one_of(merge_names));
@@ -46,12 +46,11 @@ std::vector<Plan> one_of_each_routine(const Problem& problem, const Target& targ
 
       DensePlan several = plan;
       several.run = gpu ? 3 : 4;
-      if (!gpu) several.streams = 2;
-      if (gpu && outputs_innermost(problem) > 0) several.band = 2;
+      if (!gpu || outputs_innermost(problem) > 0) several.interleave = 2;
       if (team <= 4 && values <= 16 && objection_to(several, problem, target) == nullptr)
         plans.emplace_back(several);
 
-      if (!gpu) plan.streams = 3;
+      if (!gpu) plan.interleave = 3;
       plan.cubes = static_cast<int>(std::min<std::int64_t>(5 * whole.blocks, 1 << 30));
       for (const Merge merge : {Merge::Chained, Merge::LastCube, Merge::Atomic}) {
         plan.merge = merge;
@@ -68,7 +67,7 @@ std::vector<Plan> one_of_each_routine(const Problem& problem, const Target& targ
 std::string DensePlan::name(const Target& target) const {
   std::string text = fmt::format("{}-{}-t{}-c{}-v{}-u{}", owner_name(*this, target.plane_dim), name_of(lines),
                                  team, cube, line, loads);
-  if (band > 1 || streams > 1) text += fmt::format("-g{}", std::max(band, streams));
+  if (interleave > 1) text += fmt::format("-g{}", interleave);
   if (run > 1) text += fmt::format("-r{}", run);
   if (merge != Merge::None)
     text += fmt::format("-s{}-{}", cubes, merge_names.at(static_cast<std::size_t>(merge)));

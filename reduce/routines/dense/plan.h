@@ -17,9 +17,9 @@ struct DensePlan {
   // As in TileSizes.
   Lines lines = Lines::Parallel;
   int team = 1, cube = 1, line = 1, loads = 1;
-  int band = 1;     ///< On a GPU: transposed outputs are written in bands of this many rows.
-  int streams = 1;  ///< On a CPU: it reads this many streams of memory in turn.
-  int run = 1;      ///< The rows that a team takes side by side.
+  /// So many places in memory take turns: rows of transposed outputs in a band, or else a CPU's streams.
+  int interleave = 1;
+  int run = 1;  ///< The rows that a team takes side by side.
   Merge merge = Merge::None;
   int cubes = 0;  ///< Rows are split until the launch has up to this many cubes.
 

@@ -107,7 +107,7 @@ class Instruction {
   /// The state of one element, which comes in the accumulation type. An ignored index costs nothing.
   virtual State lift(Value x, Value index) const;
   /// The same of one element of each input, for an instruction whose traits ask for several.
-  virtual State lift_all(Values x, Value index) const { return lift(x[0], index); }
+  virtual State lift_all(Values x, Value index) const;
   /// Commutative, and associative up to rounding.
   virtual State combine(State a, State b) const = 0;
   /// The results of `count` elements, each one's k entries together. They are then cast to the outputs'

@@ -25,10 +25,9 @@ class RowFold {
     const auto step = [&](const State& state, const TileLines& lines) {
       return signature_.step(state, form, reader_.load(body, reordered(lines)).tile, b_.uses_hook);
     };
-    const State state =
-        walk(signature_, route(),
-             {[&] { return signature_.begin(form, b_.uses_hook); }, step,
-              [&](const State& s) { return signature_.end(s, form, b_.uses_hook); }, form.lanes});
+    State state = walk(signature_, route(),
+                       {[&] { return signature_.begin(form, b_.uses_hook); }, step,
+                        [&](const State& s) { return signature_.end(s, form, b_.uses_hook); }, form.lanes});
     if (b_.end == LineEnd::Exact || b_.end == LineEnd::Masked) return state;
     return b_.end == LineEnd::RunTails ? with_tails_of_runs(state) : with_ends_of_row(state);
   }

@@ -86,7 +86,7 @@ State Team::reduce(const State& state) const {
 }
 
 State Team::all_reduce(const State& state) const {
-  const State total = reduce(state);
+  State total = reduce(state);
   if (teams_.size == 1) return total;
   if (teams_.adjacent && teams_.size <= teams_.plane)
     return shuffle(total, unit_pos() % teams_.plane - member());

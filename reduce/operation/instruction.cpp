@@ -25,6 +25,11 @@ State Instruction::lift(Value /*x*/, Value /*index*/) const {
   invalid("it has no lift: write one, or lift_all for several inputs");
 }
 
+State Instruction::lift_all(Values x, Value index) const {
+  if (x.size() > 1) invalid("it reads {} inputs, and lift takes one: write lift_all", x.size());
+  return lift(x[0], std::move(index));
+}
+
 Type Instruction::output_type(Type input) const {
   return input.is_float() || traits().keeps_input_type ? input : f64;
 }

@@ -133,7 +133,8 @@ Operation fuse_read(const Operation& operation, const ReadShape& shape, GeneralR
 Operation fuse_read(const Operation& operation, std::size_t inputs, ReadFunction read) {
   if (!read) invalid("fuse_read: it needs a function of at least one input");
   if (const std::size_t due = graph_of(operation).elements; due != 1)
-    invalid("fuse_read: {} reads {} inputs, and a read gives one", operation.name(), due);
+    invalid("fuse_read: {} reads {} inputs, and this read gives one: pass a ReadShape, and give several",
+            operation.name(), due);
   return fuse_read(operation, ReadShape{inputs},
                    [read](const Reading& x) { return Values{read(x.elements)}; });
 }

@@ -39,9 +39,10 @@ Type accumulation_type(const Instruction& instruction, Type input, Type output, 
   return *wanted;
 }
 
-/// Among several inputs, the widest float sets the types, or else the first input.
+/// Among several inputs, the widest float sets the types, or else the widest integer.
 Type leading_type(const std::vector<Type>& inputs) {
-  return std::ranges::max(inputs, {}, [](Type type) { return type.is_float() ? type.bytes() : 0; });
+  return std::ranges::max(
+      inputs, {}, [](Type type) { return std::tuple(type.is_float(), type.bytes(), type != boolean); });
 }
 
 /// The same values, as only a launch could tell them.

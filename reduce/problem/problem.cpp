@@ -3,6 +3,7 @@
 #include <cubefold/reduce/problem/problem.h>
 
 #include <algorithm>
+#include <cmath>
 
 namespace cubefold {
 namespace {
@@ -336,6 +337,8 @@ std::vector<Argument> scalar_arguments(const Problem& problem, std::span<const d
     const std::uint64_t bits = encode(types[i], values[i]);
     if (!types[i].is_float() && decode(types[i], bits) != values[i])
       invalid("scalar {} is {}, which is not a value of {}", i, values[i], types[i]);
+    if (!types[i].is_float() && std::abs(values[i]) >= 0x1p53)
+      invalid("scalar {} is {}: from 2^53 on, a double may have rounded the integer", i, values[i]);
     arguments.push_back(Argument::scalar(bits));
   }
   return arguments;

@@ -178,6 +178,34 @@ TEST_CASE("a fused read may see the index and scalars, and give several elements
   CHECK(check(operation, {f32}).failure == "");
 }
 
+TEST_CASE("several inputs need lift_all, and the widest sets the types") {
+  struct OnlyLift : SumsOfTwo {
+    // NOLINTNEXTLINE(bugprone-parent-virtual-call): it stands for a class with no lift_all
+    State lift_all(Values x, Value index) const override { return Instruction::lift_all(x, index); }
+  };
+  check_error(ErrorCode::Invalid, {"2 inputs", "lift_all"},
+              [] { Reduction(device(), {make_operation<OnlyLift>(), {{f32, {4}}, {f32, {4}}}}); });
+
+  struct Kept : SumsOfTwo {
+    Type output_type(Type input) const override { return input; }
+  };
+  CHECK(Reduction(device(), {make_operation<Kept>(), {{i8, {4}}, {i32, {4}}}}).outputs()[0].type == i32);
+}
+
+TEST_CASE("an integer scalar that a double may have rounded is refused") {
+  const Operation above = fuse_read(ops::sum(), {.scalars = {i64}},
+                                    [](const Reading& x) { return Values{x.elements[0] > x.scalars[0]}; });
+  const std::vector<std::int64_t> xs{(std::int64_t{1} << 53) - 1, std::int64_t{1} << 53};
+  const Memory x(device(), std::span(xs)), y(device(), sizeof(std::int64_t));
+  const auto count = [&](double scalar) {
+    reduce(device(), above, {x.data(), {i64, {2}}}, {y.data(), {i64, {}}}, {.scalars = {scalar}});
+    return y.read<std::int64_t>()[0];
+  };
+  CHECK(count(0x1p53 - 1) == 1);
+  for (const double scalar : {0x1p53, -0x1p53, 0x1p63})
+    check_error(ErrorCode::Invalid, {"2^53"}, [&] { count(scalar); });
+}
+
 TEST_CASE("top-k ranks what a read makes of the index or a scalar") {
   for (const bool sees_index : {false, true}) {
     const auto read = [=](const Reading& x) {

@@ -25,7 +25,7 @@ class Merger {
     const Value plane = unit_pos() / b_.plane;
     const Value own = shuffle(cuts, plane);
     // Only bad offsets make several long ones, and their outputs must still be written.
-    const Value is_left_to_cube = long_ones >> cast(u64, plane) == 1;
+    const Value is_left_to_cube = (long_ones >> cast(u64, plane)) == 1;
     if_(lane(own, 1) > 0 && !is_left_to_cube && (b_.is_across() ? constant(boolean, true) : unit == 0),
         [&] { finish(own, states_of(first_ + io_.number(plane), own, io_.number(0), 1, 1)); });
 

@@ -80,6 +80,25 @@ TEST_CASE("a deviation neither overflows nor underflows where it fits") {
 }
 
 /// The reference allows 1e-5 of the exact value, and 1e-13 in f64.
+TEST_CASE("a large mean costs a variance none of its digits") {
+  Random random(1);
+  Numbers deviations(200);  // in quarters, which is the spacing of floats at these means
+  for (double& x : deviations) x = std::round(2 * random.real()) / 4;
+  double sum = 0, squares = 0;
+  for (const double x : deviations) {
+    sum += x;
+    squares += x * x;
+  }
+  const Numbers expected(3, (squares - sum * sum / 200) / 200);
+  for (const Type type : {f32, f64}) {
+    const double mean = type == f32 ? 3e6 : 2e15;
+    const Data rows = [&](std::int64_t i) { return mean + rotate(deviations, i); };
+    const Data columns = [&](std::int64_t i) { return rows(i / 3); };
+    check_gives({{"var"}, {type, {3, 200}}, {.axes = Axes{1}}}, rows, expected, 1e-5);
+    check_gives({{"var"}, {type, {200, 3}}, {.axes = Axes{0}}}, columns, expected, 1e-5);
+  }
+}
+
 TEST_CASE("a variance is accurate whatever the mean, and wherever an outlier lies") {
   Random random(1);
   Numbers noise(10'007);

@@ -27,7 +27,7 @@ State Instruction::lift(Value /*x*/, Value /*index*/) const {
 
 State Instruction::lift_all(Values x, Value index) const {
   if (x.size() > 1) invalid("it reads {} inputs, and lift takes one: write lift_all", x.size());
-  return lift(x[0], std::move(index));
+  return lift(x[0], index);
 }
 
 Type Instruction::output_type(Type input) const {

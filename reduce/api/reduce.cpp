@@ -4,7 +4,6 @@
 #include <cubefold/reduce/planning/launcher.h>
 #include <cubefold/reduce/planning/strategy.h>
 #include <cubefold/reduce/planning/tuning.h>
-#include <cubefold/reduce/problem/overlap.h>
 #include <cubefold/runtime/deferred.h>
 #include <cubefold/runtime/log.h>
 #include <cubefold/runtime/mutex.h>

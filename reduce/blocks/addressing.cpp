@@ -65,11 +65,9 @@ Value read_patch(const Arguments& args, const Buffer& memory, const Value& offse
     const Value count = items_inside.empty() || patch.items == 1 ? Value() : items_inside * patch.width;
     return memory.load(offset, patch.items * patch.width, {patch.alignment, count, reuse});
   }
+  if (patch.items == 1 && patch.lane_stride.is(0)) return splat(memory.load(offset), patch.width);
+  if (patch.items == 1) return read_patch(args, memory, offset, {patch.width, 1, patch.lane_stride, {}});
   Values rows;
-  if (patch.items == 1) {
-    if (patch.lane_stride.is(0)) return splat(memory.load(offset), patch.width);
-    return read_patch(args, memory, offset, {patch.width, 1, patch.lane_stride, {}});
-  }
   const Patch row{1, patch.width, {}, patch.lane_stride};
   for (int i = 0; i < patch.items; ++i) {
     if (i > 0 && patch.item_stride.is(0)) {

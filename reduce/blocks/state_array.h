@@ -6,8 +6,7 @@
 
 namespace cubefold {
 
-class StateArray {
- public:
+struct StateArray {
   /// Declares `length` states of `lanes` lanes, or nothing if that is 0.
   static StateArray shared(const std::vector<Type>& state, int lanes, int length);
   static StateArray global(const Arguments& args, const std::vector<Slot>& slots);
@@ -19,8 +18,7 @@ class StateArray {
   std::vector<State> load_run(const Value& place, int count, int spacing) const;
   void store_run(const Value& place, const std::vector<State>& states, int spacing) const;
 
- private:
-  std::vector<Buffer> fields_;
+  std::vector<Buffer> fields;
 };
 
 }  // namespace cubefold

@@ -2,13 +2,12 @@
 #include <cubefold/reduce/operation/signature.h>
 
 #include <algorithm>
+#include <numeric>
 
 namespace cubefold {
 
 int Signature::state_bytes() const {
-  int bytes = 0;
-  for (const Type type : state_) bytes += type.bytes();
-  return bytes;
+  return std::transform_reduce(state_.begin(), state_.end(), 0, std::plus(), std::mem_fn(&Type::bytes));
 }
 
 Empty Signature::when_empty() const {

@@ -50,9 +50,11 @@ std::vector<Plan> candidates(const Context& context, const Search& search) {
 }
 
 std::vector<Plan> one_of_each_routine(const Context& context) {
-  return from_all(context.problem, [&](const Family& family) {
+  std::vector<Plan> plans = from_all(context.problem, [&](const Family& family) {
     return family.one_of_each_routine(context.problem, context.device.target);
   });
+  std::erase_if(plans, [&](const Plan& plan) { return !plan.serves(context); });
+  return plans;
 }
 
 }  // namespace cubefold

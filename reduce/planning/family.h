@@ -15,6 +15,7 @@ struct Search {
   std::size_t most = 1;
   bool prunes = true;  ///< It leaves out plans that are estimated at over twice the best.
   bool may_use_workspace = true;
+  bool allows_atomics = false;
 };
 
 /// The functions after `parse` are called only for problems that it suits.
@@ -27,7 +28,7 @@ struct Family {
   /// The plans worth considering, which all can serve. Among equal estimates, the earlier plan is preferred.
   std::vector<Estimate> (*search_gpu)(const Context& context, const Search& search);
   std::vector<Estimate> (*search_cpu)(const Context& context, const Search& search);
-  /// A small plan for each of its routines that can serve, for the tests and for `check`.
+  /// A small plan for each of its routines, for the tests and for `check`. Some may be unable to serve.
   std::vector<Plan> (*one_of_each_routine)(const Problem& problem, const Target& target);
 };
 
@@ -40,7 +41,7 @@ Plan parse_plan(std::string_view name);
 /// The workspace that suffices for every plan that can serve.
 std::size_t workspace_limit(const Problem& problem);
 
-/// The cost models' best first. Never empty, and none merges by atomics.
+/// The cost models' best first. Never empty.
 std::vector<Plan> candidates(const Context& context, const Search& search = {});
 
 std::vector<Plan> one_of_each_routine(const Context& context);

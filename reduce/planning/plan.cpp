@@ -17,14 +17,14 @@ Schedule Plan::schedule(const Context& context) const {
   if (const char* reason = objection(context.problem, target))
     unsupported("{} cannot run the plan {} here: {}", target.name, name(target), reason);
   Schedule schedule = held_->schedule(context);
-  schedule.plan = name(target);
+  if (schedule.plan.empty()) schedule.plan = name(target);
   return schedule;
 }
 
 std::string_view name_of(Lines lines) { return lines_names.at(static_cast<std::size_t>(lines)); }
 
 bool PlanWords::take(std::string_view word) {
-  if (word.empty() || peek() != word) return false;
+  if (word.empty() || rest_.substr(0, rest_.find('-', word.size())) != word) return false;
   rest_.remove_prefix(std::min(word.size() + 1, rest_.size()));
   return true;
 }
@@ -37,20 +37,23 @@ std::size_t PlanWords::one_of(std::span<const std::string_view> words) {
 
 Lines PlanWords::lines() { return static_cast<Lines>(one_of(lines_names)); }
 
-int PlanWords::size(char letter, std::optional<int> otherwise) {
-  const std::string_view word = peek();
-  if (otherwise && !word.starts_with(letter)) return *otherwise;
+int PlanWords::size(std::string_view prefix, std::optional<int> otherwise) {
+  const std::string_view word = rest_.substr(0, rest_.find('-'));
+  if (otherwise && !word.starts_with(prefix)) return *otherwise;
   const char* end = word.data() + word.size();
   int number = 0;
-  if (!word.starts_with(letter) || std::from_chars(word.data() + 1, end, number).ptr != end || number < 1)
+  if (!word.starts_with(prefix) || std::from_chars(word.data() + prefix.size(), end, number).ptr != end ||
+      number < 1)
     refuse();
   take(word);
   return number;
 }
 
 void PlanWords::refuse() const {
-  invalid("unknown strategy '{}': use autotune, inferred, or a plan's name as `cubefold tune` prints it",
-          name_);
+  invalid(
+      "unknown strategy '{}': use autotune, inferred, a plan's name as `cubefold tune` prints it, or "
+      "one-shot[-or-chained]:N with a positive number of cubes",
+      name_);
 }
 
 }  // namespace cubefold

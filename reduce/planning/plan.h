@@ -8,17 +8,14 @@ namespace cubefold {
 
 /// Holds the plan of any routine. Each routine has a plain struct of its own, with these members:
 ///
-///   static bool suits(const Problem&);        whether the routine is for such a problem
 ///   std::string name(const Target&) const;    which its Family parses
 ///   Schedule schedule(const Context&) const;
-///   Typed plainest() const;                   as below
 ///
-/// Beside it, `objection_to(plan, problem, target)` says why it cannot serve a problem that it suits, or is
-/// null.
+/// Beside it, `objection_to(plan, problem, target)` says why it cannot serve a problem, or is null.
 class Plan {
  public:
   template <class Typed>
-    requires requires { &Typed::suits; }
+    requires requires { &Typed::schedule; }
   Plan(Typed typed)  // NOLINT(google-explicit-constructor): each is a Plan
       : held_(std::make_shared<const Held<Typed>>(typed)) {}
 
@@ -33,14 +30,6 @@ class Plan {
   }
   /// Throws Unsupported if there is an objection.
   Schedule schedule(const Context& context) const;
-
-  /// The plan with the least that can go wrong that still fills the device, which the tuner compares others
-  /// with.
-  Plan plainest() const { return held_->plainest(); }
-  /// The same with each row shared among `cubes` cubes, if its routine has `shared_among`.
-  std::optional<Plan> shared_among(int cubes, bool adds_atomically) const {
-    return held_->shared_among(cubes, adds_atomically);
-  }
 
   /// Null if it is another routine's.
   template <class Typed>
@@ -57,8 +46,6 @@ class Plan {
     virtual std::string name(const Target& target) const = 0;
     virtual const char* objection(const Problem& problem, const Target& target) const = 0;
     virtual Schedule schedule(const Context& context) const = 0;
-    virtual Plan plainest() const = 0;
-    virtual std::optional<Plan> shared_among(int cubes, bool adds_atomically) const = 0;
   };
 
   template <class Typed>
@@ -66,22 +53,17 @@ class Plan {
     explicit Held(const Typed& typed) : typed(typed) {}
     std::string name(const Target& target) const override { return typed.name(target); }
     const char* objection(const Problem& problem, const Target& target) const override {
-      return Typed::suits(problem) ? objection_to(typed, problem, target)
-                                   : "that routine is for another kind of request";
+      return objection_to(typed, problem, target);
     }
     Schedule schedule(const Context& context) const override { return typed.schedule(context); }
-    Plan plainest() const override { return typed.plainest(); }
-    std::optional<Plan> shared_among([[maybe_unused]] int cubes,
-                                     [[maybe_unused]] bool adds_atomically) const override {
-      if constexpr (requires { &Typed::shared_among; }) return typed.shared_among(cubes, adds_atomically);
-      return std::nullopt;
-    }
 
     Typed typed;
   };
 
   std::shared_ptr<const Interface> held_;
 };
+
+inline constexpr const char* wrong_routine = "that routine is for another kind of request";
 
 std::string_view name_of(Lines lines);
 
@@ -95,15 +77,13 @@ class PlanWords {
   /// Takes a word, and gives its position among these.
   std::size_t one_of(std::span<const std::string_view> words);
   Lines lines();
-  /// A positive number after that letter, as in "c128". With `otherwise`, the word may be left out.
-  int size(char letter, std::optional<int> otherwise = {});
+  /// A positive number after that prefix, as in "c128". With `otherwise`, the word may be left out.
+  int size(std::string_view prefix, std::optional<int> otherwise = {});
 
   bool at_end() const { return rest_.empty() && !name_.ends_with('-'); }
   [[noreturn]] void refuse() const;
 
  private:
-  std::string_view peek() const { return rest_.substr(0, rest_.find('-')); }
-
   std::string_view name_;
   std::string_view rest_;
 };

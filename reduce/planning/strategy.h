@@ -12,9 +12,9 @@ class Strategy {
   /// Throws Invalid.
   explicit Strategy(const Options& options);
 
-  bool tunes() const { return kind_ == Kind::Autotune; }
+  bool tunes() const { return tunes_; }
   /// Whether the caller chose the plan, which may then be unable to serve.
-  bool is_forced() const { return kind_ != Kind::Autotune && kind_ != Kind::Inferred; }
+  bool is_forced() const { return named_.has_value(); }
   bool is_wide() const { return named_ && named_->wide; }
 
   /// The key's record, if the strategy heeds one and there is one.
@@ -23,11 +23,8 @@ class Strategy {
   Plan choose(const Context& context, const Record* record) const;
 
  private:
-  enum class Kind : std::uint8_t { Autotune, Inferred, Named, OneShot, OneShotOrChained };
-
-  Kind kind_ = Kind::Autotune;
+  bool tunes_;
   std::optional<Plan> named_;
-  int cubes_ = 0;  // of a one-shot
   bool allow_atomics_;
 };
 

@@ -1,7 +1,6 @@
 #include <cubefold/reduce/planning/family.h>
 #include <cubefold/reduce/planning/launcher.h>
 #include <cubefold/reduce/planning/tuning.h>
-#include <cubefold/reduce/planning/tuning_key.h>
 
 #include <algorithm>
 #include <bit>
@@ -69,16 +68,6 @@ Candidate candidate_for(Device& device, const std::shared_ptr<const Sample>& sam
   return {plan.name(target), trace, launch};
 }
 
-std::vector<Plan> plans_to_time(const Context& context, bool allow_atomics) {
-  std::vector<Plan> plans = candidates(context, {.most = max_candidates});
-  for (const int each : {8, 4, 2, 1}) {
-    const std::optional<Plan> atomic =
-        plans.front().shared_among(each * context.device.multiprocessors, true);
-    if (allow_atomics && atomic && atomic->serves(context)) plans.insert(plans.begin() + 1, *atomic);
-  }
-  return plans;
-}
-
 /// Offsets for a sample. A winner must be good for any spread of lengths, so in every 4,096 segments half
 /// have lengths near the mean, and half are mostly tiny with a few very long.
 std::vector<std::int64_t> mixed_offsets(std::int64_t segments, std::int64_t extent) {
@@ -137,10 +126,10 @@ Contest contest_for(Device& device, const Request& request, const Context& whole
         .push_back(array_for(device, problem, i, place));
   }
 
-  const std::vector<Plan> plans = plans_to_time(context, request.options.allow_atomics);
-  for (const Plan& plan : plans) contest.candidates.push_back(candidate_for(device, sample, plan));
-  const Plan plain = plans.front().plainest();
-  contest.baseline = candidate_for(device, sample, plain.serves(context) ? plain : plans.front());
+  for (const Plan& plan :
+       candidates(context, {.most = max_candidates, .allows_atomics = request.options.allow_atomics}))
+    contest.candidates.push_back(candidate_for(device, sample, plan));
+  contest.baseline = candidate_for(device, sample, candidates(context).front());
   return contest;
 }
 

@@ -6,6 +6,13 @@
 
 namespace cubefold {
 
+/// Equal for the requests that share a winner.
+TuningKey tuning_key(const Context& context, bool allow_atomics);
+
+/// The request, or one of the same layout class whose tensors come to about `most_bytes` or less. Its output
+/// is not empty.
+Request smaller_request(Request request, std::int64_t most_bytes);
+
 /// Why the problem cannot be tuned, or null if it can.
 const char* tuning_objection(const Problem& problem);
 

@@ -1,5 +1,5 @@
 #include <cubefold/reduce/blocks/read_policy.h>
-#include <cubefold/reduce/planning/tuning_key.h>
+#include <cubefold/reduce/planning/tuning.h>
 
 #include <fmt/format.h>
 

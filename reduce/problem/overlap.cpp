@@ -1,4 +1,4 @@
-#include <cubefold/reduce/problem/overlap.h>
+#include <cubefold/reduce/problem/problem.h>
 
 #include <algorithm>
 #include <cstdlib>

@@ -1,5 +1,4 @@
 #include <cubefold/ir/fail.h>
-#include <cubefold/reduce/problem/overlap.h>
 #include <cubefold/reduce/problem/problem.h>
 
 #include <algorithm>

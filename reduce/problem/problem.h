@@ -84,6 +84,11 @@ struct Context {
   Misalignments misalignments = Misalignments(problem.operands.size(), 0);
 };
 
+/// Whether tensors share memory. Deciding that exactly is a knapsack problem, so strides that interleave in
+/// ways that no slicing of an array gives are taken to overlap.
+bool overlaps_itself(const TensorSpec& spec);
+bool overlap(const Tensor& a, const Tensor& b);
+
 /// A request's run-time scalars as a kernel's arguments. Throws Invalid unless their types can hold them.
 std::vector<Argument> scalar_arguments(const Problem& problem, std::span<const double> values);
 

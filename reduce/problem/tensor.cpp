@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 
 namespace cubefold {
 
@@ -34,9 +35,7 @@ void check_spec(const TensorSpec& spec) {
 }
 
 std::int64_t element_count(const Extents& shape) {
-  std::int64_t count = 1;
-  for (const std::int64_t extent : shape) count *= extent;
-  return count;
+  return std::reduce(shape.begin(), shape.end(), std::int64_t{1}, std::multiplies());
 }
 
 Extents strides_of(const TensorSpec& spec) {

@@ -2,7 +2,7 @@
 #include <cubefold/autotune/cache.h>
 #include <cubefold/reduce/explain.h>
 #include <cubefold/reduce/instruction.h>
-#include <cubefold/reduce/planning/tuning_key.h>
+#include <cubefold/reduce/planning/tuning.h>
 
 #include "support/devices.h"
 #include "support/environment.h"

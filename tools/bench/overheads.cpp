@@ -1,7 +1,7 @@
 #include "bench/overheads.h"
 
 #include <cubefold/ir/fail.h>
-#include <cubefold/reduce/planning/tuning_key.h>
+#include <cubefold/reduce/planning/tuning.h>
 #include <cubefold/runtime/backends.h>
 #include <cubefold/runtime/stopwatch.h>
 

@@ -1,6 +1,6 @@
 #include "bench/ranking.h"
 
-#include <cubefold/reduce/routines/dense/gpu_cost.h>
+#include <cubefold/reduce/routines/dense/search.h>
 
 #include <algorithm>
 

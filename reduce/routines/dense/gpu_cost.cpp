@@ -1,8 +1,8 @@
 // A kernel takes as long as the scarcest of five things allows: bandwidth, issue slots, the first-level
 // cache's ports, the second's writes, and waves of cubes that each wait for their loads. Times are
 // microseconds. The device gives its own sizes and bandwidth.
-#include <cubefold/reduce/routines/dense/footprint.h>
-#include <cubefold/reduce/routines/dense/gpu_cost.h>
+#include <cubefold/reduce/blocks/read_policy.h>
+#include <cubefold/reduce/routines/dense/search.h>
 
 #include <algorithm>
 #include <cmath>
@@ -16,6 +16,20 @@ constexpr int registers_per_unit = 32;  // in a full multiprocessor
 constexpr int most_registers = 255;
 
 double real(std::int64_t n) { return static_cast<double>(n); }
+
+/// The positions that the units stand at: so many lines of outputs, and so many of the reduced extent.
+struct Positions {
+  double kept = 1, reduced = 1;
+};
+
+/// The shape of the memory that some neighbouring units touch at once.
+struct Footprint {
+  double runs = 1;
+  double bytes = 0;  ///< Of each run.
+
+  /// About how many aligned blocks of that size it meets.
+  double blocks(double size) const { return runs * std::max(1.0, bytes / size); }
+};
 
 class Model {
  public:
@@ -134,8 +148,38 @@ class Model {
         parallel_ ? std::max(1.0, plane_ / plan_.team) : std::min<double>(plane_, work_.teams.count());
     return {teams, plane_ / teams};
   }
+
+  /// Each unit touches `bytes` of the operand, and a run goes on over any gap of less than `block`.
   Footprint touched(std::size_t operand, Positions at, double bytes, double block) const {
-    return footprint(problem_, work_, operand, at, bytes, block);
+    struct Step {
+      double pitch = 0, count = 1;
+    };
+    std::array<Step, 7> steps;
+    auto* next = steps.begin();
+    const auto take = [&](const Dim& dim, double& positions, double most) {
+      const std::int64_t each =
+          &dim == work_.shape.along ? work_.shape.line : (&dim == work_.shape.whole ? dim.extent : 1);
+      const double count = std::min({std::max(real(ceil_div(dim.extent, each)), 1.0), positions, most});
+      const auto pitch = std::abs(dim.strides[operand]) * each * problem_.type_of(operand).bytes();
+      *next++ = {real(pitch), count};
+      positions = std::max(1.0, positions / count);
+    };
+    // The units seldom reach past three dimensions of a kind.
+    if (work_.band > 1) take(layout_.kept[outputs_innermost(problem_)], at.kept, real(work_.band));
+    for (std::size_t i = 0; i < 3; ++i) {
+      if (i < layout_.kept.size()) take(layout_.kept[i], at.kept, at.kept);
+      if (i < layout_.reduced.size()) take(layout_.reduced[i], at.reduced, at.reduced);
+    }
+    std::ranges::sort(steps, {}, &Step::pitch);
+    Footprint result{1, bytes};
+    for (const auto& [pitch, count] : steps) {
+      if (pitch < result.bytes + block) {
+        result.bytes += (count - 1) * pitch;
+      } else {
+        result.runs *= count;
+      }
+    }
+    return result;
   }
 
   /// Memory is slower for short runs. What one leaves of a row, the next tile takes.

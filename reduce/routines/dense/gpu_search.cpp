@@ -1,4 +1,4 @@
-#include <cubefold/reduce/routines/dense/gpu_cost.h>
+#include <cubefold/reduce/blocks/read_policy.h>
 #include <cubefold/reduce/routines/dense/search.h>
 
 #include <algorithm>

@@ -1,7 +1,5 @@
 #include <cubefold/reduce/routines/dense/search.h>
 
-#include <fmt/format.h>
-
 #include <set>
 
 namespace cubefold::dense {
@@ -17,13 +15,19 @@ std::string_view owner_name(const DensePlan& plan, int plane) {
   return plan.team == plane && is_parallel(plan.lines) ? "plane" : "cube";
 }
 
+bool suits(const Problem& problem) { return problem.signature->has_state() && !problem.segments; }
+
 std::optional<Plan> parse(PlanWords& words) {
+  if (words.take("one")) {
+    const bool may_chain = words.take("shot-or");
+    return OneShotPlan{words.size(may_chain ? "chained:" : "shot:"), may_chain};
+  }
   if (std::ranges::none_of(owner_names, [&](std::string_view owner) { return words.take(owner); }))
     return std::nullopt;
-  DensePlan plan{words.lines(), words.size('t'), words.size('c'), words.size('v'), words.size('u')};
-  plan.interleave = words.size('g', 1);
-  plan.run = words.size('r', 1);
-  plan.cubes = words.size('s', 0);
+  DensePlan plan{words.lines(), words.size("t"), words.size("c"), words.size("v"), words.size("u")};
+  plan.interleave = words.size("g", 1);
+  plan.run = words.size("r", 1);
+  plan.cubes = words.size("s", 0);
   if (plan.cubes > 0) plan.merge = static_cast<Merge>(words.one_of(merge_names));
   return plan;
 }
@@ -47,8 +51,7 @@ std::vector<Plan> one_of_each_routine(const Problem& problem, const Target& targ
       DensePlan several = plan;
       several.run = gpu ? 3 : 4;
       if (!gpu || outputs_innermost(problem) > 0) several.interleave = 2;
-      if (team <= 4 && values <= 16 && objection_to(several, problem, target) == nullptr)
-        plans.emplace_back(several);
+      if (team <= 4 && values <= 16) plans.emplace_back(several);
 
       if (!gpu) plan.interleave = 3;
       plan.cubes = static_cast<int>(std::min<std::int64_t>(5 * whole.blocks, 1 << 30));
@@ -75,25 +78,14 @@ std::string DensePlan::name(const Target& target) const {
 }
 
 const char* objection_to(const DensePlan& plan, const Problem& problem, const Target& target) {
-  return Partition(problem, target, plan).objection;
+  return suits(problem) ? Partition(problem, target, plan).objection : wrong_routine;
 }
 
-DensePlan DensePlan::plainest() const {
-  return {.lines = lines,
-          .team = team,
-          .cube = cube,
-          .merge = merge == Merge::LastCube ? Merge::Chained : merge,
-          .cubes = cubes};
+const char* objection_to(const OneShotPlan& /*plan*/, const Problem& problem, const Target& /*target*/) {
+  return !suits(problem) || problem.signature->traits().ranks ? "only a dense sum can be added up by atomics"
+                                                              : nullptr;
 }
 
-DensePlan DensePlan::shared_among(int count, bool adds_atomically) const {
-  DensePlan plan = *this;
-  plan.cubes = count;
-  plan.merge = adds_atomically ? Merge::Atomic : Merge::Chained;
-  return plan;
-}
-
-constinit const Family family{DensePlan::suits, parse,      workspace_limit,
-                              search_gpu,       search_cpu, one_of_each_routine};
+constinit const Family family{suits, parse, workspace_limit, search_gpu, search_cpu, one_of_each_routine};
 
 }  // namespace cubefold::dense

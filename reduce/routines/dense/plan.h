@@ -3,6 +3,8 @@
 
 #include <cubefold/reduce/planning/family.h>
 
+#include <fmt/format.h>
+
 namespace cubefold::dense {
 
 /// How the states of cubes that share a row come together.
@@ -26,16 +28,25 @@ struct DensePlan {
   TileSizes sizes() const { return {lines, team, cube, line, loads}; }
 
   // As in Plan.
-  static bool suits(const Problem& problem) { return problem.signature->has_state() && !problem.segments; }
   std::string name(const Target& target) const;
   Schedule schedule(const Context& context) const;
-  DensePlan plainest() const;
-  DensePlan shared_among(int count, bool adds_atomically) const;
 
   friend auto operator<=>(const DensePlan&, const DensePlan&) = default;
 };
 
+/// Stands for the best plan, with its rows shared among so many cubes that add atomically.
+struct OneShotPlan {
+  int cubes = 1;
+  bool may_chain = false;  ///< Where they cannot, a second launch merges their states.
+
+  std::string name(const Target& /*target*/) const {
+    return fmt::format("one-shot{}:{}", may_chain ? "-or-chained" : "", cubes);
+  }
+  Schedule schedule(const Context& context) const;
+};
+
 const char* objection_to(const DensePlan& plan, const Problem& problem, const Target& target);
+const char* objection_to(const OneShotPlan& plan, const Problem& problem, const Target& target);
 
 extern const Family family;
 

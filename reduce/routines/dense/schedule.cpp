@@ -85,4 +85,11 @@ Schedule DensePlan::schedule(const Context& context) const {
   return result;
 }
 
+Schedule OneShotPlan::schedule(const Context& context) const {
+  DensePlan plan = *candidates(context).front().as<DensePlan>();
+  std::tie(plan.merge, plan.cubes) = std::pair(Merge::Atomic, cubes);
+  if (may_chain && !Plan(plan).serves(context)) plan.merge = Merge::Chained;
+  return Plan(plan).schedule(context);
+}
+
 }  // namespace cubefold::dense

@@ -71,10 +71,17 @@ std::vector<std::pair<double, DensePlan>> Shortlist::best(std::size_t most) cons
   return few;
 }
 
-std::vector<Estimate> Shortlist::estimates() const {
+std::vector<Estimate> Shortlist::estimates() {
   // A sorted state of more than 16 entries is slow to compile, and loses to top-k's own routines.
   const Signature& signature = *context_.problem.signature;
   if (signature.traits().ranks && signature.entries() > 16) return {};
+  // Only timing tells what atomics gain, so they come just behind the best plan.
+  for (auto [microseconds, plan] : best(search_.allows_atomics ? 1 : 0)) {
+    for (const int each : {1, 2, 4, 8}) {
+      std::tie(plan.merge, plan.cubes) = std::pair(Merge::Atomic, each * context_.device.multiprocessors);
+      if (Plan(plan).serves(context_)) found_.emplace_back(microseconds * 1.0001, plan);
+    }
+  }
   std::vector<Estimate> all;
   for (const auto& [microseconds, plan] : best(search_.most)) all.push_back({microseconds, plan});
   return all;

@@ -2,6 +2,7 @@
 // Internal.
 #pragma once
 
+#include <cubefold/reduce/routines/dense/gpu_weights.h>
 #include <cubefold/reduce/routines/dense/partition.h>
 
 #include <functional>
@@ -51,7 +52,7 @@ class Shortlist {
   bool empty() const { return found_.empty(); }
   /// The best first.
   std::vector<std::pair<double, DensePlan>> best(std::size_t most) const;
-  std::vector<Estimate> estimates() const;
+  std::vector<Estimate> estimates();
 
  private:
   const Context& context_;
@@ -60,6 +61,8 @@ class Shortlist {
   std::vector<std::pair<double, DensePlan>> found_;
 };
 
+double gpu_microseconds(const Context& context, const DensePlan& plan, const Partition& work,
+                        const GpuWeights& weights = {});
 double cpu_microseconds(const Context& context, const DensePlan& plan, const Partition& work);
 
 }  // namespace cubefold::dense

@@ -8,8 +8,6 @@
 
 namespace cubefold::segmented {
 
-inline bool has_segments(const Problem& problem) { return problem.segments.has_value(); }
-
 /// Both plans share one form of name, in which `r1` means that there are no windows.
 inline constexpr const char* name_form = "segments-{}-t{}-c{}-v{}-u{}-g{}-r{}-s{}";
 
@@ -21,12 +19,10 @@ struct TeamsPlan {
   int tiny = 1;                       ///< The longest segment that a unit takes alone.
   int cubes = 1;                      ///< To spread over.
 
-  static constexpr auto suits = has_segments;
   std::string name(const Target& /*target*/) const {
     return fmt::format(name_form, name_of(lines), team, cube, line, loads, tiny, 1, cubes);
   }
   Schedule schedule(const Context& context) const;
-  TeamsPlan plainest() const { return {lines, team, cube, 1, 1, tiny, cubes}; }
 };
 
 /// A plane reads windows of cells whatever the segments, and scans them. window.h has the method.
@@ -37,12 +33,10 @@ struct WindowsPlan {
   int run = 2;                        ///< The cells that a unit takes of a window.
   int cubes = 1;
 
-  static constexpr auto suits = has_segments;
   std::string name(const Target& target) const {
     return fmt::format(name_form, name_of(lines), target.plane_dim, cube, line, loads, cell, run, cubes);
   }
   Schedule schedule(const Context& context) const;
-  TeamsPlan plainest() const { return {lines, 8, cube, 1, 1, cell, cubes}; }
 };
 
 /// With parallel lines, a plane is one team and a segment its row. Perpendicular lines instead give each unit
@@ -69,7 +63,7 @@ std::size_t workspace_limit(const Problem& problem);
 
 template <class Typed>
 const char* objection_to(const Typed& plan, const Problem& problem, const Target& target) {
-  return Partition(problem, target, plan).objection;
+  return problem.segments ? Partition(problem, target, plan).objection : wrong_routine;
 }
 
 extern const Family family;

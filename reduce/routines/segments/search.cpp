@@ -156,16 +156,17 @@ std::vector<Plan> one_of_each_routine(const Problem& problem, const Target& targ
       if (compiles_quickly(problem, lines, 2 * windows.cell)) plans.emplace_back(windows);
     }
   }
-  std::erase_if(plans, [&](const Plan& plan) { return plan.objection(problem, target) != nullptr; });
   return plans;
 }
 
+bool has_segments(const Problem& problem) { return problem.segments.has_value(); }
+
 std::optional<Plan> parse(PlanWords& words) {
   if (!words.take("segments")) return std::nullopt;
-  TeamsPlan plan{words.lines(),   words.size('t'), words.size('c'),
-                 words.size('v'), words.size('u'), words.size('g')};
-  const int run = words.size('r');
-  plan.cubes = words.size('s');
+  TeamsPlan plan{words.lines(),   words.size("t"), words.size("c"),
+                 words.size("v"), words.size("u"), words.size("g")};
+  const int run = words.size("r");
+  plan.cubes = words.size("s");
   if (run == 1) return plan;
   return WindowsPlan{plan.lines, plan.cube, plan.line, plan.loads, plan.tiny, run, plan.cubes};
 }

@@ -69,10 +69,7 @@ class CpuSelection {
 }  // namespace
 
 Kernel cpu_select_kernel(const Signature& signature, const Blueprint& b) {
-  return trace_ranking("select", signature, b, [&](const Ranking& io) {
-    const CpuSelection selection(io);
-    each_row(io, [&](const Value& row) { selection.run(row); });
-  });
+  return trace_selection<CpuSelection>(signature, b);
 }
 
 }  // namespace cubefold::topk

@@ -6,7 +6,20 @@
 
 namespace cubefold::topk {
 
-struct Blueprint {
+/// The sizes that a plan works out, and that its kernels are compiled for.
+struct Sizes {
+  int cube = 1, plane = 1;
+  int line = 1;        ///< Divides the extent, except in the CPU's select.
+  int loads = 1;       ///< Lines that a unit has in flight.
+  int chunk = 1;       ///< In a tournament, the neighbours that one unit stands for.
+  int digit_bits = 8;  ///< The part of a key that one histogram tells apart.
+  int capacity = 0;    ///< The keys that a cube sorts in shared memory.
+  int list = 0;        ///< The groups that it can note for a closer look, and the keys that it can bucket.
+
+  friend auto operator<=>(const Sizes&, const Sizes&) = default;
+};
+
+struct Blueprint : Sizes {
   /// The best element of each group of neighbours in the level below, or in the row. Each row has `size`.
   struct Level {
     Slot memory;
@@ -22,16 +35,7 @@ struct Blueprint {
   static constexpr int widest_cpu_line = 32, overrun = 48;
 
   Io::Blueprint io;
-  int cube = 1, plane = 1;
-  int line = 1;   ///< Divides the extent, except in the CPU's select.
-  int loads = 1;  ///< Lines that a unit has in flight.
   Number k;
-
-  int chunk = 1;  ///< In a tournament, the neighbours that one unit stands for.
-
-  int digit_bits = 8;  ///< The part of a key that one histogram tells apart.
-  int capacity = 0;    ///< The keys that a cube sorts in shared memory.
-  int list = 0;        ///< The groups that it can note for a closer look, and the keys that it can bucket.
   std::vector<Level> levels = {};
   /// For RadixSelect::guess_floor: the planes that have items, and the units that must pass in each; or 0.
   Number guess_planes = {}, guess_units = {};

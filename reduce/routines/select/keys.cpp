@@ -58,19 +58,16 @@ std::vector<Type> KeyArray::layout(Type score, Type rank) {
 }
 
 KeyArray KeyArray::shared(Type score, Type rank, int length) {
-  std::vector<Buffer> buffers;
-  for (const Type item : layout(score, rank)) buffers.push_back(shared_array(item, length));
-  return KeyArray(buffers);
+  return KeyArray(StateArray::shared(layout(score, rank), 1, length));
 }
 
 Key KeyArray::load(const Value& place) const {
-  const Value first = buffers_[0].load(place);
-  return buffers_.size() == 1 ? Key{lane(first, 1), lane(first, 0)} : Key{first, buffers_[1].load(place)};
+  const State words = words_.load(place);
+  return words.size() == 1 ? Key{lane(words[0], 1), lane(words[0], 0)} : Key{words[0], words[1]};
 }
 
 void KeyArray::store(const Value& place, const Key& key) const {
-  buffers_[0].store(place, buffers_.size() == 1 ? paired(key) : key.score);
-  if (buffers_.size() == 2) buffers_[1].store(place, key.rank);
+  words_.store(place, words_.fields.size() == 1 ? State{paired(key)} : State{key.score, key.rank});
 }
 
 }  // namespace cubefold::topk

@@ -1,6 +1,7 @@
 // Top-k's order as unsigned integers. No two keys of a row are equal, so ties need no special case. Internal.
 #pragma once
 
+#include <cubefold/reduce/blocks/state_array.h>
 #include <cubefold/reduce/instruction.h>
 
 namespace cubefold::topk {
@@ -54,13 +55,13 @@ class KeyArray {
   /// The item types of the one or two buffers that hold such keys.
   static std::vector<Type> layout(Type score, Type rank);
   static KeyArray shared(Type score, Type rank, int length);
-  explicit KeyArray(std::vector<Buffer> buffers) : buffers_(std::move(buffers)) {}
+  explicit KeyArray(StateArray words) : words_(std::move(words)) {}
 
   Key load(const Value& place) const;
   void store(const Value& place, const Key& key) const;
 
  private:
-  std::vector<Buffer> buffers_;
+  StateArray words_;
 };
 
 }  // namespace cubefold::topk

@@ -58,13 +58,12 @@ std::size_t workspace_limit(const Problem& problem) {
 }
 
 Partition::Partition(const Problem& problem, const Target& target, const TileSizes& sizes, int longest_line)
-    : objection(sizes_objection(target, sizes)),
+    : Sizes{sizes.cube, target.plane_dim, static_cast<int>(std::gcd(problem.layout.count(), sizes.line)),
+            sizes.loads},
+      objection(sizes_objection(target, sizes)),
       rows(problem.layout.outputs()),
       extent(problem.layout.count()),
-      k(problem.signature->entries()),
-      cube(sizes.cube),
-      line(static_cast<int>(std::gcd(extent, sizes.line))),
-      loads(sizes.loads) {
+      k(problem.signature->entries()) {
   if (objection == nullptr && (sizes.line > longest_line || loads > 64 / sizes.line))
     objection = "its tiles are too large";
 }

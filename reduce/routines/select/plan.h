@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cubefold/reduce/planning/family.h>
+#include <cubefold/reduce/routines/select/kernels.h>
 
 #include <fmt/format.h>
 
@@ -16,10 +17,8 @@ inline bool is_ranking(const Problem& problem) {
 struct TournamentPlan {
   int cube = 1, line = 1;
 
-  static constexpr auto suits = is_ranking;
   std::string name(const Target& /*target*/) const { return fmt::format("tournament-c{}-v{}", cube, line); }
   Schedule schedule(const Context& context) const;
-  TournamentPlan plainest() const { return {cube}; }
 };
 
 /// For longer rows, and k up to a few thousand. A cube of one unit is a CPU's, which has a kernel of its own.
@@ -28,12 +27,10 @@ struct SelectPlan {
   int group =
       1;  ///< The neighbours whose best element stands for them on the first level, or 1 for no levels.
 
-  static constexpr auto suits = is_ranking;
   std::string name(const Target& /*target*/) const {
     return fmt::format("select-c{}-v{}-u{}-g{}", cube, line, loads, group);
   }
   Schedule schedule(const Context& context) const;
-  SelectPlan plainest() const { return {.cube = cube, .group = group}; }
 };
 
 /// For any k.
@@ -41,15 +38,13 @@ struct RadixPlan {
   int cube = 1, line = 1, loads = 1;
   int cubes = 1;  ///< To spread over.
 
-  static constexpr auto suits = is_ranking;
   std::string name(const Target& /*target*/) const {
     return fmt::format("radix-c{}-v{}-u{}-s{}", cube, line, loads, cubes);
   }
   Schedule schedule(const Context& context) const;
-  RadixPlan plainest() const { return {.cube = cube, .cubes = cubes}; }
 };
 
-struct Partition {
+struct Partition : Sizes {
   Partition(const Problem& problem, const Target& target, const TournamentPlan& plan);
   Partition(const Problem& problem, const Target& target, const SelectPlan& plan);
   Partition(const Problem& problem, const Target& target, const RadixPlan& plan);
@@ -58,9 +53,7 @@ struct Partition {
   const char* objection = nullptr;
 
   std::int64_t rows = 0, extent = 0, k = 0;
-  // As in Blueprint.
-  int cube = 1, line = 1, loads = 1;
-  int chunk = 1, digit_bits = 8, capacity = 0, list = 0, guess_planes = 0;
+  int guess_planes = 0;  ///< As in Blueprint.
   struct Level {
     std::int64_t size;
     int group;
@@ -86,7 +79,7 @@ std::size_t workspace_limit(const Problem& problem);
 
 template <class Typed>
 const char* objection_to(const Typed& plan, const Problem& problem, const Target& target) {
-  return Partition(problem, target, plan).objection;
+  return is_ranking(problem) ? Partition(problem, target, plan).objection : wrong_routine;
 }
 
 extern const Family family;

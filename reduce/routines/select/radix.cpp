@@ -4,12 +4,6 @@
 namespace cubefold::topk {
 namespace {
 
-KeyArray key_array(const Ranking& io, const std::vector<Slot>& slots) {
-  std::vector<Buffer> buffers;
-  for (const Slot slot : slots) buffers.push_back(io.args.memory(slot));
-  return KeyArray(buffers);
-}
-
 /// Deals `shares` pieces of work for each row out to the launch's cubes.
 void each_share(const Ranking& io, const Value& shares,
                 const std::function<void(const Value& row, const Value& share)>& work) {
@@ -51,7 +45,7 @@ class RadixStep {
     if_(pass == passes_, [&] {
       const auto deal = [&](const Value& places) { return take_places(places); };
       const Value room = args_[radix_.room];
-      selector_.collect(items(), progress.cut, {key_array(io_, radix_.from), number_ * room, room, deal});
+      selector_.collect(items(), progress.cut, {io_.keys(radix_.from), number_ * room, room, deal});
     });
     cube_barrier();
   }
@@ -162,7 +156,7 @@ Kernel radix_kernel(const Signature& signature, const Blueprint& b) {
 
 Kernel sort_runs_kernel(const Signature& signature, const Blueprint& b) {
   return trace_ranking("sort_runs", signature, b, [&](const Ranking& io) {
-    const KeyArray survivors = key_array(io, b.radix.from);
+    const KeyArray survivors = io.keys(b.radix.from);
     const KeyArray keys = KeyArray::shared(io.scoring.type(), io.args.address(), b.capacity);
     const KeyRanker ranker(io, keys, shared_array(u16, b.capacity), b.capacity,
                            shared_array(u32, 1 << b.digit_bits));
@@ -185,7 +179,7 @@ Kernel sort_runs_kernel(const Signature& signature, const Blueprint& b) {
 /// A key's place among merged runs is its place in its own, plus the keys that beat it in the others.
 Kernel merge_runs_kernel(const Signature& signature, const Blueprint& b) {
   return trace_ranking("merge_runs", signature, b, [&](const Ranking& io) {
-    const KeyArray from = key_array(io, b.radix.from);
+    const KeyArray from = io.keys(b.radix.from);
     const Value room = io.args[b.radix.room];
     const Value length = io.args[b.radix.step];
     each_share(io, (room - 1) / b.cube + 1, [&](const Value& row, const Value& share) {
@@ -203,7 +197,7 @@ Kernel merge_runs_kernel(const Signature& signature, const Blueprint& b) {
         const Value greater = count_greater(from, key, starts, sizes, length);
         const Value place = (own & -(length * merge_ways)) + (own & (length - 1)) + greater;
         if_else(
-            length * merge_ways < room, [&] { key_array(io, b.radix.to).store(row * room + place, key); },
+            length * merge_ways < room, [&] { io.keys(b.radix.to).store(row * room + place, key); },
             [&] { if_(place < io.args[b.k], [&] { RankedRow(io, row).emit(place, key); }); });
       });
     });

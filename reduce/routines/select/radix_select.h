@@ -2,7 +2,7 @@
 #pragma once
 
 #include <cubefold/reduce/blocks/scan.h>
-#include <cubefold/reduce/routines/select/items.h>
+#include <cubefold/reduce/routines/select/ranked_row.h>
 
 namespace cubefold::topk {
 

@@ -1,4 +1,5 @@
-// One row of a top-k problem as scores, and the writing of its results. Internal.
+// One row of a top-k problem: its scores, those of the levels above it, and the writing of its results.
+// Internal.
 #pragma once
 
 #include <cubefold/reduce/routines/select/kernels.h>
@@ -9,6 +10,7 @@ namespace cubefold::topk {
 /// What every top-k kernel starts from.
 struct Ranking : Io {
   Ranking(const Signature& signature, const topk::Blueprint& blueprint);
+  KeyArray keys(const std::vector<Slot>& slots) const { return KeyArray(StateArray::global(args, slots)); }
 
   const topk::Blueprint& b;
   Scoring scoring;
@@ -18,8 +20,15 @@ struct Ranking : Io {
 Kernel trace_ranking(std::string_view routine, const Signature& signature, const Blueprint& blueprint,
                      const std::function<void(const Ranking&)>& body);
 
-/// Deals the rows out to the launch's cubes.
-void each_row(const Ranking& io, const std::function<void(Value number)>& work);
+/// A kernel whose cubes take the rows in turn, and give each to a Selection's `run`.
+template <class Selection>
+Kernel trace_selection(const Signature& signature, const Blueprint& blueprint) {
+  return trace_ranking("select", signature, blueprint, [&](const Ranking& io) {
+    const Selection selection(io);
+    for_range(io.number(cube_pos()), io.rows(), io.number(cube_count()),
+              [&](const Value& row) { selection.run(row); });
+  });
+}
 
 class RankedRow {
  public:
@@ -42,5 +51,24 @@ class RankedRow {
   const Ranking& io_;
   Row row_;
 };
+
+/// Some lines of a sequence of elements, for a cube to go through.
+struct Items {
+  Value size;  ///< Of the whole sequence. It is at least `line`, and but for a ThresholdSelect a multiple of
+               ///< it.
+  int line;
+  Value first, end;  ///< The numbers of the lines to take.
+  /// Where a line starts in the sequence. One that starts past the end is left out.
+  std::function<Value(const Value& number)> position;
+  std::function<Value(const Value& position)> scores;
+};
+
+Items whole_row(const Ranking& io, const RankedRow& row);
+Items whole_level(const Ranking& io, const Blueprint::Level& level, const Value& row, int line);
+
+/// Leaves only the members of the first `listed` of `groups`, which are positions on the level above, and the
+/// last few items, which belong to no group. The whole cube calls it together.
+void keep_groups(const Ranking& io, Items& items, const Blueprint::Level& above, const Buffer& groups,
+                 const Value& listed);
 
 }  // namespace cubefold::topk

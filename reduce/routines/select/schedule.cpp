@@ -1,5 +1,4 @@
 // Sorts the facts of a top-k plan into what its kernels are compiled for and what each launch gives them.
-#include <cubefold/reduce/routines/select/kernels.h>
 #include <cubefold/reduce/routines/select/keys.h>
 #include <cubefold/reduce/routines/select/plan.h>
 
@@ -10,19 +9,10 @@ namespace cubefold::topk {
 namespace {
 
 Blueprint describe(ParameterList& list, const Context& context, const Partition& work) {
-  const Target& target = context.device.target;
-  const Tiling tiling(context.problem, target, {.cube = work.cube, .line = work.line, .reach = Reach::Lines});
+  const Tiling tiling(context.problem, context.device.target,
+                      {.cube = work.cube, .line = work.line, .reach = Reach::Lines});
   const ReadPolicy policy(context, tiling);
-  return {{list, policy, policy.prefetch_distance()},
-          work.cube,
-          target.plane_dim,
-          work.line,
-          work.loads,
-          list.number("k", work.k),
-          work.chunk,
-          work.digit_bits,
-          work.capacity,
-          work.list};
+  return {work, {list, policy, policy.prefetch_distance()}, list.number("k", work.k)};
 }
 
 /// A schedule in the making.

@@ -1,5 +1,4 @@
 // Top-k's family: the plans worth considering, and estimates of their times.
-#include <cubefold/reduce/routines/select/kernels.h>
 #include <cubefold/reduce/routines/select/plan.h>
 
 #include <algorithm>
@@ -161,18 +160,16 @@ std::vector<Plan> one_of_each_routine(const Problem& problem, const Target& targ
   const int cube = gpu ? 4 * target.plane_dim : 1;
   const int line = usual_line(problem);
   const int wide = gpu ? line : Blueprint::widest_cpu_line;
-  std::vector<Plan> plans{TournamentPlan{2 * target.plane_dim, line}, SelectPlan{target.plane_dim, wide},
-                          SelectPlan{cube, wide, gpu ? 2 : 1, 16}, RadixPlan{cube, line, 2, 16}};
-  std::erase_if(plans, [&](const Plan& plan) { return plan.objection(problem, target) != nullptr; });
-  return plans;
+  return {TournamentPlan{2 * target.plane_dim, line}, SelectPlan{target.plane_dim, wide},
+          SelectPlan{cube, wide, gpu ? 2 : 1, 16}, RadixPlan{cube, line, 2, 16}};
 }
 
 std::optional<Plan> parse(PlanWords& words) {
-  if (words.take("tournament")) return TournamentPlan{words.size('c'), words.size('v')};
+  if (words.take("tournament")) return TournamentPlan{words.size("c"), words.size("v")};
   if (words.take("select"))
-    return SelectPlan{words.size('c'), words.size('v'), words.size('u'), words.size('g')};
+    return SelectPlan{words.size("c"), words.size("v"), words.size("u"), words.size("g")};
   if (words.take("radix"))
-    return RadixPlan{words.size('c'), words.size('v'), words.size('u'), words.size('s')};
+    return RadixPlan{words.size("c"), words.size("v"), words.size("u"), words.size("s")};
   return std::nullopt;
 }
 

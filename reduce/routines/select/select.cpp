@@ -129,10 +129,7 @@ class Selection {
 }  // namespace
 
 Kernel select_kernel(const Signature& signature, const Blueprint& b) {
-  return trace_ranking("select", signature, b, [&](const Ranking& io) {
-    const Selection selection(io);
-    each_row(io, [&](const Value& row) { selection.run(row); });
-  });
+  return trace_selection<Selection>(signature, b);
 }
 
 }  // namespace cubefold::topk

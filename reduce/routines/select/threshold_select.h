@@ -1,7 +1,7 @@
 // Selection by one unit with wide lines, which is what a CPU has. Internal.
 #pragma once
 
-#include <cubefold/reduce/routines/select/items.h>
+#include <cubefold/reduce/routines/select/ranked_row.h>
 
 namespace cubefold::topk {
 
@@ -11,7 +11,7 @@ class ThresholdSelect {
  public:
   explicit ThresholdSelect(const Ranking& io);
 
-  KeyArray keys() const { return KeyArray({scores_, ranks_}); }
+  KeyArray keys() const { return KeyArray(StateArray{{scores_, ranks_}}); }
 
   /// Finds a score that k of a whole sequence reach. Unless there are ties, not many more do.
   void guess_floor(const Items& items) const;

@@ -3,6 +3,7 @@
 // The work is the same for any data.
 #include <cubefold/reduce/blocks/scan.h>
 #include <cubefold/reduce/routines/select/ranked_row.h>
+#include <cubefold/reduce/toolkit.h>
 
 namespace cubefold::topk {
 namespace {
@@ -67,9 +68,7 @@ class Tournament {
 
   Value best_of_chunk() const {
     const Value scores = slots_.load(base_ + seat_ * chunk_stride(b_.chunk), b_.chunk, aligned(b_.chunk));
-    Values lanes;
-    for (int i = 0; i < b_.chunk; ++i) lanes.push_back(lane(scores, i));
-    return tree(lanes, [](const Value& a, const Value& b) { return max(a, b); });
+    return join_lanes(scores, larger);
   }
 
   /// Seats count from the plane's last unit, because the highest bit of a ballot is the cheapest to find.

@@ -166,6 +166,8 @@ llvm::Value* Arithmetic::round_to_odd(llvm::Value* wide) {
 llvm::Value* Arithmetic::cast(Type from, Type to, llvm::Value* x) {
   if (from == to) return x;
   const Type single = f32.line(from.lanes);
+  if (from.is_fp8()) return cast(single, to, from_fp8(from, x));
+  if (to.is_fp8()) return to_fp8(to, cast(from, single, x));
   if (is_half(from)) return cast(single, to, widen(from, x));
   if (is_half(to)) {
     const bool fits_single = from == single || from.element_bytes() <= 2;

@@ -35,6 +35,12 @@ class Arithmetic {
   llvm::Value* as_words(llvm::Value* packed);
   llvm::Value* byte_extreme(Op op, Type type, llvm::ArrayRef<llvm::Value*> x);
 
+  // In fp8.cpp.
+  llvm::Value* from_fp8(Type fp8, llvm::Value* bytes);
+  llvm::Value* to_fp8(Type fp8, llvm::Value* single);
+  llvm::Value* in_upper_bytes(llvm::Value* bytes);
+  llvm::Value* round_to_fp8(Type fp8, llvm::Value* single);
+
   llvm::Value* as_native(Type half, llvm::Value* bits);
   llvm::Value* widen(Type half, llvm::Value* bits);
   llvm::Value* narrow(Type half, llvm::Value* single);

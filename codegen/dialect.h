@@ -15,8 +15,8 @@ namespace cubefold::codegen {
 
 using Builder = llvm::IRBuilder<>;
 
-/// The LLVM type that holds a value. f16 and bf16 are held as i16, so that moving one never touches its bits
-/// and a target without them never meets them.
+/// The LLVM type that holds a value. Floats narrower than f32 are held as integers, so that moving one never
+/// touches its bits and a target without them never meets them.
 llvm::Type* value_type(llvm::LLVMContext& context, Type type);
 
 /// What LLVM needs to pick a code generator.
@@ -80,6 +80,18 @@ class Dialect {
 
   /// Whether LLVM converts, compares and takes extremes of this 16-bit float well, denormals included.
   virtual bool has_native(Element half) const = 0;
+
+  // The hardware's conversions of fp8, two lanes at a time, where it has them.
+  virtual bool converts_fp8() const { return false; }
+  /// From the two in an i16 to two f16 in an i32, which is exact.
+  virtual llvm::Value* fp8_to_halves(Builder& /*builder*/, Element /*from*/, llvm::Value* /*pair*/) {
+    return nullptr;
+  }
+  /// From a line of two f32 to an i16, to nearest even. All but NaN saturates at the ends of the finite
+  /// range.
+  virtual llvm::Value* saturate_to_fp8(Builder& /*builder*/, Element /*to*/, llvm::Value* /*pair*/) {
+    return nullptr;
+  }
 
  private:
   Target target_;

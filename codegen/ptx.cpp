@@ -126,7 +126,26 @@ class Ptx final : public Dialect {
 
   bool has_native(Element /*half*/) const override { return version_ >= 80; }
 
+  /// sm_89 has these too, but only from PTX 8.1 on.
+  bool converts_fp8() const override { return version_ >= 90; }
+
+  llvm::Value* fp8_to_halves(Builder& b, Element from, llvm::Value* pair) override {
+    auto* type = llvm::FunctionType::get(b.getInt32Ty(), {b.getInt16Ty()}, false);
+    const std::string text = fmt::format("cvt.rn.f16x2.{} $0, $1;", fp8_pair(from));
+    return b.CreateCall(llvm::InlineAsm::get(type, text, "=r,h", false), {pair});
+  }
+
+  /// The first operand gives the upper byte.
+  llvm::Value* saturate_to_fp8(Builder& b, Element to, llvm::Value* pair) override {
+    auto* type = llvm::FunctionType::get(b.getInt16Ty(), {b.getFloatTy(), b.getFloatTy()}, false);
+    const std::string text = fmt::format("cvt.rn.satfinite.{}.f32 $0, $1, $2;", fp8_pair(to));
+    return b.CreateCall(llvm::InlineAsm::get(type, text, "=h,f,f", false),
+                        {slice(b, pair, 1, 1), slice(b, pair, 0, 1)});
+  }
+
  private:
+  static const char* fp8_pair(Element element) { return element == Element::F8E4M3 ? "e4m3x2" : "e5m2x2"; }
+
   int version_;
   int cube_dim_ = 1;
 };

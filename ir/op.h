@@ -3,6 +3,7 @@
 // Operations apply lane by lane. Integers wrap. Floats are IEEE 754, rounded to nearest even, with denormals,
 // and never fused or reordered; f16 and bf16 arithmetic is done in f32 and rounded back. A NaN result has
 // any sign and payload, but moving a value (select, slice, shuffle, load, store) keeps its bits.
+// fp8 can only be moved and cast.
 #pragma once
 
 #include <cstdint>
@@ -62,6 +63,7 @@ enum class Op : std::uint8_t {
 
   /// To bool: x != 0. Between integers: extends by the source's sign, or truncates. Float to integer: toward
   /// zero, saturating, 0 for NaN. To float: rounded once (integers reach f16 and bf16 by way of f64).
+  /// To fp8: by way of f32. Past its range f8e5m2 is infinite, and f8e4m3 saturates, even from an infinity.
   Cast,
   Bitcast,  ///< The same bytes as another type, lane 0 lowest. Not for bool.
 

@@ -42,7 +42,10 @@ std::optional<std::uint64_t> constant_bits(Type type, std::string_view word) {
   if (type.is_bool() && matches(word, "false")) return 0;
   if (type.is_float()) {
     const auto value = to_number<double>(word);
-    if (!value || std::isinf(*value) != std::isinf(decode(type, encode(type, *value)))) return std::nullopt;
+    if (!value) return std::nullopt;
+    const double rounded = decode(type, encode(type, *value));
+    const bool saturates = std::abs(*value) > decode(type, highest_bits(type));
+    if (saturates || std::isinf(*value) != std::isinf(rounded)) return std::nullopt;
     return encode(type, *value);
   }
   const bool negative = word.starts_with('-');

@@ -11,41 +11,51 @@
 namespace cubefold {
 namespace {
 
-constexpr std::array<std::string_view, element_types.size()> names{
-    "bool", "i8", "i16", "i32", "i64", "u8", "u16", "u32", "u64", "f16", "bf16", "f32", "f64"};
+static_assert(std::ranges::is_sorted(element_formats, {}, &ElementFormat::element) &&
+                  element_formats.size() == static_cast<std::size_t>(element_formats.back().element) + 1,
+              "the table lists every element, in order");
 
-/// The fields of f16 or bf16, which C++20 has no types for.
-struct HalfFormat {
-  explicit HalfFormat(Type type)
-      : fraction_bits(type.element == Element::F16 ? 10 : 7),
-        min_exponent(type.element == Element::F16 ? -14 : -126),
-        infinity(0x7FFFU >> fraction_bits << fraction_bits) {}
-  int fraction_bits;
-  int min_exponent;
-  std::uint64_t infinity;
+constexpr double infinity = std::numeric_limits<double>::infinity();
+
+/// The bits of a float that is narrower than f32, which C++20 has no type for.
+class NarrowFloat {
+ public:
+  explicit NarrowFloat(Type type)
+      : fraction_bits_(type.format().fraction_bits),
+        min_exponent_(1 - type.format().bias()),
+        has_infinity_(type.format().has_infinity),
+        sign_((bit_mask(type) >> 1) + 1),
+        highest_(has_infinity_ ? (sign_ - 1) >> fraction_bits_ << fraction_bits_ : sign_ - 2) {}
+
+  std::uint64_t encode(double value) const {
+    const std::uint64_t sign = std::signbit(value) ? sign_ : 0;
+    if (std::isnan(value)) return sign | (highest_ + (has_infinity_ ? 1U << (fraction_bits_ - 1) : 1));
+    if (std::isinf(value)) return sign | highest_;
+    const int exponent = std::max(std::ilogb(value), min_exponent_);
+    const double steps = std::nearbyint(std::ldexp(std::fabs(value), fraction_bits_ - exponent));
+    // The leading one of `steps` carries into the exponent field, which is what sets denormals apart.
+    const auto bits = (static_cast<std::uint64_t>(exponent - min_exponent_) << fraction_bits_) +
+                      static_cast<std::uint64_t>(steps);
+    return sign | std::min(bits, highest_);
+  }
+
+  double decode(std::uint64_t bits) const {
+    const double sign = (bits & sign_) != 0 ? -1 : 1;
+    const std::uint64_t magnitude = bits & (sign_ - 1);
+    if (magnitude > highest_) return std::copysign(std::numeric_limits<double>::quiet_NaN(), sign);
+    if (magnitude == highest_ && has_infinity_) return sign * infinity;
+    const std::uint64_t binade = std::max<std::uint64_t>(magnitude >> fraction_bits_, 1) - 1;
+    const auto steps = static_cast<double>(magnitude - (binade << fraction_bits_));
+    return sign * std::ldexp(steps, static_cast<int>(binade) + min_exponent_ - fraction_bits_);
+  }
+
+ private:
+  int fraction_bits_;
+  int min_exponent_;
+  bool has_infinity_;
+  std::uint64_t sign_;
+  std::uint64_t highest_;  // every magnitude above it is NaN
 };
-
-std::uint64_t encode_half(const HalfFormat& format, double value) {
-  const std::uint64_t sign = std::signbit(value) ? 0x8000 : 0;
-  if (std::isnan(value)) return sign | format.infinity | (1U << (format.fraction_bits - 1));
-  if (std::isinf(value)) return sign | format.infinity;
-  const int exponent = std::max(std::ilogb(value), format.min_exponent);
-  const double steps = std::nearbyint(std::ldexp(std::fabs(value), format.fraction_bits - exponent));
-  // The leading one of `steps` carries into the exponent field, which is what sets denormals apart.
-  const auto bits = (static_cast<std::uint64_t>(exponent - format.min_exponent) << format.fraction_bits) +
-                    static_cast<std::uint64_t>(steps);
-  return sign | std::min(bits, format.infinity);
-}
-
-double decode_half(const HalfFormat& format, std::uint64_t bits) {
-  const double sign = (bits & 0x8000) != 0 ? -1 : 1;
-  const std::uint64_t magnitude = bits & 0x7FFF;
-  if (magnitude > format.infinity) return std::copysign(std::numeric_limits<double>::quiet_NaN(), sign);
-  if (magnitude == format.infinity) return sign * std::numeric_limits<double>::infinity();
-  const std::uint64_t binade = std::max<std::uint64_t>(magnitude >> format.fraction_bits, 1) - 1;
-  const auto steps = static_cast<double>(magnitude - (binade << format.fraction_bits));
-  return sign * std::ldexp(steps, static_cast<int>(binade) + format.min_exponent - format.fraction_bits);
-}
 
 std::uint64_t encode_integer(Type type, double value) {
   if (std::isnan(value)) return 0;
@@ -66,7 +76,7 @@ Type unsigned_twin(Type type) { return integer_twin(Element::U8, type); }
 Type signed_twin(Type type) { return integer_twin(Element::I8, type); }
 
 std::string to_string(Type type) {
-  const std::string_view name = names.at(static_cast<std::size_t>(type.element));
+  const std::string_view name = type.format().name;
   return type.lanes == 1 ? std::string(name) : fmt::format("{}x{}", name, type.lanes);
 }
 
@@ -74,11 +84,11 @@ Type parse_type(std::string_view text) {
   std::string lower(text);
   for (char& c : lower) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
   const std::size_t cross = lower.find('x');
-  const auto* name = std::ranges::find(names, std::string_view(lower).substr(0, cross));
-  if (name == names.end()) {
-    invalid("unknown type '{}': use one of bool i8 i16 i32 i64 u8 u16 u32 u64 f16 bf16 f32 f64", text);
-  }
-  Type type = element_types.at(name - names.begin());
+  const auto* format =
+      std::ranges::find(element_formats, std::string_view(lower).substr(0, cross), &ElementFormat::name);
+  if (format == element_formats.end())
+    invalid("unknown type '{}': use one of {}", text, fmt::join(element_types, " "));
+  Type type{format->element};
   if (cross == std::string::npos) return type;
   const char* end = lower.data() + lower.size();
   const auto parsed = std::from_chars(lower.data() + cross + 1, end, type.lanes);
@@ -89,25 +99,18 @@ Type parse_type(std::string_view text) {
 }
 
 std::uint64_t encode(Type type, double value) {
-  switch (type.element) {
-    case Element::Bool: return value != 0 ? 1 : 0;
-    case Element::F16:
-    case Element::BF16: return encode_half(HalfFormat(type), value);
-    case Element::F32: return std::bit_cast<std::uint32_t>(static_cast<float>(value));
-    case Element::F64: return std::bit_cast<std::uint64_t>(value);
-    default: return encode_integer(type, value);
-  }
+  if (type.is_bool()) return value != 0 ? 1 : 0;
+  if (type.is_integer()) return encode_integer(type, value);
+  if (type.element == Element::F64) return std::bit_cast<std::uint64_t>(value);
+  if (type.element == Element::F32) return std::bit_cast<std::uint32_t>(static_cast<float>(value));
+  return NarrowFloat(type).encode(type.is_fp8() ? static_cast<float>(value) : value);
 }
 
 double decode(Type type, std::uint64_t bits) {
-  switch (type.element) {
-    case Element::Bool: return bits != 0 ? 1 : 0;
-    case Element::F16:
-    case Element::BF16: return decode_half(HalfFormat(type), bits);
-    case Element::F32: return std::bit_cast<float>(static_cast<std::uint32_t>(bits));
-    case Element::F64: return std::bit_cast<double>(bits);
-    default: break;
-  }
+  if (type.is_bool()) return bits != 0 ? 1 : 0;
+  if (type.element == Element::F64) return std::bit_cast<double>(bits);
+  if (type.element == Element::F32) return std::bit_cast<float>(static_cast<std::uint32_t>(bits));
+  if (type.is_float()) return NarrowFloat(type).decode(bits);
   if (type.is_unsigned()) return static_cast<double>(bits);
   const int spare = 64 - type.element_bits();
   return static_cast<double>(static_cast<std::int64_t>(bits << spare) >> spare);
@@ -116,12 +119,12 @@ double decode(Type type, std::uint64_t bits) {
 std::uint64_t bit_mask(Type type) { return type.is_bool() ? 1 : ~0ULL >> (64 - type.element_bits()); }
 
 std::uint64_t lowest_bits(Type type) {
-  if (type.is_float()) return encode(type, -std::numeric_limits<double>::infinity());
+  if (type.is_float()) return encode(type, -infinity);
   return type.is_signed() ? (bit_mask(type) >> 1) + 1 : 0;
 }
 
 std::uint64_t highest_bits(Type type) {
-  if (type.is_float()) return encode(type, std::numeric_limits<double>::infinity());
+  if (type.is_float()) return encode(type, infinity);
   return type.is_signed() ? bit_mask(type) >> 1 : bit_mask(type);
 }
 

@@ -9,7 +9,59 @@
 
 namespace cubefold {
 
-enum class Element : std::uint8_t { Bool, I8, I16, I32, I64, U8, U16, U32, U64, F16, BF16, F32, F64 };
+/// C's codes for the types follow this order, so a new element goes last.
+enum class Element : std::uint8_t {
+  Bool,
+  I8,
+  I16,
+  I32,
+  I64,
+  U8,
+  U16,
+  U32,
+  U64,
+  F16,
+  BF16,
+  F32,
+  F64,
+  F8E4M3,
+  F8E5M2,
+};
+
+/// What an element's bits mean.
+struct ElementFormat {
+  enum Kind : std::uint8_t { Bool, Signed, Unsigned, Float };
+
+  Element element;
+  std::string_view name;
+  Kind kind;
+  int bytes;
+  /// A float has a sign, an exponent and a fraction of this many bits, laid out as in IEEE 754.
+  int fraction_bits = 0;
+  /// A float without infinities spends its top exponent on numbers too. Only all ones are then NaN.
+  bool has_infinity = false;
+
+  constexpr int exponent_bits() const { return 8 * bytes - 1 - fraction_bits; }
+  constexpr int bias() const { return (1 << (exponent_bits() - 1)) - 1; }
+};
+
+inline constexpr auto element_formats = std::to_array<ElementFormat>({
+    {Element::Bool, "bool", ElementFormat::Bool, 1},
+    {Element::I8, "i8", ElementFormat::Signed, 1},
+    {Element::I16, "i16", ElementFormat::Signed, 2},
+    {Element::I32, "i32", ElementFormat::Signed, 4},
+    {Element::I64, "i64", ElementFormat::Signed, 8},
+    {Element::U8, "u8", ElementFormat::Unsigned, 1},
+    {Element::U16, "u16", ElementFormat::Unsigned, 2},
+    {Element::U32, "u32", ElementFormat::Unsigned, 4},
+    {Element::U64, "u64", ElementFormat::Unsigned, 8},
+    {Element::F16, "f16", ElementFormat::Float, 2, 10, true},
+    {Element::BF16, "bf16", ElementFormat::Float, 2, 7, true},
+    {Element::F32, "f32", ElementFormat::Float, 4, 23, true},
+    {Element::F64, "f64", ElementFormat::Float, 8, 52, true},
+    {Element::F8E4M3, "f8e4m3", ElementFormat::Float, 1, 3, false},
+    {Element::F8E5M2, "f8e5m2", ElementFormat::Float, 1, 2, true},
+});
 
 inline constexpr int max_lanes = 1024;
 
@@ -21,17 +73,17 @@ struct Type {
   constexpr Type line(int size) const { return {element, size}; }
   constexpr Type scalar() const { return {element, 1}; }
 
+  constexpr const ElementFormat& format() const { return element_formats[static_cast<std::size_t>(element)]; }
   constexpr bool is_bool() const { return element == Element::Bool; }
-  constexpr bool is_signed() const { return element >= Element::I8 && element <= Element::I64; }
-  constexpr bool is_unsigned() const { return element >= Element::U8 && element <= Element::U64; }
+  constexpr bool is_signed() const { return format().kind == ElementFormat::Signed; }
+  constexpr bool is_unsigned() const { return format().kind == ElementFormat::Unsigned; }
   constexpr bool is_integer() const { return is_signed() || is_unsigned(); }
-  constexpr bool is_float() const { return element >= Element::F16; }
+  constexpr bool is_float() const { return format().kind == ElementFormat::Float; }
+  /// fp8 is for storage: it can be moved and cast, but has no arithmetic and no comparisons.
+  constexpr bool is_fp8() const { return is_float() && element_bytes() == 1; }
 
   /// The size of one lane in memory. A bool takes a byte, and any byte but 0 reads as true.
-  constexpr int element_bytes() const {
-    constexpr std::array sizes{1, 1, 2, 4, 8, 1, 2, 4, 8, 2, 2, 4, 8};
-    return sizes[static_cast<std::size_t>(element)];
-  }
+  constexpr int element_bytes() const { return format().bytes; }
   constexpr int element_bits() const { return 8 * element_bytes(); }
   constexpr int bytes() const { return element_bytes() * lanes; }
 
@@ -42,8 +94,16 @@ inline constexpr Type boolean{Element::Bool};
 inline constexpr Type i8{Element::I8}, i16{Element::I16}, i32{Element::I32}, i64{Element::I64};
 inline constexpr Type u8{Element::U8}, u16{Element::U16}, u32{Element::U32}, u64{Element::U64};
 inline constexpr Type f16{Element::F16}, bf16{Element::BF16}, f32{Element::F32}, f64{Element::F64};
+inline constexpr Type f8e4m3{Element::F8E4M3}, f8e5m2{Element::F8E5M2};
 
-inline constexpr std::array element_types{boolean, i8, i16, i32, i64, u8, u16, u32, u64, f16, bf16, f32, f64};
+inline constexpr auto element_types = [] {
+  std::array<Type, element_formats.size()> types;
+  for (std::size_t i = 0; i < types.size(); ++i) types[i] = {element_formats[i].element};
+  return types;
+}();
+
+/// The type that holds a stored value while it is worked on: f32 for fp8, and else the type itself.
+constexpr Type working_type(Type stored) { return stored.is_fp8() ? f32.line(stored.lanes) : stored; }
 
 /// The integer type with the same lanes and lane size as `type`.
 Type unsigned_twin(Type type);
@@ -54,12 +114,12 @@ std::string to_string(Type type);
 /// The inverse of to_string, in any letter case.
 Type parse_type(std::string_view text);
 
-/// The bits of `value` in the element type, zero-extended. Floats round to nearest even. Integers truncate
-/// toward zero and saturate, with 0 for NaN.
+/// The bits of `value` in the element type, zero-extended. Floats round to nearest even, fp8 by way of
+/// f32, and one without infinities saturates. Integers truncate toward zero and saturate, with 0 for NaN.
 std::uint64_t encode(Type type, double value);
 /// The value of one element's bits; exact, but for 64-bit integers past 2^53.
 double decode(Type type, std::uint64_t bits);
-/// The bits of the least and greatest values, which are infinities for floats.
+/// The bits of the least and greatest values, which are the infinities where there are any.
 std::uint64_t lowest_bits(Type type);
 std::uint64_t highest_bits(Type type);
 /// All of one element's bits set (1 for bool).

@@ -58,7 +58,7 @@ struct Operand {
 /// A C++ number in every lane of `type`.
 Value constant(Type type, const Operand& number);
 Value from_bits(Type type, std::uint64_t bits, Where where = Where::current());
-/// The least and greatest values of a type, which are infinities for floats.
+/// The least and greatest values of a type, which are the infinities where it has any.
 Value lowest(Type type, Where where = Where::current());
 Value highest(Type type, Where where = Where::current());
 

@@ -17,6 +17,9 @@ class TypeRules {
     require(op_.has_result() || type_ == Type{}, "no type");
     require(op_.immediate != Immediate::None || node_.immediate == 0, "no immediate");
     check_form();
+    const bool computes = op_.form == Form::Lanewise || op_.form == Form::Comparison;
+    if (computes && operand(0).is_fp8())
+      invalid("{} does not take {}, which is for storage: cast it to f32 first", op_.name, operand(0));
     const Type subject = op_.form == Form::Bitcast && operand(0).is_bool() ? operand(0) : type_;
     const unsigned kind = subject.is_bool() ? Bools : (subject.is_float() ? Floats : Integers);
     if ((op_.domain & kind) == 0) invalid("{} does not take {}: cast it first", op_.name, subject);

@@ -21,6 +21,7 @@
 
 namespace cubefold {
 
+/// None is fp8: a tensor of fp8 is f32 to an instruction.
 struct Types {
   Type input;
   Type accumulation;

@@ -55,8 +55,8 @@ const char* lasting(const std::string& text) {
 }
 
 Type type_of(cubefold_type type) {
-  if (type < CUBEFOLD_BOOL || type > CUBEFOLD_F64)
-    invalid("{} is no type: use CUBEFOLD_BOOL to CUBEFOLD_F64", type);
+  if (type < CUBEFOLD_BOOL || type > CUBEFOLD_F8E5M2)
+    invalid("{} is no type: use CUBEFOLD_BOOL to CUBEFOLD_F8E5M2", type);
   return element_types[type - CUBEFOLD_BOOL];
 }
 

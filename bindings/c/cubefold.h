@@ -92,7 +92,9 @@ enum {
   CUBEFOLD_F16 = 10,
   CUBEFOLD_BF16 = 11,
   CUBEFOLD_F32 = 12,
-  CUBEFOLD_F64 = 13
+  CUBEFOLD_F64 = 13,
+  CUBEFOLD_F8E4M3 = 14,  ///< PyTorch's float8_e4m3fn.
+  CUBEFOLD_F8E5M2 = 15
 };
 
 /// A view, which owns nothing. It is passed in arrays, so it will never grow.

@@ -6,6 +6,7 @@ namespace {
 
 std::uint8_t code_of(Type type) {
   if (type.is_bool()) return truth;
+  if (type.is_fp8()) return type == f8e4m3 ? float8_e4m3fn : float8_e5m2;
   if (type.is_float()) return type == bf16 ? brain_float : ieee_float;
   return type.is_signed() ? signed_integer : unsigned_integer;
 }

@@ -10,10 +10,11 @@
 namespace cubefold::interpreter {
 namespace {
 
+/// A float that is narrower than f32.
 template <Element element>
-struct Half {
+struct Narrow {
   static constexpr Type type{element};
-  std::uint16_t bits;
+  std::conditional_t<type.is_fp8(), std::uint8_t, std::uint16_t> bits;
 };
 
 template <class T>
@@ -22,9 +23,9 @@ T widen(T x) {
 }
 
 template <Element element>
-float widen(Half<element> x) {
+float widen(Narrow<element> x) {
   static const std::vector<float> values = [] {
-    std::vector<float> all(1 << 16);
+    std::vector<float> all(1 << Type{element}.element_bits());
     for (std::size_t bits = 0; bits < all.size(); ++bits)
       all[bits] = static_cast<float>(decode(Type{element}, bits));
     return all;
@@ -36,7 +37,7 @@ float widen(Half<element> x) {
 template <class T, class From>
 T convert(From x) {
   if constexpr (std::is_class_v<T>) {
-    return {static_cast<std::uint16_t>(encode(T::type, static_cast<double>(x)))};
+    return {static_cast<decltype(T::bits)>(encode(T::type, static_cast<double>(x)))};
   } else if constexpr (std::integral<T> && std::floating_point<From>) {
     using Limits = std::numeric_limits<T>;
     if (x <= static_cast<From>(Limits::min())) return Limits::min();
@@ -189,10 +190,12 @@ Lanewise with_lane(Type type, Find find) {
     case Element::U16: return find(std::uint16_t{});
     case Element::U32: return find(std::uint32_t{});
     case Element::U64: return find(std::uint64_t{});
-    case Element::F16: return find(Half<Element::F16>{});
-    case Element::BF16: return find(Half<Element::BF16>{});
+    case Element::F16: return find(Narrow<Element::F16>{});
+    case Element::BF16: return find(Narrow<Element::BF16>{});
     case Element::F32: return find(float{});
     case Element::F64: return find(double{});
+    case Element::F8E4M3: return find(Narrow<Element::F8E4M3>{});
+    case Element::F8E5M2: return find(Narrow<Element::F8E5M2>{});
   }
   return nullptr;
 }
@@ -210,7 +213,13 @@ Lanewise find_lanewise(Op op, Type type) {
   if (op == Op::Not && type.is_bool()) return each<std::uint8_t>([](std::uint8_t a) { return a == 0; });
   // Flushes tiny results as a GPU does, so that a kernel which needs them fails here too.
   if (op == Op::FastExp2) return each<float>([](float a) { return a < -126 ? 0 : std::exp2(a); });
-  return with_lane(type, [&]<class T>(T) { return for_type<T>(arithmetic_of(op)); });
+  return with_lane(type, [&]<class T>(T) -> Lanewise {
+    if constexpr (std::is_class_v<T> && sizeof(T) == 1) {  // fp8 has no arithmetic
+      return op == Op::Select ? select<std::uint8_t> : nullptr;
+    } else {
+      return for_type<T>(arithmetic_of(op));
+    }
+  });
 }
 
 Lanewise find_cast(Type to, Type from) {

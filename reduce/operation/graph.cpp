@@ -23,6 +23,10 @@ std::string text_of(const Graph::Sources& sources) {
 
 }  // namespace
 
+Values for_working(const Values& values) {
+  return each(values, [](const Value& x) { return cast(working_type(x.type()), x); });
+}
+
 Graph::Sources Graph::first(Kind kind, std::size_t count) {
   Sources sources;
   for (std::size_t i = 0; i < count; ++i) sources.push_back({kind, i});
@@ -61,7 +65,7 @@ Values Graph::evaluate(const Sources& wanted, const std::function<Value(const So
         continue;
       }
       if (!results.contains(source.number)) {
-        const Values arguments = values_of(steps[source.number].arguments);
+        const Values arguments = for_working(values_of(steps[source.number].arguments));
         results[source.number] =
             authors_function(arguments.types(), steps[source.number].function)(arguments);
       }

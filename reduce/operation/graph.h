@@ -43,6 +43,7 @@ struct Graph {
   Sources embed(const Graph& other, const Sources& its_elements);
 
   /// Traces the functions that lead to `wanted`, from the values that `known` gives for all other sources.
+  /// A function is given f32 in place of fp8.
   Values evaluate(const Sources& wanted, const std::function<Value(const Source&)>& known) const;
   /// Whether any output comes from a function.
   bool has_fused_write() const;
@@ -67,6 +68,9 @@ struct Graph {
   bool gives_states = false;
   std::vector<Type> states_of = {};
 };
+
+/// The values in their working types.
+Values for_working(const Values& values);
 
 const Graph& graph_of(const Operation& operation);
 

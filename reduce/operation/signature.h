@@ -1,5 +1,6 @@
 // An operation at given types: what planning needs to know of it, and its functions as routines call them.
-// Routines see one state, whatever folds, functions and stored states lie behind it. Internal.
+// Routines see one state, whatever folds, functions and stored states lie behind it. fp8 is widened to f32
+// as it is read and rounded as it is written, so no instruction meets it. Internal.
 #pragma once
 
 #include <cubefold/reduce/operation/fold.h>
@@ -40,7 +41,7 @@ class Signature {
 
   const Graph& graph() const { return graph_; }
   const std::string& name() const { return graph_.name; }
-  std::string kernel_name() const { return name().substr(0, 100) + '_' + to_string(types().input); }
+  std::string kernel_name() const { return name().substr(0, 100) + '_' + to_string(members_[0].stored); }
   const Traits& traits() const { return graph_.traits; }
   /// Those of the first fold.
   const Types& types() const { return members_[0].types; }
@@ -110,6 +111,7 @@ class Signature {
   struct Member {
     const Instruction* instruction;
     Types types;
+    Type stored;    // of its elements: types.input, unless they are widened from fp8
     Function read;  // gives the fold's arguments from the elements, the scalars and the index
     /// The type that its values are cast to. Empty if it has no results, and is there for the states alone.
     std::optional<Type> output;

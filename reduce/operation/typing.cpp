@@ -32,11 +32,18 @@ std::uint64_t next_id() {
 Type accumulation_type(const Instruction& instruction, Type input, Type output, std::optional<Type> wanted) {
   const Type usual = instruction.accumulation_type(input, output);
   if (!wanted || wanted == usual) return usual;
+  if (wanted->is_fp8()) invalid("{} is for storage, and nothing accumulates in it: use {}", *wanted, usual);
   if (instruction.traits().keeps_input_type)
     invalid("it works in the input's type {}, and cannot accumulate in {}", input, *wanted);
   if (wanted->lanes != 1 || wanted->is_bool() || (input.is_float() && !wanted->is_float()))
     invalid("{} cannot accumulate in {}: use {}", input, *wanted, usual);
   return *wanted;
+}
+
+/// An element that is only picked out fits fp8 again, but a sum would saturate or lose most of its digits.
+Type usual_output(const Instruction& instruction, Type stored) {
+  const Type output = instruction.output_type(working_type(stored));
+  return instruction.traits().keeps_input_type && output == working_type(stored) ? stored : output;
 }
 
 /// Among several inputs, the widest float sets the types, or else the widest integer.
@@ -94,8 +101,11 @@ void Signature::add_members(const Graph::Step& step, std::size_t position) {
                  : x[source.number + (source.kind == Kind::Scalar ? graph_.elements : 0)];
     });
   });
-  Type input = leading_type(read.result_types());
-  const Type usual = instruction.output_type(input);
+  const Type stored = leading_type(read.result_types());
+  if (std::ranges::any_of(read.result_types(), &Type::is_fp8))
+    read = Function(reading, [&](const Values& x) { return for_working(read(x)); });
+  Type input = working_type(stored);
+  const Type usual = usual_output(instruction, stored);
 
   const bool results_are_outputs = !graph_.has_fused_write() && !graph_.gives_states;
   std::optional<Type> wanted;
@@ -106,7 +116,7 @@ void Signature::add_members(const Graph::Step& step, std::size_t position) {
     kinds_.push_back(kind);
     outputs_.push_back(kind == Result::Index ? i64 : usual);
   }
-  const Type output = wanted.value_or(usual);
+  const Type output = working_type(wanted.value_or(usual));
   const bool has_states = graph_.gives_states || graph_.takes_states();
   if (typing_.converts_elements && !has_states && instruction.converted_type(input, output) != input) {
     input = instruction.converted_type(input, output);
@@ -120,14 +130,14 @@ void Signature::add_members(const Graph::Step& step, std::size_t position) {
   };
   const auto add = [&](Type type, bool has_results) {
     const Types types{input, accumulation(type), type, typing_.index};
-    members_.push_back(
-        {&instruction.for_types(types), types, read, has_results ? std::optional(output) : std::nullopt});
+    members_.push_back({&instruction.for_types(types), types, stored.is_fp8() ? stored : input, read,
+                        has_results ? std::optional(output) : std::nullopt});
   };
   // States are made with no output in view, so integers are counted both exactly and as floats.
   const Type other = usual.is_float() ? i64 : f64;
   const bool counts_twice = has_states && accumulation(other).is_float() != accumulation(usual).is_float();
   const bool needs_other = counts_twice && output.is_float() != usual.is_float();
-  add(has_states ? usual : output, !needs_other);
+  add(has_states ? working_type(usual) : output, !needs_other);
   if (counts_twice) add(other, needs_other);
 }
 

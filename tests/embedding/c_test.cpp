@@ -172,6 +172,12 @@ TEST_CASE("a DLPack tensor is viewed with its offset, type and device") {
   ok(cubefold_tensor_from_dlpack(&given, &tensor, &home));
   CHECK((tensor.data == &elements[2] && tensor.type == CUBEFOLD_BF16 && tensor.rank == 2));
   CHECK(home == open("cpu"));
+  for (const auto& [code, type] : {std::pair(10, CUBEFOLD_F8E4M3), std::pair(12, CUBEFOLD_F8E5M2)}) {
+    given.type = {static_cast<std::uint8_t>(code), 8, 1};
+    ok(cubefold_tensor_from_dlpack(&given, &tensor, nullptr));
+    CHECK(tensor.type == type);
+  }
+  CHECK((c::type_of(CUBEFOLD_F8E4M3) == f8e4m3 && c::type_of(CUBEFOLD_F8E5M2) == f8e5m2));
   given.place.kind = 7;
   refused(cubefold_tensor_from_dlpack(&given, &tensor, nullptr), "kind 7", CUBEFOLD_UNSUPPORTED);
   given.type = {5, 64, 1};

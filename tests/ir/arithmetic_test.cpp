@@ -229,7 +229,7 @@ TEST_SUITE("device") {
       for (const int lanes : lane_counts) {
         Operands o(element.line(lanes));
         o.check([&] {
-          if (element.is_float()) expect_float_arithmetic(o);
+          if (element.is_float() && !element.is_fp8()) expect_float_arithmetic(o);
           if (!element.is_float()) expect_order_and_logic(o);
           if (element.is_integer()) expect_integer_arithmetic(o);
           for (const Type to : element_types) {

@@ -57,13 +57,14 @@ class Writer {
   Value below(std::int64_t bound) { return value(u32) % static_cast<std::uint32_t>(bound); }
 
   Value condition(int lanes) {
-    const Type type = any_type().line(lanes);
+    const Type type = working_type(any_type()).line(lanes);
     const Value a = value(type), b = value(type);
     return random_.pick(std::array<Binary, 4>{operator==, operator!=, (operator<), operator<=})(a, b);
   }
 
   Value arithmetic(Type type) {
     if (random_.one_in(3)) return rearranged(type);
+    if (type.is_fp8()) return cast(type, value(working_type(type)));
     std::vector<Unary> unary;
     std::vector<Binary> binary{min, max};
     if (!type.is_bool()) {
@@ -103,7 +104,7 @@ class Writer {
       case 3: return cast(type, condition(type.lanes));
       case 4:
         if (type.is_bool() || other.is_bool() || type.bytes() % other.bytes() != 0) break;
-        return bitcast(other, select(is_nan(a), constant(type, 1), a));
+        return bitcast(other, select(is_nan(cast(working_type(type), a)), constant(type, 1), a));
       default: break;
     }
     return cast(other, a);
@@ -164,8 +165,9 @@ class Writer {
     }
     if (!planes_) return cast(type, splat(random_.one_in(2) ? unit_pos() : cube_pos(), type.lanes));
     // The hardware folds only these.
-    const Value folded =
-        type.is_bool() || random_.one_in(2) ? cast(random_.one_in(2) ? i32 : u32, lane(a, 0)) : a;
+    const Value folded = type.is_bool() || type.is_fp8() || random_.one_in(2)
+                             ? cast(random_.one_in(2) ? i32 : u32, lane(a, 0))
+                             : a;
     switch (random_.below(6)) {
       case 0: return shuffle(a, value(u32));
       case 1: return shuffle_xor(a, value(u32));
@@ -197,6 +199,7 @@ class Writer {
   }
 
   Value arithmetic_like(const Value& a) {
+    if (a.type().is_fp8()) return cast(a.type(), arithmetic_like(cast(f32, a)));
     return a.type().is_bool() ? a ^ value(a.type()) : a - value(a.type());
   }
 

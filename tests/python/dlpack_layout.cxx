@@ -17,6 +17,7 @@ static_assert(cpu == kDLCPU && cuda == kDLCUDA && cuda_host == kDLCUDAHost && cu
 static_assert(rocm == kDLROCM && rocm_host == kDLROCMHost);
 static_assert(signed_integer == kDLInt && unsigned_integer == kDLUInt && ieee_float == kDLFloat);
 static_assert(brain_float == kDLBfloat && truth == kDLBool);
+static_assert(float8_e4m3fn == kDLFloat8_e4m3fn && float8_e5m2 == kDLFloat8_e5m2);
 
 static_assert(sizeof(Place) == sizeof(DLDevice));
 SAME_FIELD(Place, kind, DLDevice, device_type);

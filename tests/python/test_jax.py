@@ -16,7 +16,7 @@ def place(request):
         pytest.skip("JAX has no GPU")
 
 
-@pytest.mark.parametrize("dtype", ["float32", "bfloat16", "int8", "bool"])
+@pytest.mark.parametrize("dtype", ["float32", "bfloat16", "float8_e4m3fn", "float8_e5m2", "int8", "bool"])
 @pytest.mark.parametrize("axis", [None, 1])
 def test_results_are_jax_arrays_on_the_inputs_device(place, dtype, axis):
     x = jax.device_put(X, place).astype(dtype)

@@ -112,7 +112,8 @@ Case random_case(std::uint64_t seed) {
   Random form(seed / siblings), detail(~seed);
   const Named operation = form.pick(form.one_in(2) ? core_operations() : further_operations());
   Case c{operation, {form.pick(element_types), {}}};
-  if (operation.parameters.reproducible) c.input.type = form.pick(std::array{f16, bf16, f32, f64});
+  if (operation.parameters.reproducible)
+    c.input.type = form.pick(std::array{f8e4m3, f8e5m2, f16, bf16, f32, f64});
   if (form.one_in(4))
     c.options.segments = Segments{form.pick(std::array{Form::Size, Form::Offsets, Form::Bounds})};
   add_types(form, c);

@@ -18,6 +18,9 @@ bool is_reduced(const Case& c, int axis) {
 Type default_value_type(const std::string& operation, Type input) {
   if (operation == "any" || operation == "all") return boolean;
   if (operation == "count_nonzero") return i64;
+  const bool picks =
+      operation.find("max") != std::string::npos || operation.ends_with("min") || operation == "topk";
+  if (input.is_fp8()) return picks ? input : f32;
   if (input.is_float()) return input;
   if (operation.ends_with("sum") || operation == "prod") return input.is_unsigned() ? u64 : i64;
   if (operation.ends_with("mean") || operation.ends_with("norm") || operation == "var" ||

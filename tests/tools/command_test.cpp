@@ -68,6 +68,21 @@ TEST_CASE_FIXTURE(WithTensor, "run prints the result") {
   CHECK(output("run sum empty.npy --axes 0") == "[[0, 0, 0]]\n");
 }
 
+TEST_CASE_FIXTURE(Sandbox, "run reads fp8 as ml_dtypes saves it, and dump has sm_90 convert it in pairs") {
+  std::string header = io::npy_header({u8, {3}});
+  const auto save = [&](const std::string& name, const char* descr) {
+    write(name, header.replace(header.find("'descr': '") + 10, 3, descr) + "\x7E\x38\xC0");
+  };
+  save("e4m3.npy", "<V1");
+  save("e5m2.npy", "<f1");
+  CHECK(output("run sum e4m3.npy") == "[447]\n");
+  CHECK(output("run nanmax e5m2.npy") == "[0.5]\n");
+
+  const std::string dump = "dump max --dtype f8e4m3 --shape 1024x4096 --axes 1 --stage asm --target ";
+  CHECK(contains(output(dump + "sm_90"), "cvt.rn.f16x2.e4m3x2"));
+  CHECK_FALSE(contains(output(dump + "sm_89"), "e4m3x2"));
+}
+
 TEST_CASE_FIXTURE(WithTensor, "run takes a correction, and a reproducible sum") {
   CHECK(output("run var x.npy --axes 0 --correction 1") == "[[4.5, 4.5, 6.125]]\n");
   write("cancels.npy", npy<float>({f32, {4}}, {1e8, 1, -1e8, 1}));

@@ -39,6 +39,17 @@ TEST_CASE_FIXTURE(WithAssembler,
 TEST_CASE_FIXTURE(WithAssembler, "ptxas reads the PTX of several kernels" * doctest::test_suite("ptxas")) {
   check_assembles("sm_90", "'" CUBEFOLD_PTXAS "' -arch sm_90");
 }
+
+TEST_CASE_FIXTURE(Sandbox, "ptxas reads the conversions of fp8" * doctest::test_suite("ptxas")) {
+  for (const std::string type : {"f8e4m3", "f8e5m2"}) {
+    for (const std::string target : {"sm_80", "sm_90"}) {
+      output("dump max --shape 1024x4096 --axes 0 --stage asm -o max.s --dtype " + type + " --target " +
+             target);
+      const Outcome outcome = shell("'" CUBEFOLD_PTXAS "' -o max.o max.s -arch " + target);
+      CHECK_MESSAGE(outcome.status == 0, outcome.err);
+    }
+  }
+}
 #endif
 
 TEST_CASE_FIXTURE(Sandbox, "an IR file is compiled for the target that it was dumped for") {

@@ -67,9 +67,9 @@ class Painter {
 
 template <class Word>
 void generate_words(Type type, std::int64_t count, Word* words, std::size_t input, const Data& data) {
-  // A 16-bit float has few values, and drawing them from a large sample saves rounding each in software.
+  // A narrow float has few values, and drawing them from a large sample saves rounding each in software.
   constexpr std::int64_t sample_size = 1 << 20;
-  std::vector<Word> sample(type.is_float() && sizeof(Word) == 2 && count > 0 ? sample_size : 0);
+  std::vector<Word> sample(type.is_float() && sizeof(Word) <= 2 && count > 0 ? sample_size : 0);
   const auto fill = [&](std::int64_t size, Word* to, const Painter& painter, const auto& random) {
     reference::Threads(size).for_ranges(size, 1 << 16, [&](std::int64_t begin, std::int64_t end) {
       for (std::int64_t i = begin; i < end; ++i)

@@ -6,6 +6,8 @@
 #include "io/files.h"
 #include "io/text.h"
 
+#include <algorithm>
+
 namespace cubefold::cli {
 namespace {
 
@@ -21,7 +23,8 @@ bool check_types(const Operation& operation, const std::vector<Type>& types, con
 /// Stops at the first type that fails, since the others would mostly say the same.
 bool check_each_type(const Operation& operation, const CheckOptions& options) {
   std::vector<Type> types(element_types.rbegin(), element_types.rend());
-  std::swap(types[0], types[1]);  // f32 first
+  std::ranges::stable_partition(types, [](Type type) { return !type.is_fp8(); });
+  std::ranges::stable_partition(types, [](Type type) { return type == f32; });
   std::vector<std::pair<Type, Error>> refusals;
   for (const Type type : types) {
     try {

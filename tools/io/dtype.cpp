@@ -30,6 +30,8 @@ constexpr auto all_names = std::to_array<Names>({
     {bf16, "V2", "bfloat16"},
     {f32, "f4", "f float32 single"},
     {f64, "f8", "d float64 float float_ double"},
+    {f8e4m3, "V1", "float8_e4m3fn"},
+    {f8e5m2, "f1", "float8_e5m2"},
 });
 
 bool is_among(std::string_view word, std::string_view words) {
@@ -39,6 +41,7 @@ bool is_among(std::string_view word, std::string_view words) {
 }  // namespace
 
 std::string dtype_text(Type type) {
+  if (type == f8e5m2) return "float8_e5m2";  // numpy.load refuses the "<f1" that numpy.save writes
   return fmt::format("{}{}", type.bytes() == 1 ? '|' : '<',
                      std::ranges::find(all_names, type, &Names::type)->code);
 }

@@ -8,7 +8,7 @@
 
 namespace cubefold::io {
 
-/// As numpy.save writes it: "<f4". bf16 is "<V2", as ml_dtypes has it.
+/// As numpy.save writes it: "<f4". bf16 is "<V2" and f8e4m3 "|V1", as ml_dtypes has them.
 std::string dtype_text(Type type);
 
 /// Takes what numpy.dtype does on 64-bit Linux, such as "<f4", ">f", "float32" or "?", and ignores the byte

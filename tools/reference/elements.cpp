@@ -52,22 +52,25 @@ void read_integers(const Tensor& input, const Tile& tile, Wide* values) {
   }
 }
 
-template <Element element>
-void read_halves(const Tensor& input, const Tile& tile, double* values) {
+/// Floats that C++ has no type for.
+template <Element element, class Bits>
+void read_narrow(const Tensor& input, const Tile& tile, double* values) {
   static const std::vector<double> table = [] {
-    std::vector<double> all(1 << 16);
+    std::vector<double> all(1 << 8 * sizeof(Bits));
     for (std::size_t bits = 0; bits < all.size(); ++bits) all[bits] = decode({element}, bits);
     return all;
   }();
-  gather<std::uint16_t>(input.data, tile, values, [](std::uint16_t bits) { return table[bits]; });
+  gather<Bits>(input.data, tile, values, [](Bits bits) { return table[bits]; });
 }
 
 }  // namespace
 
 void read(const Tensor& input, const Tile& tile, double* values) {
   switch (input.spec.type.element) {
-    case Element::F16: return read_halves<Element::F16>(input, tile, values);
-    case Element::BF16: return read_halves<Element::BF16>(input, tile, values);
+    case Element::F8E4M3: return read_narrow<Element::F8E4M3, std::uint8_t>(input, tile, values);
+    case Element::F8E5M2: return read_narrow<Element::F8E5M2, std::uint8_t>(input, tile, values);
+    case Element::F16: return read_narrow<Element::F16, std::uint16_t>(input, tile, values);
+    case Element::BF16: return read_narrow<Element::BF16, std::uint16_t>(input, tile, values);
     case Element::F32: return gather<float>(input.data, tile, values);
     case Element::F64: return gather<double>(input.data, tile, values);
     default: return read_integers(input, tile, values);

@@ -111,7 +111,8 @@ class Best {
       const Integer x = wrap(input, bits);
       return exactly(output, ranking_->by_magnitude && x < 0 ? -x : x);
     }
-    if (ranking_->picks_element && output == input) return these_bits(bits);
+    // fp8 passes through f32, which keeps all but which NaN it was.
+    if (ranking_->picks_element && output == input && !input.is_fp8()) return these_bits(bits);
     const double x = decode(input, bits);
     return exactly(output, ranking_->by_magnitude ? std::fabs(x) : x);
   }

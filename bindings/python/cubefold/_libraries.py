@@ -17,8 +17,9 @@ from ._core import InvalidError, UnsupportedError
 
 Allocator = Callable[[], Any]
 
-# Our name of each element type, and the array API's.
-DTYPE_NAMES = {"bool": "bool", "bf16": "bfloat16"} | {
+# Our name of each element type, and the array API's. NumPy has the first few only from ml_dtypes.
+_ML_DTYPES = {"bf16": "bfloat16", "f8e4m3": "float8_e4m3fn", "f8e5m2": "float8_e5m2"}
+DTYPE_NAMES = {"bool": "bool", **_ML_DTYPES} | {
     f"{kind[0]}{bits}": f"{kind}{bits}"
     for kind, widths in [("int", (8, 16, 32, 64)), ("uint", (8, 16, 32, 64)), ("float", (16, 32, 64))]
     for bits in widths
@@ -133,8 +134,10 @@ class NumPy(Library):
         return self.module.array(array)
 
     def allocator(self, shape: tuple[int, ...], element: str, gpu: int | None) -> Allocator:
-        if element == "bf16" and "ml_dtypes" not in sys.modules:
-            raise UnsupportedError("NumPy has no bfloat16: import ml_dtypes, or ask for another dtype")
+        if element in _ML_DTYPES and "ml_dtypes" not in sys.modules:
+            raise UnsupportedError(
+                f"NumPy has no {_ML_DTYPES[element]}: import ml_dtypes, or ask for another dtype"
+            )
         return functools.partial(self.module.empty, shape, self.module.dtype(DTYPE_NAMES[element]))
 
 

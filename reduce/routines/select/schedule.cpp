@@ -53,6 +53,7 @@ void add_first_level(Schedule& schedule, const Context& context, const Partition
   const Problem& problem = context.problem;
   const Layout& layout = problem.layout;
   Request request{with_reads_of(*problem.signature, best_of(*problem.signature)), {}, {.axes = Axes{-1}}};
+  request.options.output_type = problem.signature->types().input;  // which for fp8 is f32
   Misalignments misalignments;
   std::vector<Binding> sources;
   for (const std::size_t i : problem.with_role(Role::Elements)) {

@@ -4,6 +4,8 @@
 #include <cubefold/ir/value.h>
 #include <cubefold/ir/verify.h>
 
+#include <algorithm>
+#include <array>
 #include <optional>
 #include <string>
 #include <vector>
@@ -52,5 +54,22 @@ class Tracer {
 
 /// An operand's own value, or its number as a constant of type `otherwise`.
 Value to_value(const Operand& operand, Type otherwise);
+
+/// The operands as values with equal lanes, numbers taking the type of the first value.
+template <class... Operands>
+std::array<Value, sizeof...(Operands)> unify(int lanes, const Operands&... operands) {
+  const std::array all{&operands...};
+  const Value* first = nullptr;
+  for (const Operand* operand : all) {
+    const Value* value = std::get_if<Value>(&operand->what);
+    if (value == nullptr) continue;
+    if (value->empty()) mistake(operand->where, "this Value was never given a value");
+    if (first == nullptr) first = value;
+    lanes = std::max(lanes, value->lanes());
+  }
+  if (first == nullptr)
+    mistake(all[0]->where, "numbers alone have no type: make one a constant(type, number)");
+  return {splat(to_value(operands, first->type()), lanes, operands.where)...};
+}
 
 }  // namespace cubefold

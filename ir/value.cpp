@@ -33,23 +33,6 @@ std::uint64_t literal_bits(Type type, Number number, Where where) {
   mistake(where, fmt::format("{} is not a value of {}", number, type.scalar()));
 }
 
-/// The operands as values with equal lanes, numbers taking the type of the first value.
-template <class... Operands>
-std::array<Value, sizeof...(Operands)> unify(int lanes, const Operands&... operands) {
-  const std::array all{&operands...};
-  const Value* first = nullptr;
-  for (const Operand* operand : all) {
-    const Value* value = std::get_if<Value>(&operand->what);
-    if (value == nullptr) continue;
-    if (value->empty()) mistake(operand->where, "this Value was never given a value");
-    if (first == nullptr) first = value;
-    lanes = std::max(lanes, value->lanes());
-  }
-  if (first == nullptr)
-    mistake(all[0]->where, "numbers alone have no type: make one a constant(type, number)");
-  return {splat(to_value(operands, first->type()), lanes, operands.where)...};
-}
-
 /// Whether `op` leaves its left operand unchanged. Skipping these keeps comptime-generic index arithmetic,
 /// with its steps of 1 and offsets of 0, out of the IR that people read.
 bool is_neutral(Op op, const Value& right, Where where) {

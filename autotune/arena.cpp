@@ -20,7 +20,10 @@ Argument word(const Argument& words, std::size_t i) { return {words.bits + 8 * i
 }  // namespace
 
 Arena::Arena(Device& device, const Contest& contest, Stream stream)
-    : device_(device), contest_(contest), stream_(stream) {
+    : device_(device), contest_(contest), stream_(stream), compared_(contest.outputs) {
+  for (Contest::Array& output : compared_) {
+    if (contest.wants_same_bits && output.type.is_float()) output.type = unsigned_twin(output.type);
+  }
   const auto lay_out = [&](std::uintptr_t start) {
     std::uintptr_t next = start;
     const auto take = [&](std::size_t bytes) {
@@ -53,7 +56,7 @@ std::vector<std::function<void()>> Arena::compile_tasks() {
   for (const Contest::Array& input : contest_.inputs) {
     if (!input.set) programs_[{random_kernel, input.type}];
   }
-  for (const Contest::Array& output : contest_.outputs) {
+  for (const Contest::Array& output : compared_) {
     programs_[{compare_kernel, output.type}];
     if (output.type.is_float()) programs_[{magnitude_kernel, output.type}];
   }
@@ -102,8 +105,8 @@ void Arena::expect(const std::function<void(const Arrays&)>& baseline) {
     device_.fill(address(words), 0, words.bytes, stream_);
   spoil(expected_);
   baseline(expected_);
-  for (std::size_t i = 0; i < contest_.outputs.size(); ++i) {
-    const Contest::Array& output = contest_.outputs[i];
+  for (std::size_t i = 0; i < compared_.size(); ++i) {
+    const Contest::Array& output = compared_[i];
     if (output.type.is_float())
       launch(magnitude_kernel, output,
              {expected_.outputs[i], Argument::scalar(output.count), word(largest_, i)});
@@ -111,8 +114,8 @@ void Arena::expect(const std::function<void(const Arrays&)>& baseline) {
 }
 
 void Arena::compare(std::size_t candidate) {
-  for (std::size_t i = 0; i < contest_.outputs.size(); ++i) {
-    const Contest::Array& output = contest_.outputs[i];
+  for (std::size_t i = 0; i < compared_.size(); ++i) {
+    const Contest::Array& output = compared_[i];
     launch(compare_kernel, output,
            {expected_.outputs[i], arrays_.outputs[i], Argument::scalar(output.count), word(largest_, i),
             Argument::scalar(encode(f64, contest_.tolerance)), word(differences_, candidate)});

@@ -38,6 +38,7 @@ class Arena {
   Device& device_;
   const Contest& contest_;
   Stream stream_;
+  std::vector<Contest::Array> compared_;  // the outputs, with floats whose bits must match as integers
   std::shared_ptr<void> memory_;
   Arrays arrays_;
   Arrays expected_;

@@ -5,7 +5,7 @@
 
 namespace cubefold {
 
-/// Gives the part of the record that tells of the sample and the candidates.
-Record hold(Device& device, const Contest& contest, Stream stream);
+/// Gives the part of the record that tells of the sample and the candidates. The check may be null.
+Record hold(Device& device, const Contest& contest, Stream stream, void (*interrupt_check)());
 
 }  // namespace cubefold

@@ -53,6 +53,11 @@ class Place {
     });
   }
 
+  std::shared_ptr<Usage> usage() const {
+    static Lru<std::string, std::shared_ptr<Usage>> all(4096);
+    return all.get(path(), [] { return std::make_shared<Usage>(); });
+  }
+
  private:
   static Lru<std::string, Shared>& in_memory() {
     static Lru<std::string, Shared> records(4096);
@@ -75,21 +80,32 @@ class Place {
 /// Contests on one device take turns, since they would spoil each other's timings and add up in memory.
 struct Turn : std::mutex {};
 
+std::atomic<void (*)()> interrupt_check{nullptr};
+
 }  // namespace
 
 std::shared_ptr<const Record> find_record(const DeviceInfo& device, const TuningKey& key) {
   return Place(device, key).find();
 }
 
+Lookup look_up(const DeviceInfo& device, const TuningKey& key) {
+  const Place place(device, key);
+  return {place.find(), place.usage()};
+}
+
+void set_interrupt_check(void (*check)()) { interrupt_check = check; }
+
 Tuning tune(Device& device, const TuningKey& key, const std::function<Contest()>& make_contest,
             Stream stream) {
   bool from_cache = true;
-  auto found = Place(device.info(), key).find_or_make([&] {
+  const Place place(device.info(), key);
+  auto found = place.find_or_make([&] {
     if (device.is_capturing(stream))
       unsupported("nothing is tuned inside a graph capture: tune before it begins");
+    place.usage()->set({});
     const std::scoped_lock lock(device.attached<Turn>());
     const Stopwatch stopwatch;
-    Record record = hold(device, make_contest(), stream);
+    Record record = hold(device, make_contest(), stream, interrupt_check);
     record.key = key.text;
     record.version = key.version;
     record.device = device.info().model;
@@ -102,6 +118,7 @@ Tuning tune(Device& device, const TuningKey& key, const std::function<Contest()>
     from_cache = false;
     return record;
   });
+  place.usage()->set(std::chrono::years(1));
   return {std::move(found), from_cache};
 }
 

@@ -5,6 +5,8 @@
 #include <cubefold/autotune/record.h>
 #include <cubefold/runtime/device.h>
 
+#include <atomic>
+#include <chrono>
 #include <functional>
 #include <memory>
 #include <optional>
@@ -58,6 +60,11 @@ struct Contest {
   /// How far a float may lie from the baseline's, as a share of the largest in its array. Other types must
   /// match.
   double tolerance = 1e-4;
+  /// In place of that, outputs must have the very bits of the baseline's, on data whose sums round.
+  bool wants_same_bits = false;
+
+  /// Once about this long has passed, the candidates that were not reached are passed over.
+  std::chrono::milliseconds budget{3000};
 };
 
 struct TuningKey {
@@ -70,8 +77,35 @@ struct Tuning {
   bool from_cache = false;  ///< Whether this call timed nothing.
 };
 
+/// The device time that a key's callers say they have used, by which they can tell when tuning would pay.
+class Usage {
+ public:
+  void add(std::chrono::nanoseconds time) { nanoseconds_.fetch_add(time.count(), std::memory_order_relaxed); }
+  void set(std::chrono::nanoseconds time) { nanoseconds_.store(time.count(), std::memory_order_relaxed); }
+  std::chrono::nanoseconds total() const {
+    return std::chrono::nanoseconds(nanoseconds_.load(std::memory_order_relaxed));
+  }
+
+ private:
+  std::atomic<std::int64_t> nanoseconds_{0};
+};
+
 /// The key's record for this kind of device, from memory or disk. It never touches the device.
 std::shared_ptr<const Record> find_record(const DeviceInfo& device, const TuningKey& key);
+
+struct Lookup {
+  std::shared_ptr<const Record> record;
+  /// One for the whole process. A tuning that fails resets it, and one that succeeds raises it past any
+  /// limit.
+  std::shared_ptr<Usage> usage;
+};
+/// The same with the key's usage.
+Lookup look_up(const DeviceInfo& device, const TuningKey& key);
+
+/// Sets the function that each tuning calls between its steps, on the thread that asked for it. If that
+/// throws, the tuning ends with that exception and keeps no record. A program that handles Ctrl-C can so stop
+/// one.
+void set_interrupt_check(void (*check)());
 
 /// Finds the key's record, or else holds the contest on `stream` and waits for it. Threads that ask for one
 /// key share one contest. Throws OutOfMemory if its arrays do not fit, Unsupported if the stream is capturing

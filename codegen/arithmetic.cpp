@@ -83,7 +83,7 @@ llvm::Value* Arithmetic::on_floats(Op op, llvm::ArrayRef<llvm::Value*> x) {
     case Op::Add: return b_.CreateFAdd(x[0], x[1]);
     case Op::Sub: return b_.CreateFSub(x[0], x[1]);
     case Op::Mul: return b_.CreateFMul(x[0], x[1]);
-    case Op::Div: return b_.CreateFDiv(x[0], x[1]);
+    case Op::Div: return dialect_.divide(b_, x[0], x[1]);
     case Op::Neg: return b_.CreateFNeg(x[0]);
     case Op::Abs: return b_.CreateUnaryIntrinsic(Intrinsic::fabs, x[0]);
     case Op::Min: return b_.CreateMinimum(x[0], x[1]);

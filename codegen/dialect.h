@@ -48,6 +48,10 @@ class Dialect {
   /// UnitPos, CubePos or CubeCount.
   virtual llvm::Value* position(Builder& builder, Op op) = 0;
   virtual llvm::Value* fast_exp2(Builder& builder, llvm::Value* x) = 0;
+  /// Of f32 or f64, correctly rounded.
+  virtual llvm::Value* divide(Builder& builder, llvm::Value* a, llvm::Value* b) {
+    return builder.CreateFDiv(a, b);
+  }
 
   /// Loads from global memory. On a GPU `type` is at most one hardware access.
   virtual llvm::Value* load_global(Builder& builder, llvm::Type* type, llvm::Value* address, Access access,

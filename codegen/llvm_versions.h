@@ -5,6 +5,7 @@
 #include <llvm/IR/IRBuilder.h>
 #include <llvm/IR/IntrinsicsNVPTX.h>
 #include <llvm/IR/Module.h>
+#include <llvm/IR/OptBisect.h>
 #include <llvm/TargetParser/Triple.h>
 
 namespace cubefold::codegen {
@@ -19,7 +20,21 @@ inline llvm::CallInst* call(llvm::IRBuilderBase& b, llvm::Intrinsic::ID id,
 inline constexpr llvm::Intrinsic::ID ptx_fast_exp2 = llvm::Intrinsic::nvvm_ex2_approx_ftz;
 /// As createMCSubtargetInfo takes it.
 inline llvm::Triple as_subtarget_argument(const std::string& triple) { return llvm::Triple(triple); }
+
+/// In this version two passes take over half the time of a long kernel, and NVIDIA's assembler does their
+/// work again.
+inline void skip_slow_ptx_passes(llvm::LLVMContext& context) {
+  struct Gate final : llvm::OptPassGate {
+    bool isEnabled() const override { return true; }
+    bool shouldRunPass(llvm::StringRef pass, llvm::StringRef /*unit*/) const override {
+      return pass != "slsr" && pass != "nary-reassociate";
+    }
+  };
+  static Gate gate;
+  context.setOptPassGate(gate);
+}
 #else
+inline void skip_slow_ptx_passes(llvm::LLVMContext& /*context*/) {}
 inline constexpr llvm::Intrinsic::ID ptx_fast_exp2 = llvm::Intrinsic::nvvm_ex2_approx_ftz_f;
 inline std::string as_subtarget_argument(const std::string& triple) { return triple; }
 #endif

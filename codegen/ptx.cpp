@@ -2,6 +2,7 @@
 #include <cubefold/codegen/dialect.h>
 #include <cubefold/codegen/lanes.h>
 #include <cubefold/codegen/llvm_versions.h>
+#include <cubefold/codegen/ptx_division.h>
 #include <cubefold/codegen/ptx_mending.h>
 
 #include <fmt/core.h>
@@ -34,6 +35,7 @@ class Ptx final : public Dialect {
     std::vector<llvm::Value*> values = open_gpu_entry(b, module, kernel, llvm::CallingConv::PTX_Kernel);
     // Left to aim for full occupancy, the assembler saves registers by waiting for one load before the next.
     set_ptx_bounds(*b.GetInsertBlock()->getParent(), kernel.cube_dim, kernel.resident_cubes);
+    skip_slow_ptx_passes(module.getContext());
     cube_dim_ = kernel.cube_dim;
     return values;
   }
@@ -51,6 +53,10 @@ class Ptx final : public Dialect {
   llvm::Value* fast_exp2(Builder& b, llvm::Value* x) override {
     return each_lane(
         b, x, [&](llvm::Value* one) { return b.CreateIntrinsic(one->getType(), ptx_fast_exp2, {one}); });
+  }
+
+  llvm::Value* divide(Builder& b, llvm::Value* x, llvm::Value* y) override {
+    return x->getType()->getScalarType()->isFloatTy() ? divide_in_ptx(b, x, y) : b.CreateFDiv(x, y);
   }
 
   /// As words, which the code generator keeps whole. PTX's cache hints gained nothing when measured, so Reuse

@@ -18,10 +18,11 @@ struct Explanation {
 /// plan.
 Explanation explain(const DeviceInfo& device, const Request& request);
 
-/// The names of the plans worth timing for the request, the cost model's best first.
+/// The names of the plans that `tune` would time: the inferred one, and then the cost model's best first.
 std::vector<std::string> candidate_plans(const DeviceInfo& device, const Request& request);
 
-/// The same with those that the model rules out, which may be thousands: for finding out where it is wrong.
+/// The plans of every order, the usual ones first, with those that the model rules out, which may be
+/// thousands: for finding out where it is wrong.
 std::vector<std::string> all_plans(const DeviceInfo& device, const Request& request);
 
 /// A plan for each routine that can serve the request, however slowly: for testing an instruction in all.

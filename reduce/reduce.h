@@ -29,8 +29,10 @@ struct Options {
   std::optional<Type> output_type = {};
   std::optional<Type> index_type = {};
   /// How to choose the plan. Empty means $CUBEFOLD_STRATEGY, or else autotune.
-  ///   autotune                 by timing the candidates, once for all requests of a kind
+  ///   autotune                 as inferred, until requests of this kind have taken about as long as tuning
+  ///                            does; then by timing the plans that give the same bits
   ///   inferred                 by a cost model
+  ///   fastest                  by timing all plans at the first call; last bits may depend on the winner
   ///   a plan's name            that plan, or Unsupported
   ///   one-shot:N               a sum in N cubes that add atomically; Unsupported without that atomic
   ///   one-shot-or-chained:N    the same where it can be done, else N cubes and a second launch
@@ -39,7 +41,7 @@ struct Options {
   bool identity_if_empty = false;
   /// The index of the first reduced element, for a tensor that is a chunk of a longer one.
   std::int64_t first_index = 0;
-  /// Lets autotune pick a sum that adds atomically, whose rounding may differ from call to call.
+  /// Lets tuning pick a sum that adds atomically, whose rounding may differ from call to call.
   bool allow_atomics = false;
   std::optional<Segments> segments = {};
   /// As NumPy's `dtype=` does, a sum, mean or product converts each element to an integer or a bool before it
@@ -47,6 +49,8 @@ struct Options {
   bool convert_elements = false;
   /// The values of the operation's run-time scalars. A new value prepares and compiles nothing.
   std::vector<double> scalars = {};
+  /// The bits of a row's or a segment's result depend neither on how many others there are nor on its place.
+  bool batch_invariant = false;
 };
 
 /// The most inputs and outputs together.
@@ -77,18 +81,17 @@ class Reduction {
   const std::vector<TensorSpec>& outputs() const;
   /// Enough for every plan and every alignment of the data.
   std::size_t workspace_bytes() const;
-  /// The name of the plan in use: that of the last call outside a graph capture. Before any, that of the plan
-  /// which is known without timing.
+  /// The name of the plan of the last call. Before any, that of the plan which is known without timing.
   std::string plan() const;
 
-  /// Does now what the first run on data aligned to 16 bytes would do: tunes if that is due, and compiles.
-  /// Tuning uses memory of its own, and waits for `stream`.
+  /// Compiles now for data aligned to 16 bytes, and tunes now if the strategy ever would. Tuning uses memory
+  /// of its own, and waits for `stream`.
   void tune(Stream stream = {}) const;
 
-  /// Queues the reduction on `stream`. The first call for each alignment of the data tunes, compiles and
-  /// loads its kernels, for which NVIDIA's driver waits for every stream. No other call waits. Inside a graph
-  /// capture nothing is tuned. Without a workspace, the device lends one. Any `scalars` take the place of the
-  /// request's. A call that throws for its arguments has not touched the outputs.
+  /// Queues the reduction on `stream`. A call waits only if it tunes, or if it is the first for its alignment
+  /// and loads a kernel, for which NVIDIA's driver waits for every stream. Inside a graph capture nothing is
+  /// tuned. Without a workspace, the device lends one. Any `scalars` take the place of the request's. A call
+  /// that throws for its arguments has not touched the outputs.
   void run(std::span<const void* const> inputs, std::span<void* const> outputs, Stream stream = {},
            Workspace workspace = {}, std::span<const double> scalars = {}) const;
   void run(const void* input, void* output, Stream stream = {}, Workspace workspace = {},
@@ -101,9 +104,10 @@ class Reduction {
   std::shared_ptr<Prepared> prepared_;
 };
 
-/// The record of the request's key, tuned now if there is none. It ignores the strategy, and also tunes what
-/// autotune finds too small to repay it. `offsets` has the bytes by which each input lies past the start of
-/// its allocation, where not 0. Throws Unsupported for no elements, and for unfinished states.
+/// The record of the request's key, tuned now if there is none. Under the strategy `fastest` all plans
+/// compete, and under any other those that autotune may choose. `offsets` has the bytes by which each input
+/// lies past the start of its allocation, where not 0. Throws Unsupported for no elements, and for unfinished
+/// states.
 Tuning tune(Device& device, const Request& request, Stream stream = {},
             std::span<const std::int64_t> offsets = {});
 

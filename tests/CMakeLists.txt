@@ -5,7 +5,7 @@ add_library(cubefold_test_support STATIC ${support_sources})
 target_include_directories(cubefold_test_support PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 target_compile_definitions(cubefold_test_support PUBLIC DOCTEST_CONFIG_SUPER_FAST_ASSERTS)
 target_link_libraries(cubefold_test_support
-  PUBLIC cubefold cubefold_io cubefold_reference doctest::doctest fmt::fmt Threads::Threads)
+  PUBLIC cubefold cubefold_io cubefold_reference doctest::doctest fmt::fmt Threads::Threads ${CMAKE_DL_LIBS})
 
 function(cubefold_device_test folder suite device)
   add_test(NAME ${folder}.${suite}.${device} COMMAND test_${folder} --test-suite=${suite})
@@ -39,7 +39,6 @@ cubefold_tests(reference)
 cubefold_tests(ir ON_DEVICES)
 cubefold_tests(runtime)
 cubefold_tests(autotune ON_DEVICES HUGE)
-target_link_libraries(test_autotune PRIVATE ${CMAKE_DL_LIBS})
 cubefold_tests(reduce ON_DEVICES HUGE)
 target_link_libraries(test_reduce PRIVATE cubefold_bench)
 

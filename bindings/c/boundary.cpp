@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <array>
+#include <atomic>
 #include <cstdio>
 #include <set>
 
@@ -18,6 +19,13 @@ static_assert(CUBEFOLD_INVALID == static_cast<int>(ErrorCode::Invalid) &&
 /// Of a fixed size, so that reporting a failure cannot fail.
 thread_local std::array<char, 2048> last_error{};
 
+struct Interrupted {};
+std::atomic<int (*)()> interrupt_check{nullptr};
+
+void throw_if_interrupted() {
+  if (const auto check = interrupt_check.load(); check != nullptr && check() != 0) throw Interrupted();
+}
+
 cubefold_status failure(cubefold_status status, const char* message) {
   std::snprintf(last_error.data(), last_error.size(), "%s", message);
   return status;
@@ -30,6 +38,8 @@ cubefold_status current_failure() noexcept {
     throw;
   } catch (const Error& error) {
     return failure(static_cast<cubefold_status>(error.code()), error.what());
+  } catch (const Interrupted&) {
+    return failure(CUBEFOLD_INTERRUPTED, "the tuning was interrupted");
   } catch (const std::bad_alloc&) {
     return failure(CUBEFOLD_OUT_OF_MEMORY, "the process is out of memory");
   } catch (const std::exception& error) {
@@ -64,3 +74,8 @@ Type type_of(cubefold_type type) {
 
 const char* cubefold_last_error() { return cubefold::c::last_error.data(); }
 const char* cubefold_version() { return CUBEFOLD_VERSION; }
+
+void cubefold_set_interrupt_check(int (*is_interrupted)()) {
+  cubefold::c::interrupt_check = is_interrupted;
+  cubefold::set_interrupt_check(is_interrupted != nullptr ? cubefold::c::throw_if_interrupted : nullptr);
+}

@@ -26,7 +26,8 @@ enum {
   CUBEFOLD_OUT_OF_MEMORY = 3,  ///< The next call may succeed.
   CUBEFOLD_DEVICE = 4,         ///< The driver or the compiler failed.
   CUBEFOLD_FAULT = 5,          ///< The simulator caught a kernel misbehaving.
-  CUBEFOLD_INTERNAL = 6        ///< Anything else, such as an exception from a plug-in.
+  CUBEFOLD_INTERNAL = 6,       ///< Anything else, such as an exception from a plug-in.
+  CUBEFOLD_INTERRUPTED = 7     ///< The interrupt check stopped a tuning. Nothing was launched.
 };
 
 /// One line on this thread's last failure, which lasts until its next.
@@ -166,8 +167,8 @@ typedef struct cubefold_options {
   size_t size;
   const int32_t* axes;  ///< Null for every axis (the last, for top-k; the first, for segments).
   size_t axis_count;
-  const char*
-      strategy;  ///< autotune, inferred or a plan's name. Null for $CUBEFOLD_STRATEGY, or else autotune.
+  /// autotune, inferred, fastest or a plan's name. Null for $CUBEFOLD_STRATEGY, or else autotune.
+  const char* strategy;
   cubefold_type accumulation_type;
   cubefold_type output_type;
   cubefold_type index_type;
@@ -179,7 +180,7 @@ typedef struct cubefold_options {
   const double* scalars;
   size_t scalar_count;
   int32_t convert_elements;
-  int32_t reserved;  ///< 0.
+  int32_t batch_invariant;
 } cubefold_options;
 
 /// Prepares, or finds prepared, and queues the reduction on `stream`. Outputs keep the reduced axes or drop
@@ -206,7 +207,7 @@ cubefold_status cubefold_reduction_output(const cubefold_reduction* reduction, s
 size_t cubefold_reduction_workspace_bytes(const cubefold_reduction* reduction);
 /// The name of the plan in use.
 cubefold_status cubefold_reduction_plan(const cubefold_reduction* reduction, const char** name);
-/// Tunes, if that is due, and compiles now, in place of the first run. It waits for `stream`.
+/// Compiles now, and tunes now if the strategy ever would. It waits for `stream`.
 cubefold_status cubefold_reduction_tune(const cubefold_reduction* reduction, void* stream);
 /// Queues the reduction, with an address for each input and output. The workspace is aligned to 16 bytes and
 /// may hold anything. If it is null, the device lends one.
@@ -223,6 +224,10 @@ cubefold_status cubefold_reduction_run_with_scalars(const cubefold_reduction* re
 /// Checks offsets (one tensor), or begins and ends (two), against an axis of `extent`. It waits for `stream`.
 cubefold_status cubefold_validate_segments(cubefold_device* device, int64_t extent,
                                            const cubefold_tensor* bounds, size_t count, void* stream);
+
+/// Sets a function that each tuning calls between its steps, on the thread that started it, or null for none.
+/// If it gives anything but 0, the call that tunes fails with CUBEFOLD_INTERRUPTED.
+void cubefold_set_interrupt_check(int (*is_interrupted)(void));
 
 // The cache of tuning records and kernels
 

@@ -50,7 +50,6 @@ Options options_of(const cubefold_options* pointer) {
   const auto chosen = [](cubefold_type type) {
     return type != CUBEFOLD_DEFAULT_TYPE ? std::optional(type_of(type)) : std::nullopt;
   };
-  if (given.reserved != 0) invalid("cubefold_options.reserved is {}: leave it 0", given.reserved);
   Options options;
   const std::span axes = array(given.axes, given.axis_count, "axes");
   if (given.axes != nullptr) options.axes.emplace(axes.begin(), axes.end());
@@ -60,6 +59,7 @@ Options options_of(const cubefold_options* pointer) {
   options.index_type = chosen(given.index_type);
   options.identity_if_empty = given.identity_if_empty != 0;
   options.allow_atomics = given.allow_atomics != 0;
+  options.batch_invariant = given.batch_invariant != 0;
   options.convert_elements = given.convert_elements != 0;
   const std::span scalars = array(given.scalars, given.scalar_count, "scalars");
   options.scalars.assign(scalars.begin(), scalars.end());

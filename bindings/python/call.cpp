@@ -30,6 +30,7 @@ Options options_of(const Call& call) {
   options.convert_elements = options.output_type.has_value();
   if (!call.index_dtype.is_none()) options.index_type = parse_dtype(call.index_dtype);
   if (!call.strategy.is_none()) options.strategy = nb::str(call.strategy).c_str();
+  options.batch_invariant = call.batch_invariant;
   options.first_index = call.first_index;
   options.segments = call.segments;
   options.scalars.assign(call.scalars.begin(), call.scalars.end());

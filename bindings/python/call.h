@@ -20,6 +20,7 @@ struct Call {
   nb::handle index_dtype = Py_None;
   nb::handle out = Py_None;  ///< An array, or a tuple with one for each result.
   nb::handle strategy = Py_None;
+  bool batch_invariant = false;
 
   std::optional<Segments> segments = {};
   bool validate = false;

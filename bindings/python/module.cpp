@@ -51,7 +51,7 @@ void define_exceptions(nb::module_& module) {
 auto none(const char* name) { return nb::arg(name) = nb::none(); }
 
 nb::object run_one(const char* name, const OperationParameters& parameters, handle x, handle axis,
-                   Flag keepdims, handle dtype, handle out, handle strategy) {
+                   Flag keepdims, handle dtype, handle out, handle strategy, Flag batch_invariant) {
   return run({.name = name,
               .parameters = parameters,
               .inputs = {&x, 1},
@@ -59,54 +59,59 @@ nb::object run_one(const char* name, const OperationParameters& parameters, hand
               .keepdims = keepdims,
               .dtype = dtype,
               .out = out,
-              .strategy = strategy});
+              .strategy = strategy,
+              .batch_invariant = batch_invariant});
 }
 
 void define_reductions(nb::module_& module) {
   const auto plain = [&](const char* name, const char* doc) {
     module.def(
         name,
-        [name](handle x, handle axis, Flag keepdims, handle dtype, handle out, handle strategy) {
-          return run_one(name, {}, x, axis, keepdims, dtype, out, strategy);
+        [name](handle x, handle axis, Flag keepdims, handle dtype, handle out, handle strategy,
+               Flag batch_invariant) {
+          return run_one(name, {}, x, axis, keepdims, dtype, out, strategy, batch_invariant);
         },
         "x"_a, none("axis"), "keepdims"_a = false, none("dtype"), none("out"), nb::kw_only(),
-        none("strategy"), doc);
+        none("strategy"), "batch_invariant"_a = false, doc);
   };
   const auto adding = [&](const char* name, const char* doc) {
     module.def(
         name,
         [name](handle x, handle axis, Flag keepdims, handle dtype, handle out, Flag reproducible,
-               handle strategy) {
-          return run_one(name, {.reproducible = reproducible}, x, axis, keepdims, dtype, out, strategy);
+               handle strategy, Flag batch_invariant) {
+          return run_one(name, {.reproducible = reproducible}, x, axis, keepdims, dtype, out, strategy,
+                         batch_invariant);
         },
         "x"_a, none("axis"), "keepdims"_a = false, none("dtype"), none("out"), "reproducible"_a = false,
-        nb::kw_only(), none("strategy"), doc);
+        nb::kw_only(), none("strategy"), "batch_invariant"_a = false, doc);
   };
   const auto spread = [&](const char* name, const char* doc) {
     module.def(
         name,
         [name](handle x, handle axis, double correction, Flag keepdims, handle dtype, handle out,
-               handle strategy) {
-          return run_one(name, {.correction = correction}, x, axis, keepdims, dtype, out, strategy);
+               handle strategy, Flag batch_invariant) {
+          return run_one(name, {.correction = correction}, x, axis, keepdims, dtype, out, strategy,
+                         batch_invariant);
         },
         "x"_a, none("axis"), "correction"_a = 0, "keepdims"_a = false, none("dtype"), none("out"),
-        nb::kw_only(), none("strategy"), doc);
+        nb::kw_only(), none("strategy"), "batch_invariant"_a = false, doc);
   };
   const auto ranking = [&](const char* name, bool with_indices, const char* doc) {
     module.def(
         name,
         [=](handle x, std::int64_t k, handle axis, Flag largest, handle index_dtype, handle out,
-            handle strategy) {
+            handle strategy, Flag batch_invariant) {
           return run({.name = name,
                       .parameters = {.k = k, .smallest = !largest, .with_indices = with_indices},
                       .inputs = {&x, 1},
                       .axis = axis,
                       .index_dtype = index_dtype,
                       .out = out,
-                      .strategy = strategy});
+                      .strategy = strategy,
+                      .batch_invariant = batch_invariant});
         },
         "x"_a, "k"_a, "axis"_a = -1, "largest"_a = true, none("index_dtype"), none("out"), nb::kw_only(),
-        none("strategy"), doc);
+        none("strategy"), "batch_invariant"_a = false, doc);
   };
 
   adding("sum", "The sum. With reproducible, its bits depend on no order, plan or device.");
@@ -151,7 +156,7 @@ void define_run(nb::module_& module) {
          std::optional<Segments::Form> form, std::int64_t size, Flag validate, Step step, handle elements,
          std::int64_t first_index, std::optional<std::int64_t> k, Flag largest, Flag with_indices,
          std::optional<double> correction, Flag reproducible, handle index_dtype, handle strategy,
-         const std::vector<double>& scalars) {
+         Flag batch_invariant, const std::vector<double>& scalars) {
         std::vector<handle> inputs;
         for (const handle array : arrays) inputs.push_back(array);
         return run({name,
@@ -163,6 +168,7 @@ void define_run(nb::module_& module) {
                     index_dtype,
                     out,
                     strategy,
+                    batch_invariant,
                     form ? std::optional(Segments{*form, size}) : std::nullopt,
                     validate && form,
                     step,
@@ -173,7 +179,8 @@ void define_run(nb::module_& module) {
       "name"_a, "inputs"_a, none("axis"), "keepdims"_a = false, none("dtype"), none("out"), none("form"),
       "size"_a = 0, "validate"_a = false, "step"_a = Step::Whole, none("elements"), "first_index"_a = 0,
       none("k"), "largest"_a = true, "with_indices"_a = false, none("correction"), "reproducible"_a = false,
-      none("index_dtype"), none("strategy"), "scalars"_a = std::vector<double>());
+      none("index_dtype"), none("strategy"), "batch_invariant"_a = false,
+      "scalars"_a = std::vector<double>());
 }
 
 /// For torch.py.
@@ -183,7 +190,8 @@ void define_torch_kernel(nb::module_& module) {
   module.def(
       "prepare",
       [](std::string_view name, handle x, handle axis, Flag keepdims, handle dtype,
-         std::optional<double> correction, std::optional<std::int64_t> k, Flag largest, handle strategy) {
+         std::optional<double> correction, std::optional<std::int64_t> k, Flag largest, handle strategy,
+         Flag batch_invariant) {
         return prepare({.name = name,
                         .parameters = {k, !largest, k.has_value(), correction},
                         .inputs = {&x, 1},
@@ -191,10 +199,11 @@ void define_torch_kernel(nb::module_& module) {
                         .keepdims = keepdims,
                         .dtype = dtype,
                         .strategy = strategy,
+                        .batch_invariant = batch_invariant,
                         .access = Access::Unchecked});
       },
       "name"_a, "x"_a, "axis"_a.none(), "keepdims"_a, none("dtype"), none("correction"), none("k"),
-      "largest"_a = true, none("strategy"));
+      "largest"_a = true, none("strategy"), "batch_invariant"_a = false);
   nb::class_<TorchKernel>(module, "TorchKernel")
       .def(nb::init<nb::object, nb::object, nb::object>(), "tensor_type"_a, "choose"_a, "theirs"_a)
       .def("__call__",
@@ -205,6 +214,14 @@ void define_torch_kernel(nb::module_& module) {
       .def("switch_off", &TorchKernel::switch_off)
       .def_rw("ran", &TorchKernel::ran)
       .def_rw("fell_back", &TorchKernel::fell_back);
+}
+
+/// Runs Python's handlers of signals, which raise KeyboardInterrupt for Ctrl-C. They run on the main thread
+/// alone.
+void check_signals() {
+  with_gil([] {
+    if (PyErr_CheckSignals() != 0) throw nb::python_error();
+  });
 }
 
 std::vector<std::string> present_devices() {
@@ -233,6 +250,7 @@ NB_MODULE(_core, module) {
   define_torch_kernel(module);
   ExportedResult::define(module);
   ForkGuard::install();
+  set_interrupt_check(check_signals);
   module.def("synchronize", synchronize, "x"_a,
              "Wait for the work queued on the current stream of x's device, and raise any deferred error.");
   const nb::call_guard<WithoutGil> others_run;

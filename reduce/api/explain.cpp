@@ -5,6 +5,7 @@
 
 #include <fmt/format.h>
 
+#include <set>
 #include <utility>
 
 namespace cubefold {
@@ -47,7 +48,11 @@ std::vector<std::string> plan_names(const DeviceInfo& device, const Request& req
   naming_errors(request.operation.name(), [&] {
     const Problem problem(request);
     if (problem.is_empty()) return;
-    for (const Plan& plan : list(Context{problem, device})) names.push_back(plan.name(device.target));
+    std::set<std::string> seen;
+    for (const Plan& plan : list(Context{problem, device})) {
+      if (std::string name = plan.name(device.target); seen.insert(name).second)
+        names.push_back(std::move(name));
+    }
   });
   return names;
 }
@@ -61,7 +66,7 @@ Explanation explain(const DeviceInfo& device, const Request& request) {
     const Problem problem(request, strategy.is_wide());
     if (problem.is_empty()) return;
     const Context context{problem, device};
-    const Schedule chosen = strategy.choose(context, strategy.find_record(context).get()).schedule(context);
+    const Schedule chosen = Choice(strategy, context).plan().schedule(context);
     for (const KernelSource& kernel : chosen.kernels) explanation.kernels.push_back(kernel.trace());
     explanation.plan = chosen.plan;
     explanation.details = describe(problem, chosen, explanation.kernels);
@@ -70,13 +75,19 @@ Explanation explain(const DeviceInfo& device, const Request& request) {
 }
 
 std::vector<std::string> candidate_plans(const DeviceInfo& device, const Request& request) {
-  return plan_names(device, request,
-                    [](const Context& context) { return candidates(context, {.most = 160}); });
+  return plan_names(device, request, [&](const Context& context) {
+    Strategy strategy(request.options);
+    strategy.named.reset();
+    return Choice(strategy, context).candidates(160);
+  });
 }
 
 std::vector<std::string> all_plans(const DeviceInfo& device, const Request& request) {
   return plan_names(device, request, [](const Context& context) {
-    return candidates(context, {.most = SIZE_MAX, .prunes = false});
+    std::vector<Plan> plans = candidates(context, {.most = SIZE_MAX, .prunes = false});
+    std::ranges::move(candidates(context, {.most = SIZE_MAX, .is_broad = true, .prunes = false}),
+                      std::back_inserter(plans));
+    return plans;
   });
 }
 

@@ -1,16 +1,8 @@
 #include <cubefold/ir/fail.h>
-#include <cubefold/reduce/check.h>
+#include <cubefold/reduce/api/variants.h>
 #include <cubefold/reduce/planning/family.h>
-#include <cubefold/reduce/planning/launcher.h>
-#include <cubefold/reduce/planning/strategy.h>
 #include <cubefold/reduce/planning/tuning.h>
 #include <cubefold/runtime/deferred.h>
-#include <cubefold/runtime/log.h>
-#include <cubefold/runtime/mutex.h>
-
-#include <algorithm>
-#include <atomic>
-#include <map>
 
 namespace cubefold {
 namespace {
@@ -32,7 +24,7 @@ class Reduction::Prepared {
     for (const TensorOperand& operand : problem_.operands) spans_.push_back(span_of(operand.spec));
     if (!device.info().target.is_gpu()) bounds_on_host_ = problem_.with_role(Role::Bounds);
     // A plan that the caller named is refused now, not at the first run.
-    if (!problem_.is_empty() && strategy_.is_forced()) untuned_schedule({problem_, device.info()});
+    if (!problem_.is_empty() && strategy_.named) variants_.plan();
   }
 
   Device& device() const { return device_; }
@@ -40,14 +32,10 @@ class Reduction::Prepared {
   const std::vector<TensorSpec>& outputs() const { return outputs_; }
   std::size_t workspace_bytes() const { return workspace_bytes_; }
 
-  std::string plan() const {
-    if (problem_.is_empty()) return "none";
-    const Variant* latest = latest_.load(std::memory_order_acquire);
-    return latest != nullptr ? latest->second.plan() : untuned_schedule({problem_, device_.info()}).plan;
-  }
+  std::string plan() const { return problem_.is_empty() ? "none" : variants_.plan(); }
 
   void tune(Stream stream) {
-    if (!problem_.is_empty()) launcher_for(Misalignments(spans_.size(), 0), stream);
+    if (!problem_.is_empty()) variants_.tune(stream);
   }
 
   void run(std::span<const void* const> inputs, std::span<void* const> outputs, Stream stream,
@@ -78,12 +66,10 @@ class Reduction::Prepared {
     if (workspace.data != nullptr) check_workspace(workspace, operands);
     if (!bounds_on_host_.empty()) check_bounds(inputs);
 
-    launcher_for({misalignments.data(), operands.size()}, stream).run({operands, scalars, stream, workspace});
+    variants_.run({misalignments.data(), operands.size()}, {operands, scalars, stream, workspace});
   }
 
  private:
-  using Variant = std::pair<const Misalignments, Launcher>;
-
   static bool meet(const Argument& a, const Argument& b) {
     return a.bits < b.bits + b.bytes && b.bits < a.bits + a.bytes;
   }
@@ -123,63 +109,6 @@ class Reduction::Prepared {
     validate_segments(device_, problem_.layout.count(), bounds);
   }
 
-  Schedule untuned_schedule(const Context& context) const {
-    return strategy_.choose(context, strategy_.find_record(context).get()).schedule(context);
-  }
-
-  const Launcher& launcher_for(std::span<const int> misalignments, Stream stream) {
-    const Variant* latest = latest_.load(std::memory_order_acquire);
-    if (latest != nullptr && std::ranges::equal(latest->first, misalignments)) return latest->second;
-    return find_or_make(Misalignments(misalignments.begin(), misalignments.end()), stream);
-  }
-
-  const Launcher& find_or_make(const Misalignments& misalignments, Stream stream) {
-    const std::scoped_lock lock(mutex_);
-    const Context context{problem_, device_.info(), misalignments};
-    auto found = launchers_.find(misalignments);
-    if (found == launchers_.end()) {
-      const bool is_due = strategy_.tunes() && is_worth_tuning(problem_, device_.info());
-      if (is_due && device_.is_capturing(stream)) {
-        if (!captured_.contains(misalignments))
-          captured_.try_emplace(misalignments, device_, untuned_schedule(context));
-        return captured_.at(misalignments);
-      }
-      const std::shared_ptr<const Record> record =
-          is_due ? try_tuning(context, stream) : strategy_.find_record(context);
-      if (record != nullptr) check_if_plans_disagreed(*record);
-      found =
-          launchers_
-              .try_emplace(misalignments, device_, strategy_.choose(context, record.get()).schedule(context))
-              .first;
-    }
-    latest_.store(&*found, std::memory_order_release);
-    return found->second;
-  }
-
-  /// Plans may disagree by rounding alone, so it takes a broken law to refuse the operation.
-  void check_if_plans_disagreed(const Record& record) const {
-    const bool agreed =
-        std::ranges::count(record.candidates, Standing::Status::Wrong, &Standing::status) == 0;
-    if (agreed || !problem_.signature->has_state()) return;
-    const std::string failure =
-        check(request_.operation, problem_.signature->typing().inputs, {.finite = true}).failure;
-    if (failure.empty()) return;
-    invalid("its plans give different results, since {}: check() and `cubefold check` show a counterexample",
-            failure.substr(0, failure.find(':')));
-  }
-
-  /// Null if no record could be made, and then the inferred plan serves.
-  std::shared_ptr<const Record> try_tuning(const Context& context, Stream stream) const {
-    try {
-      return tune_problem(device_, request_, context, stream).record;
-    } catch (const Error& error) {
-      log_line("{} is not tuned: {}", name(), error.what());
-    } catch (const std::bad_alloc&) {
-      log_line("{} is not tuned: the host is out of memory", name());
-    }
-    return nullptr;
-  }
-
   Device& device_;
   Request request_;
   Strategy strategy_;
@@ -189,13 +118,7 @@ class Reduction::Prepared {
   std::vector<Span> spans_;                  // by operand
   std::vector<std::size_t> bounds_on_host_;  // the operands that each call checks before it launches
   int alignment_mask_ = alignment_mask(device_);
-
-  Mutex mutex_;
-  std::map<Misalignments, Launcher> launchers_;
-  /// Chosen inside a graph capture, perhaps with no tuning. They are kept for the graphs that launch their
-  /// kernels.
-  std::map<Misalignments, Launcher> captured_;
-  std::atomic<const Variant*> latest_{nullptr};  // among launchers_
+  Variants variants_{device_, request_, strategy_, problem_};
 };
 
 Reduction::Reduction(Device& device, const Request& request) {
@@ -230,7 +153,10 @@ Tuning tune(Device& device, const Request& request, Stream stream, std::span<con
         invalid("an offset of {} bytes is not aligned to {}", offsets[i], type);
       misalignments[i] = static_cast<int>(offsets[i] & alignment_mask(device));
     }
-    tuning = tune_problem(device, request, {problem, device.info(), misalignments}, stream);
+    Strategy strategy(request.options);
+    strategy.named.reset();
+    const Context context{problem, device.info(), misalignments};
+    tuning = tune_choice(device, request, Choice(strategy, context), stream);
   });
   return tuning;
 }

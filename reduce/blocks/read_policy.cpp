@@ -41,8 +41,10 @@ ReadPolicy::ReadPolicy(const Context& context, const Tiling& tiling)
       target_(context.device.target) {
   const std::size_t lead = problem_.layout.lead;
   const Dim& along = *tiling.shape.along;
-  const bool may_have_head = target_.is_gpu() && tiling.lines == Lines::Parallel &&
-                             tiling.reach != Reach::Lines && problem_.layout.reduced.size() == 1 &&
+  // A head makes a row's order depend on its address.
+  const bool may_have_head = target_.is_gpu() && !problem_.is_batch_invariant &&
+                             tiling.lines == Lines::Parallel && tiling.reach != Reach::Lines &&
+                             problem_.layout.reduced.size() == 1 &&
                              problem_.operands[lead].entry_stride == 0 && along.strides[lead] == 1 &&
                              line_bytes(lead) <= line_alignment;
   const bool is_short = along.extent * problem_.element_bytes() < least_bytes_for_head;

@@ -38,8 +38,8 @@ class RowFold {
   Value sharer() const { return share_.part ? share_.part->number * share_.team + member_ : member_; }
 
   Walk route() const {
-    Walk route{member_,      lines_,          zero_ + share_.team * share_.loads, share_.loads, share_.team,
-               share_.depth, share_.all_whole};
+    Walk route{member_,      lines_,      zero_ + share_.team * share_.loads, share_.loads, share_.team,
+               share_.depth, share_.tiles};
     if (const auto& part = share_.part) {
       const Value start = part->number * part->step;
       route.first = start + member_;

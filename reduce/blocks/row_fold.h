@@ -13,7 +13,7 @@ struct Share {
   int loads = 1;
   /// As in Walk, for the lines and for the tails of runs.
   int depth = 1, tails_depth = 1;
-  bool all_whole = false;
+  Tiles tiles = Tiles::Both;
 
   /// Where several teams share the row, each takes one part. The last three count lines: between the starts
   /// of parts, the most that one covers, and between a unit's tiles.

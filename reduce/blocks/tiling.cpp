@@ -27,9 +27,8 @@ LineEnd line_end(const Problem& problem, const Target& target, const TileSizes& 
   const std::int64_t extent = line_dim(problem.layout, sizes.lines).extent;
   const bool divides = extent % sizes.line == 0;
   if (!is_parallel(sizes.lines)) return divides ? LineEnd::Exact : LineEnd::Masked;
-  // Small inputs would take long to repay a kernel for each case, so they share the most general.
   if (problem.layout.reduced.size() == 1)
-    return divides && sizes.reach == Reach::Row && !problem.is_small() ? LineEnd::Exact : LineEnd::Tail;
+    return divides && sizes.reach == Reach::Row && !sizes.is_general ? LineEnd::Exact : LineEnd::Tail;
   if (divides) return LineEnd::Exact;
   return target.is_gpu() && extent >= long_run ? LineEnd::RunTails : LineEnd::Masked;
 }
@@ -90,7 +89,7 @@ Tiling::Tiling(const Problem& problem, const Target& target, const TileSizes& si
                       ? layout.count() / inner * (inner / line + (end == LineEnd::Masked ? 1 : 0))
                       : layout.count() / (parallel ? line : width);
   const auto walked = std::span(layout.reduced).subspan(lines == Lines::PackedRows ? 1 : 0);
-  stays_in_run = walked.size() > 1 && !problem.is_small() &&
+  stays_in_run = walked.size() > 1 && !is_general &&
                  walked[0].extent % (std::int64_t{team} * loads * (parallel ? line : 1)) == 0;
 
   if (line * width > max_lanes || line * width * loads > max_tile_lanes ||

@@ -49,6 +49,7 @@ struct TileSizes {
   int line = 1;   ///< Elements (short rows, if packed) in a line.
   int loads = 1;  ///< Lines that a unit has in flight.
   Reach reach = Reach::Row;
+  bool is_general = false;  ///< One kernel is to serve rows of any length, at some cost in instructions.
 };
 
 /// What every routine asks of a plan's sizes. Null if they are sound.

@@ -20,10 +20,10 @@ TileLines tile_at(const Walk& route, const Value& first, bool is_whole) {
 }
 
 State single_tile(const Signature& signature, const Walk& route, const TileFold& tile_fold) {
-  const State hook = tile_fold.step(tile_fold.begin(), tile_at(route, route.first, route.all_whole));
+  const bool is_whole = route.tiles == Tiles::Whole;
+  const State hook = tile_fold.step(tile_fold.begin(), tile_at(route, route.first, is_whole));
   const State state = splat(tile_fold.end(hook), tile_fold.lanes);
-  return route.all_whole ? state
-                         : select(route.first < route.end, state, signature.identity(tile_fold.lanes));
+  return is_whole ? state : select(route.first < route.end, state, signature.identity(tile_fold.lanes));
 }
 
 class Walker {
@@ -35,7 +35,7 @@ class Walker {
     if (depth <= 1) return innermost();
     const StateVariable total(signature_.identity(tile_fold_.lanes));
     repeat(
-        depth, [&] { return position_.get() >= route_.end; },
+        depth, [&] { return is_over(); },
         [&] {
           const State inner = level(depth - 1);
           total.set(signature_.combine(total.get(), inner));
@@ -44,6 +44,8 @@ class Walker {
   }
 
  private:
+  Value is_over() const { return position_.get() >= route_.end; }
+
   State innermost() const {
     const StateVariable state(tile_fold_.begin());
     const auto take_tile = [&](bool whole) {
@@ -54,8 +56,9 @@ class Walker {
     const auto is_partial = [&] {
       return position_.get() + (route_.loads - 1) * route_.spacing >= route_.end;
     };
-    repeat(1, is_partial, [&] { take_tile(true); });
-    if (!route_.all_whole && route_.loads > 1) {
+    const bool has_whole = route_.tiles != Tiles::Partial;
+    repeat(1, [&] { return has_whole ? is_partial() : is_over(); }, [&] { take_tile(has_whole); });
+    if (route_.tiles == Tiles::Both && route_.loads > 1) {
       const Value begun = position_.get() < route_.end;
       if_(route_.depth > 1 ? begun && is_partial() : begun, [&] { take_tile(false); });
     }

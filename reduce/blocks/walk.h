@@ -7,14 +7,21 @@
 
 namespace cubefold {
 
+/// Which tiles a walk has code for. The order of combining is the same for all three.
+enum class Tiles : std::uint8_t {
+  Both,
+  Whole,    ///< No tile is partial, and every unit has one.
+  Partial,  ///< Every tile is read as a partial one, which halves the code. The depth is 1.
+};
+
 /// The unit takes tiles at first, first + stride, ..., and a tile is `loads` lines that lie `spacing` apart.
 /// Lines from `end` on are left out.
 struct Walk {
   Value first, end, stride;
   int loads = 1;
   int spacing = 1;
-  int depth = 1;           ///< walk_depth of the most tiles that a unit may have.
-  bool all_whole = false;  ///< No tile is partial, and every unit has one.
+  int depth = 1;  ///< walk_depth of the most tiles that a unit may have.
+  Tiles tiles = Tiles::Both;
 };
 
 /// How many loops must nest so that none adds more than 64 terms in a row, which is what keeps long float

@@ -2,7 +2,14 @@
 #include <cubefold/reduce/operation/fold.h>
 #include <cubefold/reduce/operation/mistakes.h>
 
+#include <algorithm>
+
 namespace cubefold {
+namespace {
+
+bool computes_float(const Node& node) { return info(node.op).form == Form::Lanewise && node.type.is_float(); }
+
+}  // namespace
 
 Fold::Fold(const Instruction& instruction, const Types& types)
     : instruction_(&instruction),
@@ -37,6 +44,15 @@ Function Fold::traced_join(std::string_view name, State (Instruction::*join)(Sta
   for (const Type type : state()) two.push_back(type);
   return traced(name, two, [&](const Values& both) {
     return (instruction_->*join)(both.part(0, size), both.part(size, size));
+  });
+}
+
+bool Fold::computes_floats() const { return std::ranges::any_of(combine_.nodes(), computes_float); }
+
+bool Fold::rounds() const {
+  return std::ranges::any_of(combine_.nodes(), [](const Node& node) {
+    constexpr std::array exact{Op::Min, Op::Max, Op::Neg, Op::Abs};
+    return computes_float(node) && std::ranges::count(exact, node.op) == 0;
   });
 }
 

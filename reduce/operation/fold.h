@@ -20,6 +20,10 @@ class Fold {
 
   std::vector<Type> state() const { return identity_.result_types(); }
   bool uses_index() const { return lift_.uses(inputs_); }
+  /// Whether `combine` does arithmetic on floats, which may turn a NaN into any other.
+  bool computes_floats() const;
+  /// Whether some of that arithmetic rounds.
+  bool rounds() const;
 
   State identity() const { return identity_({}); }
   /// The elements may be of any types.

@@ -2,9 +2,18 @@
 #include <cubefold/reduce/operation/signature.h>
 
 #include <algorithm>
+#include <limits>
 #include <numeric>
 
 namespace cubefold {
+namespace {
+
+/// Which NaN comes out of an operation on two depends on the order of its operands, which compilers choose.
+Value with_usual_nan(const Value& x) {
+  return x.type().is_float() ? select(is_nan(x), std::numeric_limits<double>::quiet_NaN(), x) : x;
+}
+
+}  // namespace
 
 int Signature::state_bytes() const {
   return std::transform_reduce(state_.begin(), state_.end(), 0, std::plus(), std::mem_fn(&Type::bytes));
@@ -17,6 +26,13 @@ Empty Signature::when_empty() const {
       strictest = std::max(strictest, member.instruction->when_empty(member.types));
   }
   return strictest;
+}
+
+/// Stored states keep whichever NaN they met, where results all get the same one.
+bool Signature::depends_on_order() const {
+  return !traits().ranks && std::ranges::any_of(members_, [&](const Member& member) {
+    return member.fold && (graph_.gives_states ? member.fold->computes_floats() : member.fold->rounds());
+  });
 }
 
 bool Signature::reads_index() const { return std::ranges::any_of(members_, &Member::reads_index); }
@@ -64,8 +80,9 @@ Values Signature::fold_results(const State& state, const Value& count) const {
   const Value elements = graph_.takes_states() ? StoredStates::count(summary_of(state)) : count;
   Values all;
   for (const Member& member : members_) {
-    if (member.finish)
-      all.append((*member.finish)(joined(state.part(member.first, member.size), {elements})));
+    if (!member.finish) continue;
+    const Values results = (*member.finish)(joined(state.part(member.first, member.size), {elements}));
+    all.append(member.fold->computes_floats() ? each(results, with_usual_nan) : results);
   }
   return splat(all, state[0].lanes());
 }

@@ -64,6 +64,9 @@ class Signature {
   bool has_large_state() const { return state_.size() > 5; }
   const Effort& effort() const { return effort_; }
 
+  /// Whether the bits of an output may depend on the order in which elements are combined.
+  bool depends_on_order() const;
+
   bool uses_index() const { return uses_index_; }
   /// Whether a fused read does.
   bool reads_index() const;

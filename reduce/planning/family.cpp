@@ -6,6 +6,10 @@
 namespace cubefold {
 namespace {
 
+/// A CPU's order is planned for this many threads. More would cut the work finer than a laptop needs, and
+/// fewer would leave a server idle.
+constexpr int usual_threads = 16;
+
 template <class Ask>
 auto from_all(const Problem& problem, Ask ask) {
   decltype(ask(*families()[0])) all;
@@ -35,9 +39,18 @@ std::size_t workspace_limit(const Problem& problem) {
       from_all(problem, [&](const Family& family) { return std::vector{family.workspace_limit(problem)}; }));
 }
 
-std::vector<Plan> candidates(const Context& context, const Search& search) {
+std::vector<Plan> candidates(const Context& context, Search search) {
+  const Target& target = context.device.target;
   std::vector<Estimate> found = from_all(context.problem, [&](const Family& family) {
-    return (context.device.target.is_gpu() ? family.search_gpu : family.search_cpu)(context, search);
+    std::optional<Plan> invariant;
+    if (context.problem.is_batch_invariant)
+      search.like = &invariant.emplace(family.batch_invariant(context.problem, target));
+    std::vector<Estimate> own = (target.is_gpu() ? family.search_gpu : family.search_cpu)(context, search);
+    if (search.like == nullptr) return own;
+    const std::string order = search.like->order(context);
+    std::erase_if(own, [&](const Estimate& each) { return each.plan.order(context) != order; });
+    if (own.empty() && search.like->serves(context)) own.push_back({0, *search.like});
+    return own;
   });
   if (found.empty()) unsupported("no routine can serve this request on {}", context.device.name);
   std::ranges::stable_sort(found, {}, &Estimate::microseconds);
@@ -47,6 +60,14 @@ std::vector<Plan> candidates(const Context& context, const Search& search) {
     plans.push_back(plan);
   }
   return plans;
+}
+
+Plan inferred_plan(const Context& context) {
+  if (context.device.target.is_gpu() || !context.problem.signature->depends_on_order())
+    return candidates(context, {}).front();
+  DeviceInfo usual = context.device;
+  usual.multiprocessors = usual_threads;
+  return candidates({context.problem, usual, context.misalignments}, {}).front();
 }
 
 std::vector<Plan> one_of_each_routine(const Context& context) {

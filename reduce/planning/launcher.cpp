@@ -3,6 +3,7 @@
 #include <cubefold/reduce/planning/launcher.h>
 #include <cubefold/runtime/deferred.h>
 #include <cubefold/runtime/scratch.h>
+#include <cubefold/runtime/threads.h>
 
 namespace cubefold {
 namespace {
@@ -75,7 +76,13 @@ void run_schedule(Device& device, const Schedule& schedule,
 }
 
 Launcher::Launcher(Device& device, Schedule schedule) : device_(device), schedule_(std::move(schedule)) {
-  for (const KernelSource& kernel : schedule_.kernels) programs_.push_back(kernel.load(device));
+  const std::vector<KernelSource>& kernels = schedule_.kernels;
+  std::vector<std::size_t> missing;
+  for (const KernelSource& kernel : kernels) {
+    if (!programs_.emplace_back(kernel.find(device))) missing.push_back(programs_.size() - 1);
+  }
+  parallel_tasks(missing.size(),
+                 [&](std::size_t i) { programs_[missing[i]] = kernels[missing[i]].load(device); });
   schedule_.kernels.clear();
 }
 

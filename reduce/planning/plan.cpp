@@ -39,19 +39,21 @@ Lines PlanWords::lines() { return static_cast<Lines>(one_of(lines_names)); }
 
 int PlanWords::size(std::string_view prefix, std::optional<int> otherwise) {
   const std::string_view word = rest_.substr(0, rest_.find('-'));
-  if (otherwise && !word.starts_with(prefix)) return *otherwise;
   const char* end = word.data() + word.size();
   int number = 0;
   if (!word.starts_with(prefix) || std::from_chars(word.data() + prefix.size(), end, number).ptr != end ||
-      number < 1)
+      number < 1) {
+    if (otherwise) return *otherwise;
     refuse();
+  }
   take(word);
   return number;
 }
 
 void PlanWords::refuse() const {
   invalid(
-      "unknown strategy '{}': use autotune, inferred, a plan's name as `cubefold tune` prints it, or "
+      "unknown strategy '{}': use autotune, inferred, fastest, a plan's name as `cubefold tune` prints it, "
+      "or "
       "one-shot[-or-chained]:N with a positive number of cubes",
       name_);
 }

@@ -10,6 +10,7 @@ namespace cubefold {
 ///
 ///   std::string name(const Target&) const;    which its Family parses
 ///   Schedule schedule(const Context&) const;
+///   std::string order(const Context&) const;  as below; one for operations that never round needs none
 ///
 /// Beside it, `objection_to(plan, problem, target)` says why it cannot serve a problem, or is null.
 class Plan {
@@ -31,6 +32,10 @@ class Plan {
   /// Throws Unsupported if there is an objection.
   Schedule schedule(const Context& context) const;
 
+  /// Describes the order in which it combines elements, if it serves. Plans that say the same give the same
+  /// bits.
+  std::string order(const Context& context) const { return held_->order(context); }
+
   /// Null if it is another routine's.
   template <class Typed>
   const Typed* as() const {
@@ -46,6 +51,7 @@ class Plan {
     virtual std::string name(const Target& target) const = 0;
     virtual const char* objection(const Problem& problem, const Target& target) const = 0;
     virtual Schedule schedule(const Context& context) const = 0;
+    virtual std::string order(const Context& context) const = 0;
   };
 
   template <class Typed>
@@ -56,6 +62,10 @@ class Plan {
       return objection_to(typed, problem, target);
     }
     Schedule schedule(const Context& context) const override { return typed.schedule(context); }
+    std::string order(const Context& context) const override {
+      if constexpr (requires { &Typed::order; }) return typed.order(context);
+      return typed.name(context.device.target);
+    }
 
     Typed typed;
   };

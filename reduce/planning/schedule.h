@@ -24,13 +24,15 @@ struct KernelSource {
     const auto key = std::make_shared<const Key>(reinterpret_cast<std::uintptr_t>(generate), signature->id(),
                                                  std::move(blueprint));
     trace = [=] { return generate(*signature, std::get<Blueprint>(*key)); };
+    find = [key](Device& device) { return device.attached<Known>().programs.find(*key).value_or(nullptr); };
     load = [key, trace = trace](Device& device) {
       return device.attached<Known>().programs.get(*key, [&] { return device.load(trace()); });
     };
   }
 
   std::function<Kernel()> trace;
-  std::function<std::shared_ptr<const Program>(Device&)> load;
+  /// The first gives null unless the device has the program in memory.
+  std::function<std::shared_ptr<const Program>(Device&)> find, load;
 };
 
 struct Launch {

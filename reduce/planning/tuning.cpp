@@ -17,7 +17,10 @@ constexpr std::size_t max_candidates = 96;
 /// time.
 constexpr std::size_t max_gpu_kernels = 43;
 constexpr std::size_t max_cpu_kernels = 12;
-/// Less than this takes a CPU about a millisecond, and a tuning takes as long as several hundred such calls.
+/// About what a tuning takes. Waiting until a key has used as much bounds the loss at a half, however soon
+/// the program ends.
+constexpr std::chrono::milliseconds tuning_cost{400};
+/// Less than this takes a CPU about a millisecond, which even `fastest` does not stop for at once.
 constexpr std::int64_t least_cpu_bytes = std::int64_t{16} << 20;
 
 /// Far past the caches, where more of the same changes no ranking.
@@ -103,7 +106,8 @@ Contest::Array array_for(Device& device, const Problem& problem, std::size_t pos
   return array;
 }
 
-Contest contest_for(Device& device, const Request& request, const Context& whole) {
+Contest contest_for(Device& device, const Request& request, const Choice& choice) {
+  const Context& whole = choice.context();
   const DeviceInfo& info = device.info();
   // A request that is only tuned need not give its scalars.
   const std::vector<double> ones(request.operation.scalars().size(), 1);
@@ -116,7 +120,8 @@ Contest contest_for(Device& device, const Request& request, const Context& whole
   Contest contest{.sample = shape_text(problem.operands[problem.layout.lead].spec.shape),
                   .workspace_bytes = workspace_limit(problem),
                   .max_kernels = info.target.is_gpu() ? max_gpu_kernels : max_cpu_kernels,
-                  .elements_per_output = problem.layout.count() * problem.layout.repeats};
+                  .elements_per_output = problem.layout.count() * problem.layout.repeats,
+                  .wants_same_bits = choice.keeps_bits()};
   const Type accumulation = problem.signature->types().accumulation;
   if (accumulation.is_float() && accumulation.bytes() < 4) contest.tolerance = 0.1;
   for (std::size_t i = 0; i < problem.operands.size(); ++i) {
@@ -126,10 +131,15 @@ Contest contest_for(Device& device, const Request& request, const Context& whole
         .push_back(array_for(device, problem, i, place));
   }
 
-  for (const Plan& plan :
-       candidates(context, {.most = max_candidates, .allows_atomics = request.options.allow_atomics}))
-    contest.candidates.push_back(candidate_for(device, sample, plan));
-  contest.baseline = candidate_for(device, sample, candidates(context).front());
+  // A smaller sample may refuse a plan, or part two that have one order for the whole.
+  std::vector<Plan> plans = choice.candidates(max_candidates);
+  std::erase_if(plans, [&](const Plan& plan) { return !plan.serves(context); });
+  if (plans.empty()) plans.push_back(inferred_plan(context));
+  for (const Plan& plan : plans) {
+    if (!choice.keeps_order() || plan.order(context) == plans[0].order(context))
+      contest.candidates.push_back(candidate_for(device, sample, plan));
+  }
+  contest.baseline = candidate_for(device, sample, plans[0]);
   return contest;
 }
 
@@ -144,14 +154,19 @@ const char* tuning_objection(const Problem& problem) {
   return has_states ? "unfinished states are not tuned" : nullptr;
 }
 
-bool is_worth_tuning(const Problem& problem, const DeviceInfo& device) {
-  if (device.target.backend == Backend::Interpreter || tuning_objection(problem) != nullptr) return false;
-  return device.target.is_gpu() || problem.input_bytes() >= least_cpu_bytes;
+std::optional<std::chrono::nanoseconds> time_before_tuning(const Strategy& strategy, const Context& context) {
+  const Problem& problem = context.problem;
+  const Target& target = context.device.target;
+  if (!strategy.tunes() || target.backend == Backend::Interpreter || tuning_objection(problem) != nullptr)
+    return std::nullopt;
+  if (!target.is_gpu() && problem.is_small()) return std::nullopt;  // the call costs as much as the work
+  const bool is_urgent = strategy.kind == Strategy::Kind::Fastest &&
+                         (target.is_gpu() || problem.input_bytes() >= least_cpu_bytes);
+  return is_urgent ? std::chrono::milliseconds(0) : tuning_cost;
 }
 
-Tuning tune_problem(Device& device, const Request& request, const Context& context, Stream stream) {
-  const auto make_contest = [&] { return contest_for(device, request, context); };
-  return tune(device, tuning_key(context, request.options.allow_atomics), make_contest, stream);
+Tuning tune_choice(Device& device, const Request& request, const Choice& choice, Stream stream) {
+  return tune(device, choice.key(), [&] { return contest_for(device, request, choice); }, stream);
 }
 
 }  // namespace cubefold

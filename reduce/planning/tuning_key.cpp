@@ -86,7 +86,7 @@ TensorSpec cut(const TensorSpec& spec, std::size_t axis, std::int64_t extent) {
 
 }  // namespace
 
-TuningKey tuning_key(const Context& context, bool allow_atomics) {
+TuningKey tuning_key(const Context& context, std::string_view restriction) {
   const Problem& problem = context.problem;
   const Signature& signature = *problem.signature;
   // A short extent gets tiles of just its length.
@@ -101,8 +101,7 @@ TuningKey tuning_key(const Context& context, bool allow_atomics) {
   text += fmt::format(" layout={}{}", order_class(problem), problem.layout.is_ordered() ? "" : "/unordered");
   for (std::size_t i = 0; i < problem.operands.size(); ++i) text += ' ' + operand_class(context, i);
   text += fmt::format(" accumulation={} address={}{} ir={:.16}", to_string(signature.types().accumulation),
-                      to_string(signature.types().index),
-                      allow_atomics && signature.traits().is_sum ? " atomics" : "", signature.fingerprint());
+                      to_string(signature.types().index), restriction, signature.fingerprint());
   return {text, candidates_version()};
 }
 

@@ -14,7 +14,8 @@ std::int64_t product(const std::vector<Dim>& dims) {
 
 /// Whether `outer` carries on where `inner` ends, for every operand.
 bool continues(const Dim& inner, const Dim& outer) {
-  return std::ranges::equal(inner.strides, outer.strides,
+  return inner.group == outer.group &&
+         std::ranges::equal(inner.strides, outer.strides,
                             [&](std::int64_t a, std::int64_t b) { return a * inner.extent == b; });
 }
 
@@ -58,12 +59,15 @@ void reverse(Dim& dim, Extents& origins) {
 }
 
 Layout analyse(const Extents& shape, const std::vector<bool>& is_reduced, std::span<const Extents> strides,
-               std::size_t lead, bool needs_index) {
+               const Analysis& how) {
+  const std::size_t lead = how.lead;
   const std::size_t operands = strides.size() + 1;
   Layout layout{.kept = {}, .reduced = {}, .origins = Extents(operands, 0), .lead = lead};
-  std::int64_t index_stride = needs_index ? 1 : 0;
+  std::int64_t index_stride = how.needs_index ? 1 : 0;
+  int group = 0;
   for (std::size_t axis = shape.size(); axis-- > 0;) {
-    Dim dim{shape[axis], {}};
+    if (how.ignores_kept_extents && !is_reduced[axis]) ++group;
+    Dim dim{shape[axis], {}, is_reduced[axis] ? group : 0};
     if (dim.extent == 1) continue;
     for (const Extents& operand : strides) dim.strides.push_back(operand[axis]);
     dim.strides.push_back(is_reduced[axis] ? index_stride : 0);

@@ -12,6 +12,7 @@ namespace cubefold {
 struct Dim {
   std::int64_t extent = 1;
   Extents strides;  ///< One for each operand.
+  int group = 0;    ///< Only dimensions of one group are merged.
 };
 
 /// Operands are whatever is addressed by the same coordinates: inputs, outputs, and last of all the logical
@@ -37,9 +38,15 @@ struct Layout {
 /// Walks a dimension from its other end.
 void reverse(Dim& dim, Extents& origins);
 
+struct Analysis {
+  std::size_t lead;  ///< As in Layout.
+  bool needs_index;
+  /// Reduced axes stay apart where a kept one lies between them, even if its extent is 1.
+  bool ignores_kept_extents;
+};
 /// `strides` has an entry for each operand but the index, and each of those one for each axis of `shape`.
 Layout analyse(const Extents& shape, const std::vector<bool>& is_reduced, std::span<const Extents> strides,
-               std::size_t lead, bool needs_index);
+               const Analysis& how);
 
 /// Spares the reading of the same elements again along dimensions in which the first `inputs` operands stand
 /// still. The outputs follow them.

@@ -252,11 +252,11 @@ Role role_of_input(const Graph& graph, std::size_t i) {
   return i < graph.reduced_inputs() + graph.extra_inputs() ? Role::Extras : Role::Bounds;
 }
 
+}  // namespace
+
 std::int64_t distinct_bytes(const TensorSpec& spec) {
   return std::min(element_count(spec.shape), span_of(spec).size()) * spec.type.bytes();
 }
-
-}  // namespace
 
 Problem::Problem(const Request& request, bool wide)
     : first_index(request.options.first_index), segments(request.options.segments) {
@@ -300,8 +300,12 @@ Problem::Problem(const Request& request, bool wide)
   check_count(*signature, request.options, axes.count);
 
   const auto reduced = std::span(request.inputs).first(graph.reduced_inputs());
-  const std::size_t lead = std::ranges::max_element(reduced, {}, distinct_bytes) - reduced.begin();
-  layout = analyse(shape, axes.is_reduced, lined_up.strides, lead, signature->uses_index() || segments);
+  is_batch_invariant = request.options.batch_invariant && signature->depends_on_order();
+  reduces_last_axis = !shape.empty() && axes.is_reduced.back();
+  const std::size_t lead =
+      is_batch_invariant ? 0 : std::ranges::max_element(reduced, {}, distinct_bytes) - reduced.begin();
+  layout = analyse(shape, axes.is_reduced, lined_up.strides,
+                   {lead, signature->uses_index() || segments, is_batch_invariant});
   // Top-k's and the segments' routines go by position, so their axis stays as the caller gave it.
   if (!segments && !graph.traits.ranks) {
     set_broadcasts_aside(layout, first_output());

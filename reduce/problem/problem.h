@@ -66,6 +66,10 @@ struct Problem {
   std::int64_t first_index = 0;
   std::shared_ptr<const Signature> signature;
   Layout layout;
+  /// Options::batch_invariant, for an operation to which it matters. The order of combining may then depend
+  /// on the reduced extents and on `reduces_last_axis`, and on no kept extent or address.
+  bool is_batch_invariant = false;
+  bool reduces_last_axis = false;
 
   /// With segments, the layout's one reduced dimension is the whole axis, and is never reversed.
   std::optional<Segments> segments;
@@ -83,6 +87,9 @@ struct Context {
   const DeviceInfo& device;
   Misalignments misalignments = Misalignments(problem.operands.size(), 0);
 };
+
+/// The bytes of its elements, with those that it repeats counted once.
+std::int64_t distinct_bytes(const TensorSpec& spec);
 
 /// Whether tensors share memory. Deciding that exactly is a knapsack problem, so strides that interleave in
 /// ways that no slicing of an array gives are taken to overlap.

@@ -4,53 +4,16 @@
 
 #include "support/devices.h"
 #include "support/errors.h"
+#include "support/graph.h"
 #include "support/programs.h"
 #include "support/trial.h"
 
-#include <dlfcn.h>
 #include <doctest/doctest.h>
 
 #include <future>
 
 namespace cubefold::test {
 namespace {
-
-/// Calls the CUDA driver's function or HIP's, whose parameters have exactly the arguments' types.
-template <class... Args>
-void call(const char* of_cuda, const char* of_hip, Args... args) {
-  const std::string name = device().info().target.backend == Backend::Ptx ? of_cuda : of_hip;
-  void* function = nullptr;
-  for (const char* file : {"libcuda.so.1", "libamdhip64.so.7", "libamdhip64.so.6"}) {
-    void* library = dlopen(file, RTLD_NOW | RTLD_NOLOAD);
-    if (library != nullptr && function == nullptr) function = dlsym(library, name.c_str());
-  }
-  REQUIRE_MESSAGE(function != nullptr, name);
-  REQUIRE_MESSAGE(reinterpret_cast<int (*)(Args...)>(function)(args...) == 0, name);
-}
-
-/// What `work` queues on the stream, captured.
-class Graph {
- public:
-  Graph(Stream stream, const std::function<void()>& work) : stream_(stream) {
-    constexpr int capture_mode_global = 0;
-    call("cuStreamBeginCapture_v2", "hipStreamBeginCapture", stream.handle, capture_mode_global);
-    work();
-    call("cuStreamEndCapture", "hipStreamEndCapture", stream.handle, &graph_);
-    call("cuGraphInstantiateWithFlags", "hipGraphInstantiateWithFlags", &runnable_, graph_, 0ULL);
-  }
-
-  void replay() const { call("cuGraphLaunch", "hipGraphLaunch", runnable_, stream_.handle); }
-  void destroy() const {
-    device().synchronize(stream_);
-    call("cuGraphExecDestroy", "hipGraphExecDestroy", runnable_);
-    call("cuGraphDestroy", "hipGraphDestroy", graph_);
-  }
-
- private:
-  Stream stream_;
-  void* graph_ = nullptr;
-  void* runnable_ = nullptr;
-};
 
 /// A first call of `operation`, with its memory, on another thread while this one captures.
 void check_beside_capture(const Operation& operation, const std::string& strategy, bool is_blocking) {
@@ -70,7 +33,7 @@ void check_beside_capture(const Operation& operation, const std::string& strateg
   const Memory number(device(), sizeof(std::uint32_t));
   const std::shared_ptr<const Program> program = device().load(number_kernel(7));
   Stream stream;
-  call("cuStreamCreate", "hipStreamCreateWithFlags", &stream.handle, is_blocking ? 0U : 1U);
+  call_driver("cuStreamCreate", "hipStreamCreateWithFlags", &stream.handle, is_blocking ? 0U : 1U);
   std::future<float> result;
   const Graph graph(stream, [&] {
     program->launch(1, std::array{number.argument()}, stream);
@@ -95,7 +58,7 @@ TEST_CASE("a process's first call, inside a graph capture, gives a valid graph a
   const Memory y(device(), sizeof(float));
   const Stream stream = device().create_stream();
   const auto sum = [&] {
-    reduce(device(), ops::sum(), {x.data(), {f32, {n}}}, {y.data(), {f32, {}}}, {.strategy = "autotune"},
+    reduce(device(), ops::sum(), {x.data(), {f32, {n}}}, {y.data(), {f32, {}}}, {.strategy = "fastest"},
            stream);
   };
 
@@ -169,8 +132,8 @@ TEST_CASE("a first call leaves another thread's capture alone" * doctest::test_s
 
 TEST_CASE("tuning leaves another thread's capture alone" * doctest::test_suite("huge")) {
   const std::size_t records = list_cache().records.size();
-  check_beside_capture(ops::l1norm(), "autotune", false);
-  check_beside_capture(ops::nansum(), "autotune", true);
+  check_beside_capture(ops::l1norm(), "fastest", false);
+  check_beside_capture(ops::nansum(), "fastest", true);
   CHECK(list_cache().records.size() == records + 2);
 }
 

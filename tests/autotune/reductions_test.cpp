@@ -1,4 +1,4 @@
-// The autotune strategy.
+// The strategies that tune.
 #include <cubefold/autotune/cache.h>
 #include <cubefold/reduce/explain.h>
 #include <cubefold/reduce/instruction.h>
@@ -22,11 +22,12 @@ std::string key_of(const Request& request, int misalignment = 0) {
   const Problem problem(request);
   Misalignments misalignments(problem.operands.size(), 0);
   misalignments[0] = misalignment;
-  return tuning_key({problem, device().info(), misalignments}, request.options.allow_atomics).text;
+  const Context context{problem, device().info(), misalignments};
+  return Choice(Strategy(request.options), context).key().text;
 }
 
 Request sum_of(const TensorSpec& input, const Axes& axes) {
-  return {ops::sum(), {input}, {.axes = axes, .strategy = "autotune"}};
+  return {ops::sum(), {input}, {.axes = axes, .strategy = "fastest"}};
 }
 
 struct Scaled : Instruction {
@@ -72,6 +73,7 @@ class PretendGpu : public WrappedSim {
   static DeviceInfo info_of_gpu() {
     DeviceInfo info = open_device("sim").info();
     info.target.backend = Backend::Ptx;
+    info.bytes_per_ns = 1.3e-5;  // small_rows then takes 40 ms
     return info;
   }
 };
@@ -100,7 +102,10 @@ TEST_CASE("a key anchors the extents, and tells apart what changes the best plan
   CHECK(key_of(rows) == key_of(sum_of({f32, {32, 32, 64, 64}}, {2, 3})));
   Request atomic = rows;
   atomic.options.allow_atomics = true;
+  Request in_one_order = rows;
+  in_one_order.options.strategy = "autotune";
   const std::vector<std::string> keys{key_of(rows),
+                                      key_of(in_one_order),
                                       key_of(rows, 4),
                                       key_of(atomic),
                                       key_of(sum_of({f32, {1025, 4000}}, {1})),
@@ -125,7 +130,7 @@ TEST_CASE("an instruction that breaks a law is refused once its plans disagree")
   };
   const CacheFolder cold;
   const Request request{
-      make_operation<Lopsided>(), {{f32, {4, 512}}}, {.axes = Axes{1}, .strategy = "autotune"}};
+      make_operation<Lopsided>(), {{f32, {4, 512}}}, {.axes = Axes{1}, .strategy = "fastest"}};
   for (int turn = 0; turn < 2; ++turn)  // the second finds the record
     check_error(ErrorCode::Invalid, {"different results", "cubefold check"},
                 [&] { Reduction(PretendGpu::get(), request).tune(); });
@@ -160,11 +165,10 @@ TEST_CASE("a huge request is tuned on a smaller one of its class") {
   }
 }
 
-TEST_CASE("autotune is the default: a GPU tunes on the first run, or before it if asked") {
-  const Setting no_preset("CUBEFOLD_STRATEGY", "");
-  for (const bool asked : {false, true}) {
+TEST_CASE("fastest tunes on the first run, and either strategy at once if asked") {
+  for (const auto& [strategy, asked] : {std::pair("fastest", false), {"fastest", true}, {"autotune", true}}) {
     const CacheFolder cold;
-    const Reduction reduction(PretendGpu::get(), request_of(small_rows, ""));
+    const Reduction reduction(PretendGpu::get(), request_of(small_rows, strategy));
     CHECK(reduction.plan() == inferred_plan(PretendGpu::get(), small_rows));
     asked ? reduction.tune() : Trial(small_rows).check(reduction);
     CHECK(reduction.plan() == list_cache().records.at(0).winner);
@@ -172,10 +176,33 @@ TEST_CASE("autotune is the default: a GPU tunes on the first run, or before it i
   }
 }
 
+TEST_CASE(
+    "autotune is the default, and tunes a key once its requests together have taken as long as that does") {
+  const Setting no_preset("CUBEFOLD_STRATEGY", "");
+  const CacheFolder cold;
+  PretendGpu& gpu = PretendGpu::get();
+  const Case other_rows{{"sum"}, {f32, {3, 32}}, {.axes = Axes{1}}};
+  const Reduction first(gpu, request_of(small_rows, "")), second(gpu, request_of(other_rows, ""));
+  Trial(small_rows).check(first);
+  Trial(other_rows).check(second);
+  CHECK(list_cache().records.empty());
+  CHECK(first.plan() == inferred_plan(gpu, small_rows));
+
+  // Each call counts as about a tenth of a tuning.
+  Trial trial(small_rows);
+  int calls = 2;
+  for (; calls < 100 && list_cache().records.empty(); ++calls) trial.check(first);
+  CHECK(calls > 5);
+  CHECK(calls < 20);
+  CHECK(first.plan() == list_cache().records.at(0).winner);
+  Trial(other_rows).check(second);
+  CHECK(second.plan() == first.plan());
+}
+
 TEST_CASE("a plan chosen inside a graph capture is not final") {
   const CacheFolder cold;
   PretendGpu& gpu = PretendGpu::get();
-  const Reduction reduction(gpu, request_of(small_rows, "autotune"));
+  const Reduction reduction(gpu, request_of(small_rows, "fastest"));
   gpu.capturing = true;
   Trial(small_rows).check(reduction);
   CHECK(list_cache().records.empty());
@@ -188,27 +215,34 @@ TEST_CASE("with no memory to tune in, the inferred plan serves") {
   const CacheFolder cold;
   PretendGpu& gpu = PretendGpu::get();
   gpu.full = true;
-  const Reduction reduction(gpu, request_of(small_rows, "autotune"));
+  const Reduction reduction(gpu, request_of(small_rows, "fastest"));
   Trial(small_rows).check(reduction);
   CHECK(reduction.plan() == inferred_plan(gpu, small_rows));
   CHECK(list_cache().records.empty());
 }
 
-TEST_CASE("a winner that cannot serve a request of its key gives way to the inferred plan") {
-  const CacheFolder cold;
-  const Problem problem(request_of(small_rows));
-  const Candidate ranking{"tournament-c64-v1", [] { return std::vector<Kernel>(); }, [](auto, auto, auto) {}};
-  const auto contest = [&] { return Contest{.baseline = ranking, .candidates = {ranking}}; };
-  REQUIRE(tune(device(), tuning_key({problem, device().info()}, false), contest).record->winner ==
-          ranking.name);
-  CHECK(Reduction(device(), request_of(small_rows, "autotune")).plan() ==
-        inferred_plan(device(), small_rows));
+TEST_CASE("a winner that cannot serve a request of its key, or would change its bits, gives way") {
+  for (const char* name : {"tournament-c64-v1", "cube-parallel-t64-c64-v2-u3"}) {
+    const CacheFolder cold;
+    const Request request = request_of(small_rows, "autotune");
+    const Problem problem(request);
+    const Context context{problem, device().info()};
+    const Candidate planted{name, [] { return std::vector<Kernel>(); }, [](auto, auto, auto) {}};
+    const auto contest = [&] { return Contest{.baseline = planted, .candidates = {planted}}; };
+    REQUIRE(tune(device(), Choice(Strategy(request.options), context).key(), contest).record->winner == name);
+    CHECK(Reduction(device(), request).plan() == inferred_plan(device(), small_rows));
+  }
 }
 
-TEST_CASE("small work on the CPU, and any on the simulator, is not tuned") {
+TEST_CASE("no call tunes small work on the CPU, or any on the simulator") {
   const CacheFolder cold;
-  for (const char* name : {"cpu", "sim"})
-    Reduction(open_device(name), request_of(small_rows, "autotune")).tune();
+  for (const char* name : {"cpu", "sim"}) {
+    Device& on = open_device(name);
+    const std::vector<float> ones(128, 1);
+    const Memory x(on, std::span(ones)), y(on, 4 * sizeof(float));
+    Reduction(on, request_of(small_rows, "fastest")).run(x.data(), y.data());
+    CHECK(y.read<float>()[3] == 32);
+  }
   CHECK(list_cache().records.empty());
 }
 

@@ -160,7 +160,46 @@ TEST_CASE("candidates that share a kernel count once against the budget") {
   CHECK(names == std::set<std::string>{"first", "shares"});
 }
 
+TEST_CASE("a contest that has spent its budget still times its first candidate, and no other") {
+  Contest contest = copying(u32, {mapping("first", u32, same), mapping("second", u32, same, 2)});
+  contest.budget = {};
+  const Record record = hold(contest);
+  REQUIRE(record.candidates.size() == 1);
+  CHECK(record.winner == "first");
+  CHECK(record.candidates[0].microseconds.size() == 1);
+}
+
+TEST_CASE("an interrupt at any step ends a tuning, which keeps no record") {
+  struct Interrupt {};
+  static int steps_left = 0;
+  const CacheFolder cold;
+  set_interrupt_check([] {
+    if (steps_left-- == 0) throw Interrupt();
+  });
+  int interrupts = 0;
+  for (; find_record(device().info(), {"key"}) == nullptr; ++interrupts) {
+    steps_left = interrupts;
+    try {
+      tune(device(), {"key"}, simple_contest);
+    } catch (const Interrupt&) {
+      CHECK(list_cache().records.empty());
+    }
+  }
+  set_interrupt_check(nullptr);
+  CHECK(interrupts > 4);
+}
+
 TEST_SUITE("device") {
+  TEST_CASE("a contest may ask for the very bits of its baseline") {
+    const auto reassociated = [](const Value& x, const Value&) { return (x + 2) - 2; };
+    Contest contest = copying(f32, {mapping("rounded", f32, reassociated), mapping("same", f32, same, 5)});
+    CHECK(standing(hold(contest), "rounded").status != Status::Wrong);
+    contest.wants_same_bits = true;
+    const Record record = hold(contest);
+    CHECK(record.winner == "same");
+    CHECK(standing(record, "rounded").status == Status::Wrong);
+  }
+
   TEST_CASE("a candidate that is fastest and wrong never wins") {
     for (const Type type : {f32, bf16, f64, u8, i64, boolean}) {
       INFO(to_string(type));

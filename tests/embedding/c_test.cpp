@@ -1,8 +1,10 @@
 #include <cubefold/c/boundary.h>
 #include <cubefold/c/cubefold.h>
 #include <cubefold/c/dlpack.h>
+#include <cubefold/reduce/reduce.h>
 
 #include "support/devices.h"
+#include "support/environment.h"
 
 #include <doctest/doctest.h>
 
@@ -92,6 +94,34 @@ TEST_SUITE("device") {
     const char* plan = "";
     ok(cubefold_reduction_plan(reduction, &plan));
     CHECK(*plan != '\0');
+    cubefold_reduction_destroy(reduction);
+  }
+
+  TEST_CASE("batch_invariant reaches the plan, and an interrupt check stops a tuning") {
+    const CacheFolder cold;
+    const Longs shape{2, 300'000};
+    const cubefold_tensor input{nullptr, CUBEFOLD_F32, 2, shape.data(), nullptr};
+    auto options = zeroed<cubefold_options>();
+    options.axes = &last_axis;
+    options.axis_count = 1;
+    options.strategy = "autotune";
+    options.batch_invariant = 1;
+    cubefold_reduction* reduction = nullptr;
+    ok(cubefold_reduction_prepare(open(), find("sum").get(), &input, 1, nullptr, 0, &options, &reduction));
+    const char* plan = "";
+    ok(cubefold_reduction_plan(reduction, &plan));
+    CHECK(
+        plan ==
+        Reduction(device(), {ops::sum(), {{f32, shape}}, {.axes = Axes{1}, .batch_invariant = true}}).plan());
+
+    cubefold_reduction_destroy(reduction);
+
+    ok(cubefold_reduction_prepare(open(), find("max").get(), &input, 1, nullptr, 0, &options, &reduction));
+    cubefold_set_interrupt_check([] { return 1; });
+    const bool tunes = device().info().target.backend != Backend::Interpreter;
+    CHECK(cubefold_reduction_tune(reduction, nullptr) == (tunes ? CUBEFOLD_INTERRUPTED : CUBEFOLD_OK));
+    cubefold_set_interrupt_check(nullptr);
+    ok(cubefold_reduction_tune(reduction, nullptr));
     cubefold_reduction_destroy(reduction);
   }
 

@@ -224,6 +224,34 @@ TEST_SUITE("device") {
     }
   }
 
+  TEST_CASE("division of f32 rounds as that of f64 does, for any bits and for the hardest divisors") {
+    const std::uint32_t cubes = device().info().target.backend == Backend::Ptx ? 1 << 16 : 2;
+    const Kernel kernel = trace("divide", CubeDim{64}, [] {
+      const Buffer wrong = buffer("wrong", u32);
+      const Variable state(cast(u64, absolute_pos()) * 0x9E37'79B9'7F4A'7C15U + 1);
+      const auto next = [&] {
+        state.set(state.get() * 6'364'136'223'846'793'005U + 1'442'695'040'888'963'407U);
+        return cast(u32, state.get() >> 32);
+      };
+      for_range(0, 1024, 1, [&](const Value& turn) {
+        // Some have fractions of nearly all ones or all zeros, and so quotients that are exact or tie.
+        const auto operand = [&](const Value& form) {
+          const Value bits = next();
+          return bitcast(f32,
+                         select(form == 1, bits | 0x7F'FFF0, select(form == 2, bits & 0xFF80'0003U, bits)));
+        };
+        const Value a = operand(turn % 3);
+        const Value b = operand(turn / 3 % 3);
+        const Value due = cast(f32, cast(f64, a) / cast(f64, b));
+        if_(bitcast(u32, a / b) != bitcast(u32, due) && !(is_nan(due) && is_nan(a / b)),
+            [&] { wrong.atomic_add(0, 1); });
+      });
+    });
+    const Memory wrong = upload(u32, {0});
+    run(kernel, cubes, {wrong.argument()});
+    CHECK(download(u32, wrong)[0] == 0);
+  }
+
   TEST_CASE("every lanewise operation and cast has its stated meaning on every type") {
     for (const Type element : element_types) {
       for (const int lanes : lane_counts) {

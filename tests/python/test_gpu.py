@@ -80,7 +80,7 @@ def test_a_captured_graph_replays_on_new_data(torch, is_warm):
     x = torch.zeros(4, LENGTH // 4 + is_warm, device="cuda")
 
     def work():  # nothing is tuned inside a capture, whatever the strategy
-        strategy = "inferred" if is_warm else "autotune"
+        strategy = "inferred" if is_warm else "fastest"
         return (
             cubefold.sum(x, strategy=strategy),
             cubefold.argmax(x, 1, strategy=strategy),
@@ -221,7 +221,7 @@ def test_a_call_that_tunes_raises_a_deferred_error(torch):
     x = torch.ones(LENGTH + 3, device="cuda")
     cubefold.segment_reduce("max", x[:1000], torch.tensor(BAD_OFFSETS, device="cuda"))
     with pytest.raises(cubefold.InvalidError, match="max"):
-        cubefold.l1norm(x, strategy="autotune")
+        cubefold.l1norm(x, strategy="fastest")
         cubefold.synchronize(x)
     cubefold.synchronize(x)
 

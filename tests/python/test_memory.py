@@ -11,7 +11,7 @@ from cubefold import _libraries
 torch = pytest.importorskip("torch")
 
 LENGTH = 1 << 22  # enough to be tuned on the CPU too
-TUNING = "autotune"  # the strategy that tunes at the first call
+TUNING = "fastest"  # the strategy that tunes at the first call
 K = 1 << 18  # a top-k whose workspace is larger than any that cubefold keeps
 
 

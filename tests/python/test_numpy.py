@@ -214,7 +214,7 @@ def test_chunks_finish_as_the_whole_does(name, parameters):
         (lambda: cubefold.sum(X, axis=2**32), ValueError, "axis 4294967296 is out of range"),
         (lambda: cubefold.max(X[:0]), ValueError, "empty"),
         (lambda: cubefold.topk(X, 7), ValueError, "k is 7"),
-        (lambda: cubefold.sum(X, strategy="fastest"), ValueError, "fastest"),
+        (lambda: cubefold.sum(X, strategy="quickest"), ValueError, "quickest"),
         (lambda: cubefold.sum(X, 0, out=X[0]), ValueError, "overlaps"),
         (lambda: cubefold.sum(X, 0, out=np.empty(3)), ValueError, "shape 3"),
         (lambda: cubefold.sum(X, out=np.broadcast_to(0.0, ())), ValueError, "read-only"),

@@ -125,9 +125,9 @@ print(alive, len(wrong), cubefold.torch.counts()["sum"].ran > 0)
 def test_enable_with_another_strategy_chooses_afresh(enabled, monkeypatch):
     x, strategies, prepare = numbers("cpu"), [], enabled._core.prepare
 
-    def watch(*args, strategy):
-        strategies.append(strategy)
-        return prepare(*args, strategy=strategy)
+    def watch(*args, **how):
+        strategies.append(how["strategy"])
+        return prepare(*args, **how)
 
     monkeypatch.setattr(enabled._core, "prepare", watch)
     for strategy in ("inferred", "inferred", "autotune"):
@@ -204,8 +204,8 @@ def test_a_result_is_made_on_its_inputs_gpu_when_another_is_current(monkeypatch)
 def test_enable_keeps_pytorchs_errors(device, enabled):
     with pytest.raises(IndexError, match="Dimension out of range"):
         numbers(device).sum(5)
-    with pytest.raises(cubefold.InvalidError, match="fastest"):
-        enabled.enable("fastest")
+    with pytest.raises(cubefold.InvalidError, match="quickest"):
+        enabled.enable("quickest")
 
 
 def test_enable_keeps_vmap_and_second_derivatives(device, enabled):

@@ -180,7 +180,7 @@ TEST_CASE("a short or misaligned workspace is refused") {
 }
 
 TEST_CASE("a strategy that means nothing is refused") {
-  for (const char* strategy : {"fastest", "one-shot:0", "one-shot:many", "plane-parallel-t32",
+  for (const char* strategy : {"quickest", "one-shot:0", "one-shot:many", "plane-parallel-t32",
                                "unit-sideways-t1-c1-v1-u1", "unit-parallel-t1-c1-v1-u1-s2-hopeful"}) {
     check_invalid({strategy}, [&](Call& call) { call.options.strategy = strategy; });
   }

@@ -62,7 +62,7 @@ void check_everywhere(const Case& c) {
 std::string widened(const std::string& plan) { return plan.ends_with("-wide") ? plan : plan + "-wide"; }
 
 PlanName::PlanName(const std::string& plan) {
-  // owner-lines-tN-cN-vN-uN[-gN][-rN][-sN-merge][-wide]
+  // owner-lines-tN-cN-vN-uN[-gN][-rN][-sN-merge][-general][-wide]
   std::vector<std::string> fields;
   for (const auto field : std::views::split(plan, '-')) fields.emplace_back(field.begin(), field.end());
   owner = fields.at(0);
@@ -72,7 +72,7 @@ PlanName::PlanName(const std::string& plan) {
   const auto* dense = parsed.as<dense::DensePlan>();
   if (dense == nullptr || dense->merge == dense::Merge::None) return;
   cubes = dense->cubes;
-  merge = fields.at(fields.size() - (parsed.wide ? 2 : 1));
+  merge = fields.at(fields.size() - 1 - (parsed.wide ? 1 : 0) - (dense->is_general ? 1 : 0));
 }
 
 }  // namespace cubefold::test

@@ -107,7 +107,7 @@ TEST_CASE("inputs that are large enough for tiles of their own are right") {
                                                                          {{300, 250}, {0}},
                                                                          {{4'001, 19}, {1}}}) {
     const Case c{rotate(operations, ++turn), {f32, shape}, {.axes = axes}};
-    const std::vector<std::string> plans = candidate_plans(device().info(), request_of(c));
+    const std::vector<std::string> plans = candidate_plans(device().info(), request_of(c, "fastest"));
     Trial trial(c);
     for (std::size_t i = 0; i < plans.size(); i += plans.size() / 3 + 1) trial.check(plans[i]);
   }

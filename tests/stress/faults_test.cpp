@@ -66,13 +66,13 @@ void check_tuning_without_memory(const Shortage& shortage) {
 
   shortage.set(true);
   check_error(ErrorCode::OutOfMemory, {"sum: "}, [&] { tune(shortage.device, request_of(long_sum)); });
-  const Reduction untuned(shortage.device, request_of(long_sum, "autotune"));
+  const Reduction untuned(shortage.device, request_of(long_sum, "fastest"));
   trial.check(untuned);
   CHECK(untuned.plan() == inferred.plan());
   CHECK(list_cache().records.empty());
 
   shortage.set(false);
-  trial.check(Reduction(shortage.device, request_of(long_sum, "autotune")));
+  trial.check(Reduction(shortage.device, request_of(long_sum, "fastest")));
   CHECK(!list_cache().records.at(0).winner.empty());
 }
 

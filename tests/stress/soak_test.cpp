@@ -52,7 +52,7 @@ class Caller {
                      {.segments = Segments{Segments::Form::Size, size}}, size);
       case 6:  // all of one key, which a GPU tunes
         return check(ops::max(), {f32, {33 + random_.below(31), 1040 + 16 * random_.below(60)}}, {f32, {}},
-                     {.strategy = "autotune"}, 1);
+                     {.strategy = "fastest"}, 1);
       default: CHECK_THROWS_AS(check(ops::sum(), row, {f32, {}}, {.axes = Axes{1}}, 0), Error);
     }
   }

@@ -281,7 +281,7 @@ TEST_CASE("a wrong result fails the benchmark, and is never the best of a sweep"
 TEST_CASE("a sweep tries every candidate, and a bounded sample of the plans that the model prunes") {
   Device& sim = open_device("sim");
   const std::vector<bench::Case> cases = load(heading + "rows\tsum\tf16\t96x67\t-\t0\t-\n");
-  const Request request = bench::request_of(cases[0], "inferred");
+  const Request request = bench::request_of(cases[0], "fastest");
   const std::vector<std::string> candidates = candidate_plans(sim.info(), request);
   REQUIRE(all_plans(sim.info(), request).size() > candidates.size() + 32);
 

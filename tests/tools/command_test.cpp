@@ -161,7 +161,7 @@ TEST_CASE_FIXTURE(WithTensor, "a refused run names the cause and leaves its outp
   check_refused("run summ x.npy -o y.npy", {"summ"});
   check_refused("run sum x.npy -o y.npy --out-dtype f33", {"f33"});
   check_refused("run sum x.npy -o y.npy --device tpu", {"tpu"});
-  check_refused("run sum x.npy -o y.npy --strategy fastest", {"fastest"});
+  check_refused("run sum x.npy -o y.npy --strategy quickest", {"quickest"});
   check_refused("run sum x.npy -o y.npy --device cpu --strategy one-shot:4", {"atomic"});
   check_refused("run sum x.npy -o y.npy --indices i.npy", {"sum"});
   check_refused("run max x.npy -o y.npy --indices nowhere/i.npy", {"nowhere/i.npy"});

@@ -145,6 +145,30 @@ TEST_CASE_FIXTURE(
   check_refused("cache", {"subcommand"});
 }
 
+TEST_CASE_FIXTURE(WithCache, "tune keeps a record for each strategy, and one for batch invariance") {
+  const std::string rows = "tune sum --dtype f32 --shape 4x3000 --axes 1 --device cpu --json";
+  const json same_order = json::parse(output(rows));
+  const json fastest = json::parse(output(rows + " --strategy fastest"));
+  CHECK(contains(same_order["key"].get<std::string>(), "order="));
+  CHECK(!contains(fastest["key"].get<std::string>(), "order="));
+  CHECK(fastest["candidates"].size() > same_order["candidates"].size());
+  const std::string winner = json::parse(output(rows + " --batch-invariant"))["winner"];
+  CHECK(contains(
+      output("dump sum --dtype f32 --shape 4x3000 --axes 1 --target cpu --stage plan --batch-invariant"),
+      winner));
+}
+
+TEST_CASE_FIXTURE(WithCache, "bench --first-calls times mixed random cases, and leaves the cache alone") {
+  const std::string cases = output("random-cases 3 --mixed --count 12 --min-bytes 1000 --max-bytes 20000");
+  for (const char* family : {"\ntopk\t", "\nsegmented\t"}) CHECK(contains(cases, family));
+  write("cases.tsv", cases);
+  const json times = json::parse(output("bench cases.tsv --first-calls --device cpu --json"));
+  CHECK(times["cases"] == 12);
+  CHECK(times["median_ms"] > 0);
+  CHECK(times["worst_ms"] >= times["median_ms"]);
+  CHECK(fs::is_empty(cache.path()));
+}
+
 TEST_CASE_FIXTURE(WithCache, "bench --overheads gives its medians, and leaves the cache alone") {
   write("cases.tsv", "family\top\tdtype\tshape\tview\taxes\tparam\nrows\tsum\tf32\t2x2\t-\t1\t-\n");
   const json medians = json::parse(output("bench cases.tsv --overheads --device cpu --json"));

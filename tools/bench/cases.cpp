@@ -180,8 +180,11 @@ std::optional<Axes> axes_of(const Case& benchmark) {
 
 Request request_of(const Case& benchmark, const std::string& strategy) {
   const std::string& name = benchmark.operation;
-  const Options options{
-      .axes = axes_of(benchmark), .index_type = i32, .strategy = strategy, .scalars = benchmark.scalars};
+  const Options options{.axes = axes_of(benchmark),
+                        .index_type = i32,
+                        .strategy = strategy,
+                        .scalars = benchmark.scalars,
+                        .batch_invariant = benchmark.batch_invariant};
   Request request{operation_of(benchmark), {}, options};
   if (benchmark.offsets) request.options.segments = Segments{Segments::Form::Offsets};
   for (const View& input : inputs_of(benchmark)) request.inputs.push_back(input.spec);

@@ -35,6 +35,8 @@ struct Case {
   std::vector<double> scalars = {};
   Pattern pattern = Pattern::Random;                              ///< Of the first input.
   std::shared_ptr<const std::vector<std::int32_t>> offsets = {};  ///< Null without segments.
+
+  bool batch_invariant = false;  ///< The command sets it, for all its cases.
 };
 
 /// Throws Invalid with the line at fault.

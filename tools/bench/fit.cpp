@@ -21,6 +21,8 @@ using Outcome = Ranking::Outcome;
 /// Estimates this close, as a share of the least, are about as likely to be chosen. Less follows the regret
 /// more closely, and its noise too.
 constexpr double softness = 0.02;
+/// The price of regret among all plans, where the model only orders what a tuner will time.
+constexpr double others_price = 0.3;
 /// The price of errors in the estimates themselves. They must stay near real times, since they also prune
 /// plans and are compared with those of top-k's routines.
 constexpr double error_price = 0.05;
@@ -38,7 +40,7 @@ double soft_regret(std::span<const Outcome> outcomes) {
   const double least = std::ranges::min(outcomes, {}, &Outcome::estimated).estimated;
   const double best = std::ranges::min(outcomes, {}, &Outcome::measured).measured;
   double sum = 0, all_odds = 0;
-  for (const auto& [estimated, measured] : outcomes) {
+  for (const auto& [estimated, measured, is_usual] : outcomes) {
     const double odds = std::exp((1 - estimated / least) / softness);
     sum += odds * std::log(measured / best);
     all_odds += odds;
@@ -48,7 +50,7 @@ double soft_regret(std::span<const Outcome> outcomes) {
 
 double squared_error(std::span<const Outcome> outcomes) {
   double sum = 0;
-  for (const auto& [estimated, measured] : outcomes) sum += square(std::log(estimated / measured));
+  for (const auto& [estimated, measured, is_usual] : outcomes) sum += square(std::log(estimated / measured));
   return sum / static_cast<double>(outcomes.size());
 }
 
@@ -67,7 +69,9 @@ class Loss {
     std::vector<double> losses(rankings_.size());
     threads_.for_ranges(std::ssize(losses), 1, [&](std::int64_t i, std::int64_t) {
       const std::vector<Outcome> outcomes = rankings_[i].outcomes(weights);
-      losses[i] = soft_regret(outcomes) + error_price * squared_error(outcomes);
+      const std::span usual(outcomes.begin(), std::ranges::find(outcomes, false, &Outcome::is_usual));
+      losses[i] = (usual.empty() ? 0 : soft_regret(usual)) + others_price * soft_regret(outcomes) +
+                  error_price * squared_error(outcomes);
     });
     double loss = std::accumulate(losses.begin(), losses.end(), 0.0) / static_cast<double>(losses.size());
     for (std::size_t i = 0; i < weights.size(); ++i)

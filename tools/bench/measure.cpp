@@ -68,7 +68,9 @@ std::vector<std::optional<Reduction>> compile_all(Device& device, const Case& be
 
 /// The candidates, then a sample of the plans that the cost model prunes.
 std::vector<std::string> plans_to_sweep(const DeviceInfo& device, const Request& request) {
-  std::vector<std::string> plans = candidate_plans(device, request);
+  Request of_any_order = request;
+  of_any_order.options.strategy = "fastest";
+  std::vector<std::string> plans = candidate_plans(device, of_any_order);
   std::vector<std::string> pruned = all_plans(device, request);
   std::erase_if(pruned, [&](const std::string& plan) { return std::ranges::count(plans, plan) > 0; });
   std::ranges::move(sample_plans(pruned, pruned_in_sweep, 0), std::back_inserter(plans));
@@ -201,7 +203,7 @@ Bench::Bench(Device& device, std::span<const Case> cases, Settings settings)
       settings_(std::move(settings)),
       inputs_(device, runnable(device, cases, settings_.strategy)),
       timer_(device, settings_.cupti_library) {
-  if (device.info().target.is_gpu() && settings_.strategy == "inferred")
+  if (device.info().target.is_gpu() && settings_.strategy != "fastest")
     compile_ahead(device, runnable(device, cases, settings_.strategy), inputs_);
 }
 

@@ -47,13 +47,18 @@ class Call {
     device.synchronize();
   }
 
-  /// The milliseconds from the request to its queued launches.
+  /// The milliseconds from a request that has never been traced to its queued launches, less a second call's.
   double first(Device& device) const {
+    Request untraced = request_;
+    untraced.operation = renamed(request_.operation, request_.operation.name());
     const Stopwatch stopwatch;
-    Reduction(device, request_).run(from_, to_, {}, {workspace_.data(), workspace_.bytes()});
-    const double milliseconds = stopwatch.milliseconds();
+    const Reduction reduction(device, untraced);
+    reduction.run(from_, to_, {}, {workspace_.data(), workspace_.bytes()});
+    const double once = stopwatch.milliseconds();
+    reduction.run(from_, to_, {}, {workspace_.data(), workspace_.bytes()});
+    const double again = stopwatch.milliseconds() - once;
     device.synchronize();
-    return milliseconds;
+    return std::max(once - again, 0.0);
   }
 
   /// The host's microseconds for the bare launches, and how many more a prepared call and the one-call form
@@ -114,7 +119,7 @@ Times measure(Device& device, const Case& benchmark, const std::filesystem::path
   setenv("CUBEFOLD_CACHE_DIR", (folder / "tuning").c_str(), 1);
   Device& untuned = fresh(device);
   const Stopwatch stopwatch;
-  tune(untuned, request);
+  tune(untuned, request_of(benchmark, "fastest"));
   return {new_kernel, from_disk, stopwatch.milliseconds(), bare, prepared, one_call};
 }
 
@@ -122,34 +127,69 @@ std::string row(std::string_view label, const Times& times) {
   return fmt::format("{:17.3f}  {}\n", fmt::join(times, " "), label);
 }
 
-}  // namespace
-
-void run_overheads(const std::function<Device&()>& open, std::span<const Case> cases, bool json) {
+/// Keeps every cache of the user's or the driver's out of the timings.
+Device& open_without_caches(const std::function<Device&()>& open) {
   setenv("CUDA_CACHE_DISABLE", "1", 1);
   setenv("CUBEFOLD_CACHE", "on", 1);
   unsetenv("CUBEFOLD_DUMP_DIR");
-  Device& device = open();
-  // With JSON on standard output, the table is the progress.
-  const auto show = [&](const std::string& text) { json ? fmt::print(stderr, "{}", text) : io::print(text); };
-  show(fmt::format("{} ({}), on the host's clock\n\n{:>17}  case\n", device.info().name, device.info().model,
-                   fmt::join(columns, " ")));
+  return open();
+}
 
-  std::array<std::vector<double>, columns.size()> all;
+/// With JSON on standard output, the table is the progress.
+void show(bool json, const std::string& text) { json ? fmt::print(stderr, "{}", text) : io::print(text); }
+
+/// Shows the row that `measure` gives for each case, with an empty folder for a cache.
+void each_case(std::span<const Case> cases, bool json,
+               const std::function<std::string(const Case&, const std::filesystem::path&)>& measure) {
+  bool ran = false;
   for (const Case& each : cases) {
     try {
       const io::TemporaryFolder folder;
-      const Times times = measure(device, each, folder.path());
-      for (std::size_t i = 0; i < times.size(); ++i) all[i].push_back(times[i]);
-      show(row(describe(each), times));
+      show(json, measure(each, folder.path()));
+      ran = true;
     } catch (const Error& error) {
       if (error.code() != ErrorCode::Unsupported) fail(error.code(), "{}: {}", each.origin, error.what());
-      show(fmt::format("skipped {}: {}\n", describe(each), io::printable(error.what())));
+      show(json, fmt::format("skipped {}: {}\n", describe(each), io::printable(error.what())));
     }
   }
-  if (all[0].empty()) unsupported("every case was skipped, for the reasons listed");
+  if (!ran) unsupported("every case was skipped, for the reasons listed");
+}
+
+}  // namespace
+
+void run_first_calls(const std::function<Device&()>& open, std::span<const Case> cases,
+                     const std::string& strategy, bool json) {
+  Device& device = open_without_caches(open);
+  show(json, fmt::format("{} ({}), on the host's clock\n\n{:>17}  case\n", device.info().name,
+                         device.info().model, "first_call_ms"));
+  std::vector<double> all;
+  each_case(cases, json, [&](const Case& each, const std::filesystem::path& folder) {
+    setenv("CUBEFOLD_CACHE_DIR", folder.c_str(), 1);
+    all.push_back(Call(device, request_of(each, strategy)).first(fresh(device)));
+    return fmt::format("{:17.1f}  {}\n", all.back(), describe(each));
+  });
+  const double worst = std::ranges::max(all);
+  show(json,
+       fmt::format("\n{:17.1f}  the median of {}\n{:17.1f}  the worst\n", median(all), all.size(), worst));
+  if (json) {
+    io::print(fmt::format("{{\"device\":\"{}\",\"cases\":{},\"median_ms\":{:.1f},\"worst_ms\":{:.1f}}}\n",
+                          device.info().name, all.size(), median(all), worst));
+  }
+}
+
+void run_overheads(const std::function<Device&()>& open, std::span<const Case> cases, bool json) {
+  Device& device = open_without_caches(open);
+  show(json, fmt::format("{} ({}), on the host's clock\n\n{:>17}  case\n", device.info().name,
+                         device.info().model, fmt::join(columns, " ")));
+  std::array<std::vector<double>, columns.size()> all;
+  each_case(cases, json, [&](const Case& each, const std::filesystem::path& folder) {
+    const Times times = measure(device, each, folder);
+    for (std::size_t i = 0; i < times.size(); ++i) all[i].push_back(times[i]);
+    return row(describe(each), times);
+  });
   Times medians{};
   std::ranges::transform(all, medians.begin(), median);
-  show("\n" + row(fmt::format("the median of {}", all[0].size()), medians));
+  show(json, "\n" + row(fmt::format("the median of {}", all[0].size()), medians));
   if (!json) return;
   std::string fields;
   for (std::size_t i = 0; i < columns.size(); ++i)

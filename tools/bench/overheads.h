@@ -13,4 +13,8 @@ namespace cubefold::bench {
 /// the driver's takes part, and only then calls `open`.
 void run_overheads(const std::function<Device&()>& open, std::span<const Case> cases, bool json);
 
+/// Likewise prints what each case's first call takes beyond its work, with the median and the worst.
+void run_first_calls(const std::function<Device&()>& open, std::span<const Case> cases,
+                     const std::string& strategy, bool json);
+
 }  // namespace cubefold::bench

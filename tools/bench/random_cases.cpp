@@ -51,6 +51,7 @@ constexpr std::array<Instruction, 19> instructions{{
     {"nansum", Floats},
     {"nanmean", Floats},
 }};
+constexpr std::array<Instruction, 2> rankings{{{"topk", Numbers}, {"argtopk", Numbers}}};
 
 class Dice {
  public:
@@ -164,6 +165,33 @@ std::optional<std::string> draw_case(Dice& dice, const Instruction& instruction,
                      shape_text(shape), fmt::join(steps, "/"), draw_axes(dice, instruction, rank));
 }
 
+std::int64_t log_uniform(Dice& dice, std::int64_t most) {
+  return std::llround(std::pow(static_cast<double>(most), dice.fraction()));
+}
+
+/// Top-k along any one axis of a contiguous tensor.
+std::optional<std::string> draw_topk(Dice& dice, const Instruction& instruction, Type type, double bytes) {
+  const Extents shape = draw_shape(dice, bytes / type.bytes());
+  const std::int64_t axis = dice.percent(70) ? std::ssize(shape) - 1 : dice.between(0, std::ssize(shape) - 1);
+  if (std::ranges::max(shape) > most_extent) return std::nullopt;
+  return fmt::format("topk\t{}\t{}\t{}\t-\t{}\t{}\n", instruction.name, to_string(type), shape_text(shape),
+                     axis, log_uniform(dice, std::min<std::int64_t>(shape[axis], 4096)));
+}
+
+/// Segments of elements or of rows.
+std::optional<std::string> draw_segments(Dice& dice, const Instruction& instruction, Type type,
+                                         double bytes) {
+  const std::int64_t width = dice.percent(50) ? 1 : log_uniform(dice, 1024);
+  const auto extent = static_cast<std::int64_t>(bytes / type.bytes()) / width;
+  if (extent < 2 || extent > most_extent) return std::nullopt;
+  const bool ranks = std::string_view(instruction.name).ends_with("topk");
+  return fmt::format("segmented\t{}\t{}\t{}\t-\tsegments\t{}{}:{}\n", instruction.name, to_string(type),
+                     shape_text(width == 1 ? Extents{extent} : Extents{extent, width}),
+                     ranks ? fmt::format("{}/", log_uniform(dice, 32)) : "",
+                     dice.one_of(std::array{"uniform", "uniform", "pareto"}),
+                     log_uniform(dice, std::min<std::int64_t>(extent / 2, 1 << 16)));
+}
+
 bool fits(const std::string& line, const RandomCases& wanted) {
   const Case drawn = parse_cases(std::string(heading) + line, "a random case").front();
   const View& input = drawn.input;
@@ -178,12 +206,15 @@ bool fits(const std::string& line, const RandomCases& wanted) {
 // Slices and outputs make a case larger than its elements, by a factor that depends on every draw. Drawing
 // from a far wider range, and keeping what falls inside, favours no kind of case over another.
 std::string draw_fitting_case(Dice& dice, const RandomCases& wanted) {
-  const Instruction instruction = dice.one_of(instructions);
+  const auto draw =
+      wanted.is_mixed ? dice.one_of(std::array{draw_case, draw_case, draw_topk, draw_segments}) : draw_case;
+  const bool ranks = draw == draw_topk || (draw == draw_segments && dice.percent(20));
+  const Instruction instruction = ranks ? dice.one_of(rankings) : dice.one_of(instructions);
   const Type type = types[dice.between(0, instruction.types - 1)];
   const double least = static_cast<double>(wanted.least_bytes) / 32;
   const double most = static_cast<double>(wanted.most_bytes) * 2;
   for (int attempt = 0; attempt < 10'000; ++attempt) {
-    const auto line = draw_case(dice, instruction, type, least * std::pow(most / least, dice.fraction()));
+    const auto line = draw(dice, instruction, type, least * std::pow(most / least, dice.fraction()));
     if (line && fits(*line, wanted)) return *line;
   }
   invalid("no case was drawn of {} to {} bytes: widen the bounds", wanted.least_bytes, wanted.most_bytes);

@@ -1,4 +1,4 @@
-// Dense requests drawn at random, to time shapes that no plan was fitted to. docs/command-line.md gives the
+// Requests drawn at random, to time shapes that no plan was fitted to. docs/command-line.md gives the
 // odds of each draw.
 #pragma once
 
@@ -13,6 +13,8 @@ struct RandomCases {
   /// The bounds of a case's size: the bytes that must move, with a broadcast input counted as if written out.
   std::int64_t least_bytes = 64'000'000;
   std::int64_t most_bytes = 1'000'000'000;
+  bool is_mixed =
+      false;  ///< A quarter are top-k, and a quarter have segments. The others, or else all, are dense.
 };
 
 /// The text of a list of cases, whose sizes are log-uniform. A longer list of the same seed and bounds begins

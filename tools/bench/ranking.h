@@ -18,13 +18,15 @@ class Ranking {
   Ranking(const Ranking&) = delete;
   Ranking& operator=(const Ranking&) = delete;
 
-  /// The names of the plans that the search generates, best first, up to `slowest` times the best's estimate.
+  /// The names of the usual plans, and then of the others that the search generates. Each lot is best first,
+  /// up to `slowest` times its best's estimate.
   std::vector<std::string> plans(const Weights& weights, double slowest) const;
 
   struct Outcome {
     double estimated, measured;  ///< In microseconds.
+    bool is_usual;               ///< It is among those that a plan is inferred from.
   };
-  /// For each plan that was timed and that the search still generates.
+  /// For each plan that was timed and that the search still generates, the usual ones first.
   std::vector<Outcome> outcomes(const Weights& weights) const;
 
  private:
@@ -32,11 +34,12 @@ class Ranking {
     dense::DensePlan plan;
     dense::Partition work;  // points into problem_
     double microseconds;
+    bool is_usual;
   };
 
   Problem problem_;
   Context context_;
-  std::vector<dense::DensePlan> plans_;
+  std::vector<dense::DensePlan> usual_, others_;
   std::vector<Timed> timed_;
 };
 

@@ -76,7 +76,9 @@ struct BenchCommand {
   std::vector<std::string> families;
   std::string strategy;
   bool sweep = false;
+  bool batch_invariant = false;
   bool overheads = false;
+  bool first_calls = false;
   std::optional<std::string> cupti_library;
   std::int64_t most_checked = max_elements;
   bool json = false;

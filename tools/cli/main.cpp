@@ -67,9 +67,10 @@ void add_device(CLI::App& app, std::optional<std::string>& device) {
          "cuda[:N], hip[:N], cpu, sim or sim:64 (default: the best present)");
 }
 
-void add_strategy(CLI::App& app, std::string& strategy) {
+void add_strategy(CLI::App& app, std::string& strategy, bool& batch_invariant) {
   option(app, "--strategy", "S", strategy, verbatim,
-         "autotune (the default), inferred, a plan's name, or one-shot[-or-chained]:CUBES");
+         "autotune (the default), inferred, fastest, a plan's name, or one-shot[-or-chained]:CUBES");
+  app.add_flag("--batch-invariant", batch_invariant, "Give a row the same bits however many rows there are");
 }
 
 void add_parameters(CLI::App& app, OperationParameters& parameters) {
@@ -96,8 +97,8 @@ void add_request(CLI::App& app, RequestFlags& flags, const std::string& operatio
   option(app, "--scalars", "0.5,2", flags.options.scalars, io::parse_reals,
          "The values of the operation's run-time scalars");
   app.add_flag("--allow-atomics", flags.options.allow_atomics,
-               "Let autotune pick a sum that adds atomically, in any order");
-  add_strategy(app, flags.options.strategy);
+               "Let tuning pick a sum that adds atomically, in any order");
+  add_strategy(app, flags.options.strategy, flags.options.batch_invariant);
 }
 
 void add_spec(CLI::App& app, SpecFlags& flags) {
@@ -205,7 +206,7 @@ void bench_flags(CLI::App& app, BenchCommand& command) {
   option(app, "CASES", "CASES.tsv", command.cases, verbatim, "The list of cases")->required();
   add_device(app, command.device);
   option(app, "--only", "FAMILY,...", command.families, families, "Run only these families");
-  add_strategy(app, command.strategy);
+  add_strategy(app, command.strategy, command.batch_invariant);
   app.add_flag("--sweep", command.sweep,
                "Also time and check every candidate plan, and some that are pruned");
   option(app, "--cupti", "LIBCUPTI.so", command.cupti_library, verbatim,
@@ -215,6 +216,8 @@ void bench_flags(CLI::App& app, BenchCommand& command) {
   app.add_flag("--overheads", command.overheads,
                "Time compiling, loading, tuning and calling, in place of the kernels")
       ->excludes("--sweep", "--cupti", "--strategy", "--sample");
+  app.add_flag("--first-calls", command.first_calls, "Time each case's first call, with nothing compiled")
+      ->excludes("--sweep", "--cupti", "--sample", "--overheads");
   app.add_flag("--json", command.json, "Print JSON in place of a table");
 }
 
@@ -224,6 +227,7 @@ void random_cases_flags(CLI::App& app, RandomCasesCommand& command) {
   option(app, "--count", "N", wanted.count, io::parse_integer, "How many cases (default: 300)");
   option(app, "--min-bytes", "N", wanted.least_bytes, io::parse_integer, "The least size (default: 64 MB)");
   option(app, "--max-bytes", "N", wanted.most_bytes, io::parse_integer, "The greatest size (default: 1 GB)");
+  app.add_flag("--mixed", wanted.is_mixed, "Make a quarter of them top-k, and a quarter segments");
 }
 
 void fit_flags(CLI::App& app, FitCommand& command) {
@@ -262,7 +266,7 @@ void parse_and_execute(int argc, char** argv) {
   subcommand(app, "tune", "Time a reduction's plans, and keep the winner", tune_flags);
   add_cache(app);
   subcommand(app, "bench", "Time and check a list of cases against the memory limit", bench_flags);
-  subcommand(app, "random-cases", "Print a list of random dense cases for bench", random_cases_flags);
+  subcommand(app, "random-cases", "Print a list of random cases for bench", random_cases_flags);
   subcommand(app, "fit", "Refit the GPU's cost model, and report its error", fit_flags);
   subcommand(app, "check", "Test an instruction's laws, its tile hook and every routine", check_flags);
   subcommand(app, "demo", "Run, check and time a few reductions", demo_flags);

@@ -60,7 +60,10 @@ void tune_cases(Device& device, const TuneCommand& command) {
       options.index_type || options.accumulation_type || command.request.result_type || parameters.k ||
       parameters.smallest || parameters.with_indices || parameters.correction || parameters.reproducible ||
       command.input.segments || command.request.segment_size) {
-    invalid("{} is a list of cases, which takes only --device, --allow-atomics and --json", path);
+    invalid(
+        "{} is a list of cases, which takes only --device, --strategy, --batch-invariant, --allow-atomics "
+        "and --json",
+        path);
   }
   const std::vector<bench::Case> cases = bench::parse_cases(io::read_text(path), path);
   bench::check_operations(cases);
@@ -68,7 +71,8 @@ void tune_cases(Device& device, const TuneCommand& command) {
   for (std::size_t i = 0; i < cases.size(); ++i) {
     std::string outcome;
     try {
-      Request request = bench::request_of(cases[i], "autotune");
+      Request request = bench::request_of(cases[i], options.strategy);
+      request.options.batch_invariant = options.batch_invariant;
       request.options.allow_atomics = options.allow_atomics;
       const bench::View& input = cases[i].input;
       const Tuning& tuning =
@@ -91,8 +95,9 @@ void tune_cases(Device& device, const TuneCommand& command) {
 
 void execute(const TuneCommand& command) {
   if (const std::string& strategy = command.request.options.strategy;
-      !strategy.empty() && strategy != "autotune") {
-    invalid("tune times all the plans: to time the strategy '{}' alone, use bench", strategy);
+      !strategy.empty() && strategy != "autotune" && strategy != "fastest") {
+    invalid("tune times the plans of autotune or fastest: to time the strategy '{}' alone, use bench",
+            strategy);
   }
   const Store store = Store::from_environment();
   Device& device = choose_device(command.device);

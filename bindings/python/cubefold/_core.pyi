@@ -22,6 +22,7 @@ class _Plain(Protocol):
         out: Any = None,
         *,
         strategy: str | None = None,
+        batch_invariant: bool = False,
     ) -> Any: ...
 
 class _Adding(Protocol):
@@ -35,6 +36,7 @@ class _Adding(Protocol):
         reproducible: bool = False,
         *,
         strategy: str | None = None,
+        batch_invariant: bool = False,
     ) -> Any: ...
 
 class _Spread(Protocol):
@@ -48,6 +50,7 @@ class _Spread(Protocol):
         out: Any = None,
         *,
         strategy: str | None = None,
+        batch_invariant: bool = False,
     ) -> Any: ...
 
 class _Ranking(Protocol):
@@ -61,6 +64,7 @@ class _Ranking(Protocol):
         out: Any = None,
         *,
         strategy: str | None = None,
+        batch_invariant: bool = False,
     ) -> Any: ...
 
 sum: _Adding
@@ -118,6 +122,7 @@ def run(
     reproducible: bool = False,
     index_dtype: Any = None,
     strategy: str | None = None,
+    batch_invariant: bool = False,
     scalars: Sequence[float] = (),
 ) -> Any: ...
 
@@ -143,6 +148,7 @@ def prepare(
     k: int | None = None,
     largest: bool = True,
     strategy: str | None = None,
+    batch_invariant: bool = False,
 ) -> Prepared: ...
 
 class TorchKernel:

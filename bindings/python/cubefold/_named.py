@@ -19,6 +19,7 @@ class Parameters(TypedDict, total=False):
     reproducible: bool
     index_dtype: Any
     strategy: str | None
+    batch_invariant: bool
     scalars: Sequence[float]
 
 

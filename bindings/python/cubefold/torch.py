@@ -28,7 +28,7 @@ _NORMS = {0: "count_nonzero", 1: "l1norm", 2: "l2norm", math.inf: "maxabs"}
 _switching = threading.Lock()
 _library: Any = None  # holds the registrations, from the first enable() on
 _is_enabled = False
-_strategy: str | None = None
+_how: dict[str, Any] = {}  # the arguments of enable()
 _kernels: list[tuple[str, _core.TorchKernel]] = []  # with each one's operator
 
 
@@ -37,22 +37,23 @@ class Count(NamedTuple):
     fell_back: int
 
 
-def enable(strategy: str | None = None) -> None:
+def enable(strategy: str | None = None, *, batch_invariant: bool = False) -> None:
     """Take over the reductions of CPU and GPU tensors, in every thread. Needs PyTorch 2.9 or later.
 
-    With the strategy "inferred", no first call stops to tune.
+    Both arguments apply to each call, as they do in cubefold's own functions.
     """
-    global _is_enabled, _strategy
+    global _is_enabled, _how
     if not hasattr(torch.library, "get_kernel"):
         raise _core.UnsupportedError(f"enable() needs PyTorch 2.9 or later, not {torch.__version__}")
     # Later on, a mistake in it would only make every call fall back.
-    _core.sum(torch.empty(0, 0, device="cpu"), 0, strategy=strategy)
+    how: dict[str, Any] = {"strategy": strategy, "batch_invariant": batch_invariant}
+    _core.sum(torch.empty(0, 0, device="cpu"), 0, **how)
     with _switching:
-        if _is_enabled and strategy == _strategy:
+        if _is_enabled and how == _how:
             return
         if _library is None:
             _register()
-        _is_enabled, _strategy = True, strategy
+        _is_enabled, _how = True, how
         for _, kernel in _kernels:
             kernel.switch_on()
 
@@ -108,7 +109,7 @@ def _kernel(name: str, key: str) -> _core.TorchKernel:
 
 def _prepare(name: str, x: Tensor, dim: Dim, keepdim: bool, dtype: Any = None, **parameters: Any) -> Choice:
     axes = dim if isinstance(dim, int) else dim or None  # to PyTorch, an empty list means every axis
-    return _core.prepare(name, x, axes, keepdim, dtype, strategy=_strategy, **parameters)
+    return _core.prepare(name, x, axes, keepdim, dtype, **_how, **parameters)
 
 
 def _widens(source: torch.dtype, to: torch.dtype) -> bool:

@@ -63,9 +63,10 @@ double cpu_microseconds(const Context& context, const DensePlan& plan, const Par
                         (parallel && runs > 1 ? runs * new_run * std::min(runs / few_streams, 1.0) : 0);
   const double each = std::max(memory, line * instruction) + std::min(memory, line * instruction) / 4;
   const auto cubes = static_cast<double>(work.blocks * work.parts);
+  const int threads = working_threads(context);
   // More cubes than threads let the others make up for one that is held up.
-  const double uneven = device.multiprocessors > 1 ? 1 + 0.1 * device.multiprocessors / cubes : 1;
-  const double total = std::ceil(cubes / device.multiprocessors) * plan.run * each * uneven;
+  const double uneven = threads > 1 ? 1 + 0.1 * threads / cubes : 1;
+  const double total = std::ceil(cubes / threads) * plan.run * each * uneven;
   return total / 1000 * (1 + 0.002 * plan.run) + (work.parts > 1 ? 5 + cubes * 0.001 : 0);
 }
 

@@ -42,19 +42,16 @@ void add_splits_into_few_runs(Shortlist& list, const Problem& problem, const Loa
 
 std::vector<Estimate> search_cpu(const Context& context, const Search& search) {
   const Problem& problem = context.problem;
-  const int threads = context.device.multiprocessors;
+  const int threads = working_threads(context);
   Shortlist list(context, search, std::bind_front(cpu_microseconds, std::cref(context)));
 
   const auto consider = [&](const Loading& loading) {
     if (loading.may_stay_whole) add_runs(list, problem, loading);
-    if (loading.may_split && threads > 1) list.add_splits(loading, 4 * threads);
-    if (loading.may_split) add_splits_into_few_runs(list, problem, loading);
+    if (loading.may_split && (threads > 1 || search.like != nullptr)) list.add_splits(loading, 4 * threads);
+    if (loading.may_split && search.like == nullptr) add_splits_into_few_runs(list, problem, loading);
   };
-  for (const Lines lines : all_lines) {
-    if (!follows_memory(problem.layout, lines, short_row)) continue;
-    for (const int line : line_sizes(context, lines))
-      list.each_loading({.lines = lines, .line = line}, consider);
-  }
+  for (const Lines lines : list.kinds_of_lines(short_row))
+    list.each_loading({.lines = lines}, line_sizes(context, lines), consider);
   if (list.empty()) list.add({});
 
   // Only timing tells whether a CPU gains by streams, so they come just behind the best few plans.

@@ -46,10 +46,54 @@ std::vector<int> band_heights(const Problem& problem) {
 
 /// A unit that has a row to itself, and little to do for it, takes several to have more loads in flight.
 std::int64_t longest_run(const Problem& problem, const DensePlan& plan) {
-  if (problem.is_small() || problem.signature->has_large_state() || plan.team > 1) return 1;
+  if (problem.signature->has_large_state() || plan.team > 1) return 1;
   const std::int64_t width = is_packed(plan.lines) ? other_dim(problem.layout, plan.lines).extent : 1;
   const std::int64_t line_bytes = std::max<std::int64_t>(plan.line * width * problem.element_bytes(), 4);
   return std::clamp<std::int64_t>(96 / (plan.loads * line_bytes), 1, 4);
+}
+
+// A plan is inferred from among a few usual ones, so that changing shapes keep finding their kernels
+// compiled. docs/cost-model.md has what that loses against all plans.
+
+constexpr int usual_cube = 256;
+
+/// Long rows take the longest line. A general kernel has that, or single elements, which need no code for the
+/// ends.
+std::set<int> usual_parallel_lines(const Problem& problem, const std::set<int>& sizes, bool is_general) {
+  const int longest = *sizes.rbegin();
+  if (problem.signature->has_large_state()) return sizes;
+  if (problem.layout.reduced[0].extent >= (is_general ? 512 : 64) * longest) return {longest};
+  return is_general ? std::set{1, longest} : sizes;
+}
+
+bool has_usual_team(const Target& target, const DensePlan& plan, bool is_general) {
+  const bool parallel = is_parallel(plan.lines);
+  if (is_general) {
+    const std::array teams = parallel ? std::array{1, 8, target.plane_dim, 256} : std::array{1, 4, 32, 128};
+    return std::ranges::count(teams, plan.team) > 0;
+  }
+  if (parallel) return plan.cube == usual_cube || plan.team == plan.cube;
+  if (plan.cube != usual_cube) return plan.cube > usual_cube && plan.team == 16;
+  return plan.team != 2 && plan.team != 64 && plan.team != 128;
+}
+
+bool has_usual_loads(const Problem& problem, const Target& target, const Loading& loading) {
+  const DensePlan& plan = loading.plan;
+  if (plan.is_general || is_packed(plan.lines)) return true;
+  const bool is_one_tile = plan.loads >= loading.lines_each;
+  if (is_one_tile && problem.layout.count() <= short_row) return true;
+  const int most = is_heavy(problem) ? 2 : 8;
+  if (plan.lines == Lines::Perpendicular)
+    return plan.loads == most || (is_one_tile && plan.loads == most / 2);
+
+  // Small teams that walk long rows keep too many pages of memory open.
+  const std::int64_t tiles = ceil_div(loading.lines_each, plan.loads);
+  if (problem.layout.reduced.size() == 1 && plan.team < plan.cube &&
+      tiles > (plan.team < target.plane_dim ? 2 : 3))
+    return false;
+  const bool fills_tile = problem.layout.count() == std::int64_t{plan.team} * plan.loads * plan.line;
+  return is_one_tile ? is_power_of_two(plan.loads) || fills_tile || problem.layout.count() <= 4 * short_row
+                     : plan.loads == most || plan.loads == most / 2;
 }
 
 }  // namespace
@@ -61,26 +105,36 @@ std::vector<Estimate> search_gpu(const Context& context, const Search& search) {
     return gpu_microseconds(context, plan, work);
   });
   const std::vector<int> bands = band_heights(problem);
+  const bool is_narrow = !search.is_broad && search.like == nullptr;
 
   const auto consider = [&](const Loading& loading) {
     DensePlan plan = loading.plan;
-    const std::int64_t longest = plan.loads < loading.lines_each ? 1 : longest_run(problem, plan);
-    for (plan.run = 1; loading.may_stay_whole && plan.run <= longest; plan.run *= 2) {
+    if (is_narrow && !has_usual_loads(problem, device.target, loading)) return;
+    const bool may_run =
+        plan.loads >= loading.lines_each && !plan.is_general && (search.is_broad || is_packed(plan.lines));
+    const bool may_stay_whole =
+        loading.may_stay_whole && (search.is_broad || plan.cube == usual_cube || plan.cube == plan.team);
+    for (plan.run = 1; may_stay_whole && plan.run <= (may_run ? longest_run(problem, plan) : 1);
+         plan.run *= 2) {
       for (const int band : bands) {
         plan.interleave = band;
         if (band == 1 || plan.team <= 8) list.add(plan);
       }
     }
-    if (loading.may_split && (plan.cube == 256 || plan.cube == 512))
+    if (loading.may_split && (plan.cube == usual_cube || plan.cube == 2 * usual_cube))
       list.add_splits(loading, device.multiprocessors * (device.units_per_multiprocessor / plan.cube));
   };
-  for (const Lines lines : all_lines) {
-    if (!follows_memory(problem.layout, lines,
-                        lines == Lines::PackedRows ? usual_packed_width(problem) : short_row))
-      continue;
-    for (const int line : line_sizes(context, lines)) {
-      for (int cube = std::max(64, device.target.plane_dim); cube <= max_cube_dim; cube *= 2) {
-        for (int team = 1; team <= cube; team *= 2) list.each_loading({lines, team, cube, line}, consider);
+  for (const Lines lines : list.kinds_of_lines(usual_packed_width(problem))) {
+    std::set<int> sizes = line_sizes(context, lines);
+    if (!search.is_broad && lines == Lines::Parallel)
+      sizes = usual_parallel_lines(problem, sizes, list.is_general());
+    for (int cube = std::max(64, device.target.plane_dim); cube <= max_cube_dim; cube *= 2) {
+      const int leeway = list.is_general() ? 1 : 2;
+      if (!search.is_broad && (cube < usual_cube / leeway || cube > usual_cube * leeway)) continue;
+      for (int team = 1; team <= cube; team *= 2) {
+        const DensePlan plan{lines, team, cube};
+        if (!is_narrow || has_usual_team(device.target, plan, list.is_general()))
+          list.each_loading(plan, sizes, consider);
       }
     }
   }

@@ -15,7 +15,7 @@ class DenseKernel {
         team_(signature, b_.teams, lanes_),
         parts_(StateArray::global(args_, b_.split.states)),
         block_(io_.cube()),
-        share_{b_.teams.size, io_.number(team_.member()), b_.loads, b_.depth, b_.tails_depth, b_.all_whole} {
+        share_{b_.teams.size, io_.number(team_.member()), b_.loads, b_.depth, b_.tails_depth, b_.tiles} {
     if (const Blueprint::Split& split = b_.split; split.merge != Merge::None) {
       const Arguments::Division division = args_.divide(block_, split.blocks);
       share_.part = {division.quotient, args_[split.parts], args_[split.step], args_[split.span],
@@ -84,7 +84,6 @@ class DenseKernel {
     return {number, team_.member() == 0 && wanted < io_.rows(), io_.row(number)};
   }
 
-  /// A plane of one unit is a CPU's, where a whole line costs as much as one of its lanes.
   void run_rows_together() const {
     std::vector<State> states;
     std::vector<Row> rows;
@@ -98,8 +97,7 @@ class DenseKernel {
   }
 
   void run_whole() const {
-    if (b_.teams.plane == 1 && b_.io.reader.lines == Lines::Parallel && b_.run > 1 && is_power_of_two(b_.run))
-      return run_rows_together();
+    if (folds_rows_together(b_.teams, b_.io.reader.lines, b_.run)) return run_rows_together();
     std::vector<State> states;
     for (const Job& job : jobs_) states.push_back(fold(job));
     for (std::size_t i = 0; i < jobs_.size(); ++i) finish(jobs_[i], team_.reduce(states[i]));

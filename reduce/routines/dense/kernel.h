@@ -63,7 +63,7 @@ struct Blueprint {
   int run;       ///< The rows that a team has, whose loads are all in flight together.
   // As in Share.
   int loads, depth = 0, tails_depth = 0;
-  bool all_whole = false;
+  Tiles tiles = Tiles::Both;
 
   std::optional<Bands> bands = {};
   std::optional<Streams> streams = {};

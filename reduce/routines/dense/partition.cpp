@@ -1,4 +1,4 @@
-#include <cubefold/reduce/routines/dense/partition.h>
+#include <cubefold/reduce/routines/dense/order.h>
 
 #include <algorithm>
 #include <numeric>
@@ -39,8 +39,12 @@ std::size_t workspace_limit(const Problem& problem) {
   if (problem.layout.count() < 2) return 0;
   const std::int64_t allowance = problem.input_bytes() / 64 + (1 << 19);
   const std::int64_t one_part = problem.layout.outputs() * problem.signature->state_bytes();
-  if (2 * one_part > allowance) return 0;
   // Twice, since lines may stick out of the outputs.
+  if (problem.is_batch_invariant) {
+    const std::int64_t parts = batch_invariant_parts(problem);
+    return parts > 1 ? 2 * one_part * parts + workspace_padding(problem) : 0;
+  }
+  if (2 * one_part > allowance) return 0;
   return std::min(allowance, 2 * one_part * std::min(problem.layout.count(), max_parts)) +
          workspace_padding(problem);
 }

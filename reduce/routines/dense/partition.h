@@ -28,6 +28,9 @@ struct Partition : Tiling {
   const char* size_objection(const Problem& problem, const Target& target, const DensePlan& plan) const;
 };
 
+/// Whether long tiles of the operation are slow to compile.
+inline bool is_heavy(const Problem& problem) { return problem.signature->effort().element > 40; }
+
 /// The position among the kept dimensions of the one in which the first output's stride is least.
 std::size_t outputs_innermost(const Problem& problem);
 

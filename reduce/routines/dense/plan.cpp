@@ -29,6 +29,7 @@ std::optional<Plan> parse(PlanWords& words) {
   plan.run = words.size("r", 1);
   plan.cubes = words.size("s", 0);
   if (plan.cubes > 0) plan.merge = static_cast<Merge>(words.one_of(merge_names));
+  plan.is_general = words.take("general");
   return plan;
 }
 
@@ -46,6 +47,7 @@ std::vector<Plan> one_of_each_routine(const Problem& problem, const Target& targ
       while (plan.line > 1 && objection_to(plan, problem, target) != nullptr) plan.line /= 2;
       const Partition whole(problem, target, plan);
       if (whole.objection != nullptr) continue;
+      plan.is_general = team == 4;
       plans.emplace_back(plan);
 
       DensePlan several = plan;
@@ -74,7 +76,7 @@ std::string DensePlan::name(const Target& target) const {
   if (run > 1) text += fmt::format("-r{}", run);
   if (merge != Merge::None)
     text += fmt::format("-s{}-{}", cubes, merge_names.at(static_cast<std::size_t>(merge)));
-  return text;
+  return is_general ? text + "-general" : text;
 }
 
 const char* objection_to(const DensePlan& plan, const Problem& problem, const Target& target) {
@@ -86,6 +88,7 @@ const char* objection_to(const OneShotPlan& /*plan*/, const Problem& problem, co
                                                               : nullptr;
 }
 
-constinit const Family family{suits, parse, workspace_limit, search_gpu, search_cpu, one_of_each_routine};
+constinit const Family family{
+    suits, parse, workspace_limit, search_gpu, search_cpu, batch_invariant_plan, one_of_each_routine};
 
 }  // namespace cubefold::dense

@@ -15,6 +15,12 @@ enum class Merge : std::uint8_t {
   Atomic,    ///< By atomic adds to the output, in any order.
 };
 
+/// Whether the rows of a run are folded as one line. A plane of one unit is a CPU's, where a whole line costs
+/// as much as one of its lanes.
+inline bool folds_rows_together(const Teams& teams, Lines lines, int run) {
+  return teams.plane == 1 && lines == Lines::Parallel && run > 1 && is_power_of_two(run);
+}
+
 struct DensePlan {
   // As in TileSizes.
   Lines lines = Lines::Parallel;
@@ -23,13 +29,15 @@ struct DensePlan {
   int interleave = 1;
   int run = 1;  ///< The rows that a team takes side by side.
   Merge merge = Merge::None;
-  int cubes = 0;  ///< Rows are split until the launch has up to this many cubes.
+  int cubes = 0;            ///< Rows are split until the launch has up to this many cubes.
+  bool is_general = false;  ///< As in TileSizes.
 
-  TileSizes sizes() const { return {lines, team, cube, line, loads}; }
+  TileSizes sizes() const { return {lines, team, cube, line, loads, Reach::Row, is_general}; }
 
   // As in Plan.
   std::string name(const Target& target) const;
   Schedule schedule(const Context& context) const;
+  std::string order(const Context& context) const;
 
   friend auto operator<=>(const DensePlan&, const DensePlan&) = default;
 };

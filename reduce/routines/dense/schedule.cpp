@@ -36,6 +36,20 @@ Blueprint::Split declare_split(ParameterList& list, const Context& context, cons
   return split;
 }
 
+/// Code for both whole and partial tiles takes half as long again to compile, so it is kept for where masking
+/// every tile would show: many narrow elements, which are bound by instructions.
+Tiles tiles_of(const Context& context, const DensePlan& plan, const Partition& work, const Blueprint& b) {
+  const Problem& problem = context.problem;
+  const bool are_whole = b.io.reader.end != LineEnd::HeadAndTail && work.reduced_lines > 0 &&
+                         work.reduced_lines % (std::int64_t{plan.team} * plan.loads) == 0;
+  // The length of a column often changes, and one that happens to divide is not worth a kernel.
+  if (are_whole && !plan.is_general && (b.depth == 0 || is_parallel(plan.lines))) return Tiles::Whole;
+  const bool is_masking_free =
+      context.device.target.is_gpu() && (problem.element_bytes() >= 4 || problem.input_bytes() < 16 << 20);
+  return b.depth == 1 && (plan.is_general || is_heavy(problem) || is_masking_free) ? Tiles::Partial
+                                                                                   : Tiles::Both;
+}
+
 Blueprint describe(ParameterList& list, const Context& context, const DensePlan& plan,
                    const Partition& work) {
   const Problem& problem = context.problem;
@@ -45,9 +59,8 @@ Blueprint describe(ParameterList& list, const Context& context, const DensePlan&
   Blueprint b{{list, policy, ahead}, work.teams, work.resident, plan.run, plan.loads};
 
   const bool has_head = policy.end == LineEnd::HeadAndTail;  // which may leave no whole line
-  b.depth = walk_depth(has_head && work.reduced_lines < 2 ? 0 : work.tiles);
-  b.all_whole = !problem.is_small() && !has_head && work.reduced_lines > 0 &&
-                work.reduced_lines % (std::int64_t{plan.team} * plan.loads) == 0;
+  b.depth = std::max(walk_depth(work.tiles), plan.is_general || (has_head && work.reduced_lines < 2) ? 1 : 0);
+  b.tiles = tiles_of(context, plan, work, b);
   if (policy.end == LineEnd::RunTails)
     b.tails_depth =
         walk_depth(ceil_div(problem.layout.count() / work.shape.along->extent, plan.team * work.parts));
@@ -86,7 +99,7 @@ Schedule DensePlan::schedule(const Context& context) const {
 }
 
 Schedule OneShotPlan::schedule(const Context& context) const {
-  DensePlan plan = *candidates(context).front().as<DensePlan>();
+  DensePlan plan = *inferred_plan(context).as<DensePlan>();
   std::tie(plan.merge, plan.cubes) = std::pair(Merge::Atomic, cubes);
   if (may_chain && !Plan(plan).serves(context)) plan.merge = Merge::Chained;
   return Plan(plan).schedule(context);

@@ -3,9 +3,10 @@
 #pragma once
 
 #include <cubefold/reduce/routines/dense/gpu_weights.h>
-#include <cubefold/reduce/routines/dense/partition.h>
+#include <cubefold/reduce/routines/dense/order.h>
 
 #include <functional>
+#include <set>
 
 namespace cubefold::dense {
 
@@ -15,10 +16,6 @@ std::vector<Estimate> search_cpu(const Context& context, const Search& search);
 
 inline constexpr std::array all_lines{Lines::Parallel, Lines::Perpendicular, Lines::PackedRows,
                                       Lines::PackedColumns};
-
-/// Whether lines that run this way read memory in the order in which it lies. Packed ones take rows up to
-/// `widest`.
-bool follows_memory(const Layout& layout, Lines lines, int widest);
 
 /// The longest lines, up to 256, that fit in a dimension and that divide it.
 struct LineBounds {
@@ -38,11 +35,15 @@ struct Loading {
 class Shortlist {
  public:
   using Model = std::function<double(const DensePlan&, const Partition&)>;
-  Shortlist(const Context& context, const Search& search, Model model)
-      : context_(context), search_(search), model_(std::move(model)) {}
+  Shortlist(const Context& context, const Search& search, Model model);
 
-  /// Calls `visit` with each number of loads that suits the plan's lines and teams.
-  void each_loading(DensePlan plan, const std::function<void(const Loading&)>& visit) const;
+  /// Whether plans are to be general. They are where a kernel of their own would gain too little to repay it.
+  bool is_general() const { return is_general_; }
+  /// The ways for lines to run that are worth trying. Packed rows are at most `widest`.
+  std::vector<Lines> kinds_of_lines(int widest) const;
+  /// Calls `visit` with each of those sizes of line, and each number of loads, that suits the plan's teams.
+  void each_loading(DensePlan plan, const std::set<int>& lines,
+                    const std::function<void(const Loading&)>& visit) const;
 
   /// Unless it cannot serve. `factor` scales its estimate.
   void add(const DensePlan& plan, double factor = 1);
@@ -55,14 +56,24 @@ class Shortlist {
   std::vector<Estimate> estimates();
 
  private:
+  void each_number_of_loads(DensePlan plan, const Partition& single,
+                            const std::function<void(const Loading&)>& visit) const;
+  bool add(const DensePlan& plan, const Partition& work, double factor);
+
   const Context& context_;
   const Search& search_;
   Model model_;
+  bool is_general_;
+  std::optional<Order> order_;  // that all plans must have
   std::vector<std::pair<double, DensePlan>> found_;
 };
 
 double gpu_microseconds(const Context& context, const DensePlan& plan, const Partition& work,
                         const GpuWeights& weights = {});
+/// The CPU runs a launch over less than a mebibyte on the calling thread.
+inline int working_threads(const Context& context) {
+  return context.problem.input_bytes() < 1 << 20 ? 1 : context.device.multiprocessors;
+}
 double cpu_microseconds(const Context& context, const DensePlan& plan, const Partition& work);
 
 }  // namespace cubefold::dense

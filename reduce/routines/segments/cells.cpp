@@ -77,11 +77,12 @@ std::vector<State> Cells::run_of(const Value& start, const std::vector<LoadedTil
 
 State Cells::reduce(const Extent& cells) const {
   const Value begin = start_of(cells.begin);
-  const Share share{.team = b_.plane,
-                    .member = io_.number(unit_),
-                    .loads = b_.loads,
-                    .depth = b_.depth,
-                    .all_whole = w_.run * w_.cell % (b_.loads * b_.io.reader.line) == 0};
+  const Share share{
+      .team = b_.plane,
+      .member = io_.number(unit_),
+      .loads = b_.loads,
+      .depth = b_.depth,
+      .tiles = w_.run * w_.cell % (b_.loads * b_.io.reader.line) == 0 ? Tiles::Whole : Tiles::Both};
   const State own =
       fold_row(io_.reader.without_ends(), block_.stretch(begin, cells.length() * w_.cell, begin), share);
   return Team(io_.signature, {b_.plane, b_.cube, b_.plane}, block_.lanes()).all_reduce(own);

@@ -38,6 +38,9 @@ struct Blueprint {
   };
   std::optional<Windows> windows = {};
 
+  /// A worker takes all of each segment that starts in its stretch, so nothing is left to merge.
+  bool keeps_whole = false;
+
   Segments::Form form = Segments::Form::Offsets;
   Number segments = {}, size = {};
   std::vector<std::size_t> bounds = {};      ///< Those operands.

@@ -21,13 +21,16 @@ class Merger {
     const Value cuts = select(worker < io_.args[b_.workers],
                               io_.args.memory(b_.cuts).load(min(worker, io_.args[b_.workers] - 1)), 0);
 
-    const Value long_ones = ballot(unit < planes_ && lane(cuts, 1) > planes_);
+    // To a cube of one plane every segment is a long one, which halves its code.
+    const Value long_ones = ballot(unit < planes_ && lane(cuts, 1) > (planes_ > 1 ? planes_ : 0));
     const Value plane = unit_pos() / b_.plane;
     const Value own = shuffle(cuts, plane);
     // Only bad offsets make several long ones, and their outputs must still be written.
     const Value is_left_to_cube = (long_ones >> cast(u64, plane)) == 1;
-    if_(lane(own, 1) > 0 && !is_left_to_cube && (b_.is_across() ? constant(boolean, true) : unit == 0),
-        [&] { finish(own, states_of(first_ + io_.number(plane), own, io_.number(0), 1, 1)); });
+    if (planes_ > 1) {
+      if_(lane(own, 1) > 0 && !is_left_to_cube && (b_.is_across() ? constant(boolean, true) : unit == 0),
+          [&] { finish(own, states_of(first_ + io_.number(plane), own, io_.number(0), 1, 1)); });
+    }
 
     const Team team(io_.signature, b_.merge_teams(), block_.lanes());
     if_(long_ones != 0, [&] {
@@ -43,7 +46,9 @@ class Merger {
   State states_of(const Value& worker, const Value& cut, const Value& member, int team, int depth) const {
     // Each load in flight is another copy of `combine` to compile.
     const int bytes = io_.signature.state_bytes() * block_.lanes();
-    const int loads = !io_.signature.has_large_state() ? std::clamp(256 / bytes, 1, 8) : 1;
+    const auto nodes = static_cast<int>(io_.signature.effort().combine + 1) * block_.lanes();
+    const int loads =
+        io_.signature.has_large_state() ? 1 : std::clamp(std::min(256 / bytes, 128 / nodes), 1, 8);
     const Walk route{member, lane(cut, 1), io_.number(team * loads), loads, team, depth};
     return walk_states(io_.signature, route, block_.lanes(), [&](const Value& part) {
       return block_.load((worker + part) * 2 + io_.number(part == 0));

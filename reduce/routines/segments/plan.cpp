@@ -9,9 +9,6 @@ namespace {
 
 constexpr std::int64_t max_workers = 1 << 16;
 
-/// A unit's elements are all in registers at once.
-constexpr int most_elements_alone = 64;
-
 /// A worker's search is not worth making for less than a few thousand bytes. Segments that overlap may have
 /// more work than the path's usual length shows.
 std::int64_t most_workers(const Problem& problem) {
@@ -93,6 +90,20 @@ Partition::Partition(const Problem& problem, const Target& target, const Windows
   if (objection == nullptr) divide(problem, target, plan.cubes, std::max(loads * line, plan.run * cell));
 }
 
+/// Where workers cut segments, it takes the same cuts. Lines across the outputs leave the rest to one unit.
+std::string TeamsPlan::order(const Context& context) const {
+  const Partition work(context.problem, context.device.target, *this);
+  const std::string cuts =
+      context.problem.is_batch_invariant ? "whole" : fmt::format("p{}-m{}", work.workers, work.merge_cube);
+  if (!is_parallel(lines)) return fmt::format("u{}-{}", loads, cuts);
+  return fmt::format("{}-t{}-v{}-u{}-g{}-{}", name_of(lines), team, line, loads, tiny, cuts);
+}
+
+std::string WindowsPlan::order(const Context& context) const {
+  const Partition work(context.problem, context.device.target, *this);
+  return fmt::format("{}-v{}-u{}-g{}-r{}-p{}", name_of(lines), line, loads, cell, run, work.workers);
+}
+
 void Partition::divide(const Problem& problem, const Target& target, int cubes, int elements_in_flight) {
   resident = resident_cubes(target, cube,
                             problem.reduced_inputs() * elements_in_flight * width * problem.element_bytes() +
@@ -106,6 +117,8 @@ void Partition::divide(const Problem& problem, const Target& target, int cubes, 
   // Perpendicular lines leave a long segment's states to few planes, so they get as many as shared memory
   // allows.
   merge_cube = target.is_gpu() ? (is_parallel(lines) ? 256 : max_cube_dim) : 1;
+  // Joining planes would take another copy of a `combine` that is slow to compile.
+  if (problem.signature->state().size() > 32) merge_cube = target.plane_dim;
   const std::int64_t state_bytes = std::int64_t{problem.signature->state_bytes() + 1} * outputs_per_team;
   const auto shared_bytes = [&] {
     return (is_parallel(lines) ? merge_cube / target.plane_dim : merge_cube) * state_bytes;

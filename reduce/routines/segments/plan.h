@@ -11,6 +11,9 @@ namespace cubefold::segmented {
 /// Both plans share one form of name, in which `r1` means that there are no windows.
 inline constexpr const char* name_form = "segments-{}-t{}-c{}-v{}-u{}-g{}-r{}-s{}";
 
+/// A unit's elements are all in registers at once.
+inline constexpr int most_elements_alone = 64;
+
 /// A plane takes its segments one by one, or gives short ones to its units and to small teams.
 struct TeamsPlan {
   Lines lines = Lines::Parallel;
@@ -23,6 +26,7 @@ struct TeamsPlan {
     return fmt::format(name_form, name_of(lines), team, cube, line, loads, tiny, 1, cubes);
   }
   Schedule schedule(const Context& context) const;
+  std::string order(const Context& context) const;
 };
 
 /// A plane reads windows of cells whatever the segments, and scans them. window.h has the method.
@@ -37,6 +41,7 @@ struct WindowsPlan {
     return fmt::format(name_form, name_of(lines), target.plane_dim, cube, line, loads, cell, run, cubes);
   }
   Schedule schedule(const Context& context) const;
+  std::string order(const Context& context) const;
 };
 
 /// With parallel lines, a plane is one team and a segment its row. Perpendicular lines instead give each unit

@@ -8,6 +8,9 @@
 namespace cubefold::segmented {
 namespace {
 
+/// Enough for 2^30 tiles. A depth that followed the axis would let other segments change the bits of one.
+constexpr int whole_depth = 5;
+
 /// Room for about twice the segments that usually end in a unit's run of so many elements.
 int batches_for(const Problem& problem, int elements) {
   const std::int64_t wanted = ceil_div(2 * problem.segment_count * elements, problem.layout.count());
@@ -31,6 +34,7 @@ Blueprint describe(ParameterList& list, const Context& context, const Partition&
   Blueprint b{
       {list, policy, policy.prefetch_distance()}, work.cube, work.resident, work.teams.plane, work.loads};
   b.form = problem.segments->form;
+  b.keeps_whole = problem.is_batch_invariant;
   b.bounds = problem.with_role(Role::Bounds);
 
   // Segments that overlap may each be as long as the axis.
@@ -38,8 +42,10 @@ Blueprint describe(ParameterList& list, const Context& context, const Partition&
   const std::int64_t longest = b.form == Segments::Form::Bounds ? problem.layout.count() : stretch;
   b.depth = std::max(1, walk_depth(ceil_div(longest, std::int64_t{work.team} * work.loads *
                                                          (b.is_across() ? 1 : work.line))));
+  if (b.keeps_whole) b.depth = whole_depth;
   b.merge_cube = work.merge_cube;
-  b.merge_depth = std::max(1, walk_depth(ceil_div(work.workers, b.merge_teams().size)));
+  if (problem.signature->depends_on_order())
+    b.merge_depth = std::max(1, walk_depth(ceil_div(work.workers, b.merge_teams().size)));
 
   b.segments = list.number("segments", problem.segment_count);
   if (b.form == Segments::Form::Size)
@@ -77,7 +83,8 @@ Schedule launches_of(const Problem& problem, const ParameterList& list, const Bl
     launch(accumulate_kernel, 1, max_cube_dim);
   }
   launch(sweep_kernel, ceil_div(work.workers * work.blocks, planes), b.cube);
-  launch(merge_kernel, ceil_div(work.workers, b.merge_cube / b.plane) * work.blocks, b.merge_cube);
+  if (!b.keeps_whole)
+    launch(merge_kernel, ceil_div(work.workers, b.merge_cube / b.plane) * work.blocks, b.merge_cube);
   return result;
 }
 

@@ -12,6 +12,10 @@ namespace {
 /// The states of a unit's run of cells are all in registers at once.
 constexpr int run_bytes = 128;
 
+/// The nodes of a `combine`, over all its lanes, of which a kernel can hold many copies and still compile in
+/// a tenth of a second or two.
+constexpr double longest_quick_combine = 200;
+
 /// A kernel here holds its tile hook several times over, so a long one gets the shortest tiles.
 bool is_heavy(const Problem& problem) { return problem.signature->effort().element > 24; }
 
@@ -33,6 +37,9 @@ TeamsPlan usual_plan(const Problem& problem, const Target& target, Lines lines) 
   const std::int64_t bytes = std::int64_t{size} * plan.line * (is_packed(lines) ? layout.kept[0].extent : 1);
   if (!is_heavy(problem))
     plan.loads = lines == Lines::Perpendicular || bytes < 8 ? 8 : (bytes <= 32 || !gpu ? 4 : 2);
+  // Small teams would need the longest functions once more, and a unit alone needs no `combine`.
+  if (problem.signature->effort().combine > 4 * longest_quick_combine)
+    std::tie(plan.team, plan.tiny) = std::pair(target.plane_dim, most_elements_alone);
   return plan;
 }
 
@@ -69,15 +76,20 @@ bool suits_single_elements(const Problem& problem, const TeamsPlan& plan) {
   return is_packed(plan.lines) || mean * std::sqrt(problem.signature->effort().combine) < 25 * plan.line;
 }
 
-Lines best_lines(const Layout& layout) {
+Lines best_lines(const Problem& problem) {
+  const Layout& layout = problem.layout;
   const Dim& kept = layout.kept[0];
   const std::int64_t step = std::abs(layout.reduced[0].strides[layout.lead]);
   if (kept.extent == 1 || (step != 0 && step < kept.strides[layout.lead])) return Lines::Parallel;
-  return kept.extent <= short_row ? Lines::PackedColumns : Lines::Perpendicular;
+  if (kept.extent > short_row) return Lines::Perpendicular;
+  const Signature& signature = *problem.signature;
+  const double words = std::max(signature.state_bytes() / 4, 1);
+  const double nodes = static_cast<double>(kept.extent) * (signature.effort().combine + 2 * words);
+  return nodes <= longest_quick_combine ? Lines::PackedColumns : Lines::Parallel;
 }
 
 TeamsPlan usual_plan(const Problem& problem, const Target& target) {
-  const TeamsPlan best = usual_plan(problem, target, best_lines(problem.layout));
+  const TeamsPlan best = usual_plan(problem, target, best_lines(problem));
   return objection_to(best, problem, target) == nullptr ? best : usual_plan(problem, target, Lines::Parallel);
 }
 
@@ -97,6 +109,27 @@ void consider(std::vector<Estimate>& found, const Context& context, Typed plan, 
   }
 }
 
+/// The same workers in cubes of other sizes.
+template <class Typed>
+void consider_alike(std::vector<Estimate>& found, const Context& context, const Plan& like) {
+  const Typed* usual = like.as<Typed>();
+  for (int cube = context.device.target.plane_dim; usual != nullptr && cube <= 256; cube *= 2) {
+    Typed plan = *usual;
+    plan.cube = cube;
+    plan.cubes = std::max(1, usual->cubes * usual->cube / cube);
+    if (Plan(plan).serves(context)) found.push_back({1 + 0.05 * distance(cube, usual->cube), plan});
+  }
+}
+
+/// Workers then take whole segments, and lines follow the axes whatever the strides, as a dense plan's do.
+Plan batch_invariant_plan(const Problem& problem, const Target& target) {
+  TeamsPlan plan =
+      usual_plan(problem, target, problem.reduces_last_axis ? Lines::Parallel : Lines::Perpendicular);
+  if (plan.lines == Lines::Parallel && !is_heavy(problem))
+    std::tie(plan.line, plan.loads) = std::pair(target.line_bytes / problem.element_bytes(), 4);
+  return plan;
+}
+
 /// The plan with half its loads, with as many, and with up to `most`, each with how many steps that is.
 template <class Typed>
 std::vector<std::pair<Typed, double>> with_other_loads(Typed plan, int most) {
@@ -107,18 +140,28 @@ std::vector<std::pair<Typed, double>> with_other_loads(Typed plan, int most) {
   return plans;
 }
 
-std::vector<Estimate> search_cpu(const Context& context, const Search& /*search*/) {
-  const TeamsPlan usual = usual_plan(context.problem, context.device.target);
+std::vector<Estimate> search_cpu(const Context& context, const Search& search) {
+  const TeamsPlan usual = search.like != nullptr ? *search.like->as<TeamsPlan>()
+                                                 : usual_plan(context.problem, context.device.target);
   std::vector<Estimate> found;
   for (const auto& [plan, steps] : with_other_loads(usual, 2 * usual.loads))
     consider(found, context, plan, steps, 8);
   return found;
 }
 
-std::vector<Estimate> search_gpu(const Context& context, const Search& /*search*/) {
+std::vector<Estimate> search_gpu(const Context& context, const Search& search) {
   const Problem& problem = context.problem;
-  const TeamsPlan usual = usual_plan(problem, context.device.target);
   std::vector<Estimate> found;
+  if (problem.is_batch_invariant) {
+    consider(found, context, *search.like->as<TeamsPlan>(), 0, 4);
+    return found;
+  }
+  if (search.like != nullptr) {
+    consider_alike<TeamsPlan>(found, context, *search.like);
+    consider_alike<WindowsPlan>(found, context, *search.like);
+    return found;
+  }
+  const TeamsPlan usual = usual_plan(problem, context.device.target);
   for (auto [plan, steps] : with_other_loads(usual, 2 * usual.loads)) {
     if (!compiles_quickly(problem, plan.lines, plan.loads)) continue;
     consider(found, context, plan, 4 + steps, 4);
@@ -129,7 +172,8 @@ std::vector<Estimate> search_gpu(const Context& context, const Search& /*search*
 
   const auto consider_windows = [&](int lines, int loads, double further) {
     const WindowsPlan windows = with_windows(problem, usual, context.device.target, lines, loads);
-    if (!compiles_quickly(problem, windows.lines, 2 * windows.cell)) return;
+    const int fields = static_cast<int>(problem.signature->state().size());
+    if (!compiles_quickly(problem, windows.lines, std::max(2 * windows.cell, windows.run * fields))) return;
     for (const auto& [plan, steps] : with_other_loads(windows, windows.loads))
       consider(found, context, plan, further + steps, 4);
   };
@@ -173,7 +217,7 @@ std::optional<Plan> parse(PlanWords& words) {
 
 }  // namespace
 
-constinit const Family family{has_segments, parse,      workspace_limit,
-                              search_gpu,   search_cpu, one_of_each_routine};
+constinit const Family family{
+    has_segments, parse, workspace_limit, search_gpu, search_cpu, batch_invariant_plan, one_of_each_routine};
 
 }  // namespace cubefold::segmented

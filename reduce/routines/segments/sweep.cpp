@@ -94,6 +94,9 @@ class Worker {
 
   /// Nothing, past the worker's last segment.
   Piece piece_of(const Value& segment, const Extent& whole) const {
+    if (b_.keeps_whole)
+      return {whole.begin, select(segment <= last_ && segment != continued_, whole.length(), 0),
+              io_.number(0)};
     const auto elements_before = [&](const Value& distance, const MergePath::Place& place) {
       const Value elements = max(distance, place.start + overhead) - (place.start + overhead);
       return io_.number(min(elements, cast(path_.type(), whole.length())));
@@ -104,6 +107,7 @@ class Worker {
   }
 
   void deliver(const Value& segment, const Extent& piece, const State& state) const {
+    if (b_.keeps_whole) return if_(segment != continued_, [&] { block_.finish(segment, piece, state); });
     if_else(
         segment == continued_ || segment == last_,
         [&] { block_.store(number_ * 2 + select(segment == continued_, io_.number(0), 1), state); },

@@ -138,14 +138,15 @@ std::vector<Estimate> search_cpu(const Context& context, const Search& /*search*
   return found;
 }
 
-std::vector<Estimate> search_gpu(const Context& context, const Search& /*search*/) {
+std::vector<Estimate> search_gpu(const Context& context, const Search& search) {
   const Problem& problem = context.problem;
   const DeviceInfo& device = context.device;
   const int line = usual_line(problem);
   std::vector<Estimate> found;
   for (int cube = device.target.plane_dim; cube <= max_cube_dim; cube *= 2) {
     consider(found, context, TournamentPlan{cube, line});
-    for (const int elements : {4, 8}) {
+    // Each level has its own copies of a tile's code, so longer tiles are slow to compile.
+    for (int elements = 4; elements <= (search.is_broad ? 8 : 4); elements *= 2) {
       for (const int group : groups)
         consider(found, context, SelectPlan{cube, line, loads_for(problem, elements), group});
     }
@@ -175,7 +176,7 @@ std::optional<Plan> parse(PlanWords& words) {
 
 }  // namespace
 
-constinit const Family family{is_ranking, parse,      workspace_limit,
-                              search_gpu, search_cpu, one_of_each_routine};
+constinit const Family family{is_ranking, parse,   workspace_limit,    search_gpu,
+                              search_cpu, nullptr, one_of_each_routine};
 
 }  // namespace cubefold::topk

@@ -1,0 +1,16 @@
+// Seeded requests of any operation, type, layout and form of segments.
+#pragma once
+
+#include "support/cases.h"
+
+namespace cubefold::test {
+
+struct CaseBounds {
+  std::int64_t elements;
+  std::int64_t outputs;
+};
+
+/// `detail` draws the data, the segments and part of one extent, which mostly leave the kernels as they are.
+Case random_case(Random& form, Random& detail, const CaseBounds& bounds);
+
+}  // namespace cubefold::test

@@ -102,7 +102,7 @@ Tuning tune(Device& device, const TuningKey& key, const std::function<Contest()>
   auto found = place.find_or_make([&] {
     if (device.is_capturing(stream))
       unsupported("nothing is tuned inside a graph capture: tune before it begins");
-    place.usage()->set({});
+    place.usage()->restart();
     const std::scoped_lock lock(device.attached<Turn>());
     const Stopwatch stopwatch;
     Record record = hold(device, make_contest(), stream, interrupt_check);
@@ -118,7 +118,7 @@ Tuning tune(Device& device, const TuningKey& key, const std::function<Contest()>
     from_cache = false;
     return record;
   });
-  place.usage()->set(std::chrono::years(1));
+  place.usage()->mark_tuned();
   return {std::move(found), from_cache};
 }
 

@@ -81,7 +81,10 @@ struct Tuning {
 class Usage {
  public:
   void add(std::chrono::nanoseconds time) { nanoseconds_.fetch_add(time.count(), std::memory_order_relaxed); }
-  void set(std::chrono::nanoseconds time) { nanoseconds_.store(time.count(), std::memory_order_relaxed); }
+  /// After a tuning that fails, the key must earn another.
+  void restart() { nanoseconds_.store(0, std::memory_order_relaxed); }
+  /// Tells all who count that the record is there.
+  void mark_tuned() { nanoseconds_.store(INT64_MAX / 2, std::memory_order_relaxed); }
   std::chrono::nanoseconds total() const {
     return std::chrono::nanoseconds(nanoseconds_.load(std::memory_order_relaxed));
   }

@@ -3,6 +3,7 @@
 #include <cubefold/ir/fail.h>
 
 #include "gil.h"
+#include "interrupt.h"
 #include "lent_memory.h"
 
 #include <algorithm>
@@ -225,18 +226,18 @@ nb::object run(Prepared& prepared, std::span<const View> operands, std::size_t i
   std::vector<nb::object> further;
   if (!makers.empty()) first = makers[0].start(data[count++]);
   for (std::size_t i = 1; i < makers.size(); ++i) further.push_back(makers[i].start(data[count++]));
-  {
+  handling_interrupts([&] {
     std::optional<WithoutGil> others_run;
     std::optional<ForkGuard> forks_wait;
     if (!prepared.is_brief || !prepared.has_run) {
       others_run.emplace();
-      if (operands[0].library().lends_memory) forks_wait.emplace();
+      forks_wait.emplace();
     }
     const std::span addresses(data.data(), count);
     prepared.reduction.run(addresses.first(inputs), addresses.subspan(inputs), stream.value_or(Stream{}), {},
                            scalars);
     if (!stream) prepared.device.synchronize();
-  }
+  });
   prepared.has_run = true;
 
   if (makers.empty()) return nb::none();

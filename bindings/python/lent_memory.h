@@ -12,7 +12,7 @@ namespace cubefold::python {
 void borrow_memory(Host& host, const Library& library, dlpack::Place place);
 
 /// While one lasts, os.fork() waits without the GIL. Otherwise it would wait for cubefold's locks with the
-/// GIL, which their holder may need in order to allocate. Make it with the GIL released.
+/// GIL, which their holder may need to allocate or to look for Ctrl-C. Make it with the GIL released.
 class ForkGuard {
  public:
   /// Registers with os.fork(). Call it once.

@@ -4,6 +4,7 @@
 #include "call.h"
 #include "flag.h"
 #include "gil.h"
+#include "interrupt.h"
 #include "lent_memory.h"
 #include "result.h"
 #include "torch_kernel.h"
@@ -216,14 +217,6 @@ void define_torch_kernel(nb::module_& module) {
       .def_rw("fell_back", &TorchKernel::fell_back);
 }
 
-/// Runs Python's handlers of signals, which raise KeyboardInterrupt for Ctrl-C. They run on the main thread
-/// alone.
-void check_signals() {
-  with_gil([] {
-    if (PyErr_CheckSignals() != 0) throw nb::python_error();
-  });
-}
-
 std::vector<std::string> present_devices() {
   std::vector<std::string> names;
   for (const DeviceListing& listing : list_devices()) {
@@ -250,7 +243,7 @@ NB_MODULE(_core, module) {
   define_torch_kernel(module);
   ExportedResult::define(module);
   ForkGuard::install();
-  set_interrupt_check(check_signals);
+  set_interrupt_check(throw_if_interrupted);
   module.def("synchronize", synchronize, "x"_a,
              "Wait for the work queued on the current stream of x's device, and raise any deferred error.");
   const nb::call_guard<WithoutGil> others_run;

@@ -14,7 +14,7 @@ std::int64_t product(const std::vector<Dim>& dims) {
 
 /// Whether `outer` carries on where `inner` ends, for every operand.
 bool continues(const Dim& inner, const Dim& outer) {
-  return inner.group == outer.group &&
+  return !inner.stays_apart &&
          std::ranges::equal(inner.strides, outer.strides,
                             [&](std::int64_t a, std::int64_t b) { return a * inner.extent == b; });
 }
@@ -64,10 +64,8 @@ Layout analyse(const Extents& shape, const std::vector<bool>& is_reduced, std::s
   const std::size_t operands = strides.size() + 1;
   Layout layout{.kept = {}, .reduced = {}, .origins = Extents(operands, 0), .lead = lead};
   std::int64_t index_stride = how.needs_index ? 1 : 0;
-  int group = 0;
   for (std::size_t axis = shape.size(); axis-- > 0;) {
-    if (how.ignores_kept_extents && !is_reduced[axis]) ++group;
-    Dim dim{shape[axis], {}, is_reduced[axis] ? group : 0};
+    Dim dim{shape[axis], {}, how.ignores_kept_extents && is_reduced[axis]};
     if (dim.extent == 1) continue;
     for (const Extents& operand : strides) dim.strides.push_back(operand[axis]);
     dim.strides.push_back(is_reduced[axis] ? index_stride : 0);

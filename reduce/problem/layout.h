@@ -11,8 +11,8 @@ namespace cubefold {
 
 struct Dim {
   std::int64_t extent = 1;
-  Extents strides;  ///< One for each operand.
-  int group = 0;    ///< Only dimensions of one group are merged.
+  Extents strides;           ///< One for each operand.
+  bool stays_apart = false;  ///< It is merged with no other.
 };
 
 /// Operands are whatever is addressed by the same coordinates: inputs, outputs, and last of all the logical
@@ -41,7 +41,7 @@ void reverse(Dim& dim, Extents& origins);
 struct Analysis {
   std::size_t lead;  ///< As in Layout.
   bool needs_index;
-  /// Reduced axes stay apart where a kept one lies between them, even if its extent is 1.
+  /// Reduced axes stay apart, since whether they could be merged may depend on a kept extent being 1.
   bool ignores_kept_extents;
 };
 /// `strides` has an entry for each operand but the index, and each of those one for each axis of `shape`.

@@ -67,7 +67,7 @@ TEST_CASE("a plan gives the same bits every time, and the last cube those of a c
   for (const Case& c : {rows, columns}) {
     Trial trial(c);
     for (const std::string& strategy : strategies_of(c)) {
-      if (strategy.ends_with("-atomic")) continue;
+      if (strategy.find("-atomic") != std::string::npos) continue;
       INFO(strategy);
       trial.check(strategy);
       const Bytes first = trial.output().bytes();

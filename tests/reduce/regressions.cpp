@@ -163,7 +163,7 @@ TEST_CASE("a sum that cancels has one bit pattern") {
                .data = [](std::int64_t i) { return rotate(std::array{1e8, 1.0, -1e8}, i); }};
   Trial trial(c);
   for (const std::string& strategy : strategies_of(c)) {
-    if (strategy.ends_with("-atomic")) continue;
+    if (strategy.find("-atomic") != std::string::npos) continue;
     INFO(strategy);
     const Reduction reduction(device(), request_of(c, strategy));
     trial.check(reduction);

@@ -7,6 +7,12 @@
 namespace cubefold::dense {
 namespace {
 
+// These decide the bits of batch-invariant results.
+constexpr std::int64_t bytes_in_a_row_part = 256 << 10;
+constexpr std::int64_t elements_in_a_column_part = 2048;
+constexpr std::int64_t lines_for_a_whole_cube = 1024;
+constexpr std::int64_t most_lines_in_cpu_runs = 32;
+
 /// The power of two that is nearest above, within bounds.
 int fitted(std::int64_t wanted, int most) {
   return static_cast<int>(std::bit_ceil<std::uint64_t>(std::clamp<std::int64_t>(wanted, 1, most)));
@@ -47,7 +53,9 @@ std::string DensePlan::order(const Context& context) const {
 /// One row must fill a good part of the device, and a thousand may not spend their time merging.
 std::int64_t batch_invariant_parts(const Problem& problem) {
   const std::int64_t count = problem.layout.count();
-  const std::int64_t wanted = problem.reduces_last_axis ? count * problem.element_bytes() >> 18 : count >> 11;
+  const std::int64_t wanted = problem.reduces_last_axis
+                                  ? count * problem.element_bytes() / bytes_in_a_row_part
+                                  : count / elements_in_a_column_part;
   return static_cast<std::int64_t>(std::bit_floor<std::uint64_t>(std::clamp<std::int64_t>(wanted, 1, 512)));
 }
 
@@ -67,9 +75,9 @@ Plan batch_invariant_plan(const Problem& problem, const Target& target) {
     }
     const std::int64_t lines = count / plan.line;
     if (gpu) plan.team = fitted(ceil_div(lines, most_loads), 32);
-    if (gpu && plan.line > 1 && lines >= 1024) plan.team = 256;
+    if (gpu && plan.line > 1 && lines >= lines_for_a_whole_cube) plan.team = 256;
     plan.loads = fitted(ceil_div(lines, plan.team), most_loads);
-    if (!gpu && plan.line > 1 && lines <= 32) plan.run = 4;
+    if (!gpu && plan.line > 1 && lines <= most_lines_in_cpu_runs) plan.run = 4;
   }
   plan.cube = gpu ? 256 : 1;
   if (const std::int64_t parts = batch_invariant_parts(problem); parts > 1) {

@@ -57,7 +57,7 @@ void Shortlist::each_loading(DensePlan plan, const std::set<int>& lines,
                              const std::function<void(const Loading&)>& visit) const {
   if (order_ && plan.team != order_->team) return;
   plan.is_general = is_general_;
-  for (const int line : order_&& is_parallel(plan.lines) ? std::set{order_->line} : lines) {
+  for (const int line : order_.has_value() && is_parallel(plan.lines) ? std::set{order_->line} : lines) {
     plan.line = line;
     const Partition single(context_.problem, context_.device.target, plan);
     if (single.objection != nullptr) continue;

@@ -127,6 +127,10 @@ Plan batch_invariant_plan(const Problem& problem, const Target& target) {
       usual_plan(problem, target, problem.reduces_last_axis ? Lines::Parallel : Lines::Perpendicular);
   if (plan.lines == Lines::Parallel && !is_heavy(problem))
     std::tie(plan.line, plan.loads) = std::pair(target.line_bytes / problem.element_bytes(), 4);
+  // Each lane has a `combine` of its own, and perpendicular lines have no part in the order.
+  while (target.is_gpu() && plan.lines == Lines::Perpendicular && plan.line > 1 &&
+         plan.line * problem.signature->effort().combine > longest_quick_combine)
+    plan.line /= 2;
   return plan;
 }
 

@@ -56,6 +56,10 @@ class Dialect {
   /// Loads from global memory. On a GPU `type` is at most one hardware access.
   virtual llvm::Value* load_global(Builder& builder, llvm::Type* type, llvm::Value* address, Access access,
                                    bool read_only);
+  /// Stores to global memory with Reuse::Streaming. False if the target has no such store of that size.
+  virtual bool store_streaming(Builder& /*builder*/, llvm::Value* /*value*/, llvm::Value* /*address*/) {
+    return false;
+  }
   /// Whether one instruction loads or stores some lanes of this size, and leaves the others untouched.
   virtual bool masks_lanes_of(int /*bytes*/) const { return false; }
   virtual void prefetch(Builder& /*builder*/, llvm::Value* /*address*/) {}

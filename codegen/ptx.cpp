@@ -59,13 +59,27 @@ class Ptx final : public Dialect {
     return x->getType()->getScalarType()->isFloatTy() ? divide_in_ptx(b, x, y) : b.CreateFDiv(x, y);
   }
 
-  /// As words, which the code generator keeps whole. PTX's cache hints gained nothing when measured, so Reuse
-  /// is ignored.
+  /// As words, which the code generator keeps whole. PTX's hints on loads gained nothing when measured, so
+  /// Reuse is ignored.
   llvm::Value* load_global(Builder& b, llvm::Type* type, llvm::Value* address, Access access,
                            bool read_only) override {
     const auto words = static_cast<int>(type->getPrimitiveSizeInBits().getFixedValue() / 32);
     llvm::Type* loaded = words > 0 ? line_of(b.getInt32Ty(), words) : type;
     return b.CreateBitCast(Dialect::load_global(b, loaded, address, access, read_only), type);
+  }
+
+  /// L2 drops these bytes first, and so keeps more of what will be read again.
+  bool store_streaming(Builder& b, llvm::Value* value, llvm::Value* address) override {
+    if (value->getType()->getPrimitiveSizeInBits() != 128) return false;
+    llvm::Type* word = b.getInt32Ty();
+    llvm::Value* words = b.CreateBitCast(value, line_of(word, 4));
+    std::vector<llvm::Value*> arguments{b.CreatePtrToInt(address, b.getInt64Ty())};
+    for (int i = 0; i < 4; ++i) arguments.push_back(b.CreateExtractElement(words, i));
+    auto* type = llvm::FunctionType::get(b.getVoidTy(), {b.getInt64Ty(), word, word, word, word}, false);
+    b.CreateCall(llvm::InlineAsm::get(type, "st.global.cs.v4.b32 [$0], {$1, $2, $3, $4};",
+                                      "l,r,r,r,r,~{memory}", true),
+                 arguments);
+    return true;
   }
 
   void prefetch(Builder& b, llvm::Value* address) override {

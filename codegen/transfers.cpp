@@ -159,8 +159,11 @@ class Transfer {
 
   llvm::Value* store_whole(llvm::Value* value) {
     each_access([&](int first, int lanes, std::uint32_t alignment) {
-      b_.CreateAlignedStore(slice(b_, value, first, lanes), address_of(b_.getInt32(first)),
-                            llvm::Align(alignment));
+      llvm::Value* part = slice(b_, value, first, lanes);
+      llvm::Value* address = address_of(b_.getInt32(first));
+      const bool streams = place_.memory == Op::Buffer && place_.access.reuse == Reuse::Streaming;
+      if (!streams || !dialect_.store_streaming(b_, part, address))
+        b_.CreateAlignedStore(part, address, llvm::Align(alignment));
     });
     return nullptr;
   }

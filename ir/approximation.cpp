@@ -18,7 +18,8 @@ Value widened(std::string_view name, const Value& x, Where where) {
 
 Value on_float(std::string_view name, const Operand& x, Value (*function)(const Value&)) {
   const auto [a] = unify(1, x);
-  return cast(a.type(), function(widened(name, a, x.where)), x.where);
+  const Value result = cast(a.type(), function(widened(name, a, x.where)), x.where);
+  return Tracer::current(x.where).note_call(name, {&a, 1}, result);
 }
 
 Value on_floats(std::string_view name, const Operand& x, const Operand& y,
@@ -27,7 +28,8 @@ Value on_floats(std::string_view name, const Operand& x, const Operand& y,
   if (a.type() != b.type())
     mistake(x.where, fmt::format("{} mixes {} and {}: cast one of them", name, a.type(), b.type()));
   const Value first = widened(name, a, x.where);
-  return cast(a.type(), function(first, widened(name, b, y.where)), x.where);
+  const Value result = cast(a.type(), function(first, widened(name, b, y.where)), x.where);
+  return Tracer::current(x.where).note_call(name, std::array{a, b}, result);
 }
 
 Value polynomial(const Value& x, std::span<const double> terms) {

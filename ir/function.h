@@ -23,6 +23,7 @@ class Function {
   /// Whether any result or effect depends on that parameter.
   bool uses(std::size_t parameter) const { return is_live_[parameter]; }
   const std::vector<Node>& nodes() const { return nodes_; }
+  const std::vector<NodeId>& results() const { return results_; }
 
   /// Inlines it in the kernel being traced. With lines among the arguments it works lane by lane: each lane
   /// takes its own branches and leaves loops in its own time. A result that depends on no line is a scalar.

@@ -75,14 +75,24 @@ Value Tracer::add(Where where, Op op, Type type, std::span<const Value> operands
     }
     mistake(where, error.what());
   }
-  Value value;
-  value.type_ = type;
-  value.node_ = static_cast<NodeId>(kernel_.nodes.size());
-  value.trace_ = id_;
-  value.region_ = verifier_.region();
   kernel_.nodes.push_back(std::move(node));
   origins_.push_back(where);
-  return value;
+  return value(static_cast<NodeId>(kernel_.nodes.size() - 1));
+}
+
+Value Tracer::value(NodeId node) const {
+  Value handle;
+  handle.type_ = kernel_.nodes[node].type;
+  handle.node_ = node;
+  handle.trace_ = id_;
+  handle.region_ = verifier_.region();
+  return handle;
+}
+
+Value Tracer::note_call(std::string_view name, std::span<const Value> arguments, const Value& result) {
+  Call& call = calls_[result.node_] = {name, {}};
+  for (const Value& argument : arguments) call.arguments.push_back(argument.node_);
+  return result;
 }
 
 Value Tracer::add_parameter(Where where, Op op, Type type, std::string name) {

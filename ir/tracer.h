@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <array>
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -35,6 +36,17 @@ class Tracer {
   /// The node of a value that outlasts all that has been traced, as a function's result must.
   NodeId result(const Value& value) const;
 
+  /// The handle of a node that is visible here.
+  Value value(NodeId node) const;
+
+  /// A function of math.h that a node is the result of. Its derivative is not that of its series.
+  struct Call {
+    std::string_view name;
+    std::vector<NodeId> arguments;
+  };
+  Value note_call(std::string_view name, std::span<const Value> arguments, const Value& result);
+  const std::map<NodeId, Call>& calls() const { return calls_; }
+
   int cube_dim() const { return kernel_.cube_dim; }
   /// The verified kernel, in canonical order.
   Kernel finish(Where where) const;
@@ -45,6 +57,7 @@ class Tracer {
   Kernel kernel_;
   Verifier verifier_;
   std::vector<Where> origins_;  // by node
+  std::map<NodeId, Call> calls_;
   std::uint32_t id_;
   Tracer* outer_;
 };

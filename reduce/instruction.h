@@ -93,6 +93,14 @@ struct Tile : TileShape {
   Value count(Type type) const;
 };
 
+/// What the derivative of a fold is worked out from, for one element.
+struct Backward {
+  Values elements;  ///< One of each input.
+  Value index, count;
+  Values results;
+  Values gradients;  ///< One for each result.
+};
+
 // States and values are handles, and taking them by value keeps an instruction's signatures short.
 class Instruction {
  public:
@@ -137,6 +145,10 @@ class Instruction {
   virtual State begin(const TileShape& shape) const;
   virtual State step(State s, const Tile& tile) const;
   virtual State end(State s, const TileShape& /*shape*/) const { return s; }
+
+  /// For `derivative`: the gradient of each element. It may call `fold`. An instruction whose `combine` only
+  /// adds needs none.
+  virtual Values gradient(const Backward& /*fold*/) const { return {}; }
 };
 
 /// A state with each scalar repeated in `lanes` lanes.

@@ -31,6 +31,8 @@ class Operation {
   /// The types of the run-time scalars that each call gives it, in the order in which data flows.
   const std::vector<Type>& scalars() const;
   bool gives_states() const;
+  /// Whether `fuse` made it.
+  bool is_fused() const;
 
   // Internal.
   struct Shared;

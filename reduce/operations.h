@@ -51,15 +51,44 @@ Operation topk(std::int64_t k, Direction direction = Direction::Largest);
 Operation argtopk(std::int64_t k, Direction direction = Direction::Largest);
 Operation topk_with_indices(std::int64_t k, Direction direction = Direction::Largest);
 
+// Fused functions. They run over the last axis unless another is named.
+
+const Operation& softmax();
+const Operation& log_softmax();
+
+/// The inputs that follow x, in this order. A weight or a bias has the extents of the reduced axes, or else
+/// as many axes as x. A residual is added to x first, and that sum is a second output.
+struct NormInputs {
+  bool weight = false, bias = false, residual = false;
+};
+/// Each takes the scalar eps, by default 1e-6 for RMS norm and else 1e-5.
+Operation rms_norm(NormInputs inputs = {});
+Operation layer_norm(NormInputs inputs = {});
+/// The channels are on axis 1, and a weight or a bias has an element for each.
+Operation group_norm(std::int64_t groups, NormInputs inputs = {});
+
+enum class LossReduction : std::uint8_t { None, Sum, Mean };
+/// Takes logits with the classes on axis 1, integer targets without that axis, and perhaps a weight for each
+/// class. Its scalars are ignore_index and label_smoothing, by default -100 and 0.
+Operation cross_entropy(bool weight = false, LossReduction reduction = LossReduction::None);
+
+/// Gives values, which are f8e4m3 unless f8e5m2 or i8 is asked for, and an f32 scale for each row. With
+/// Segments of a size, each block has its own scale.
+const Operation& quantize();
+
 }  // namespace ops
 
 /// What picks one operation among those of a name.
 struct OperationParameters {
-  std::optional<std::int64_t> k = {};     ///< topk and argtopk need it.
-  bool smallest = false;                  ///< For topk and argtopk.
-  bool with_indices = false;              ///< Adds a second result to max, min and topk.
-  std::optional<double> correction = {};  ///< For var and std.
-  bool reproducible = false;              ///< For sum and mean.
+  std::optional<std::int64_t> k = {};       ///< topk and argtopk need it.
+  bool smallest = false;                    ///< For topk and argtopk.
+  bool with_indices = false;                ///< Adds a second result to max, min and topk.
+  std::optional<double> correction = {};    ///< For var and std.
+  bool reproducible = false;                ///< For sum and mean.
+  ops::NormInputs inputs = {};              ///< For the norms, and the weight for cross_entropy too.
+  std::optional<std::int64_t> groups = {};  ///< group_norm needs it.
+  ops::LossReduction reduction = ops::LossReduction::None;  ///< For cross_entropy.
+  bool backward = false;                                    ///< Gives the derivative of a fused function.
 };
 
 // Names are found in any letter case. Threads may call all of these at once.

@@ -5,6 +5,7 @@
 #pragma once
 
 #include <cubefold/autotune/tuner.h>
+#include <cubefold/reduce/fuse.h>
 #include <cubefold/reduce/operations.h>
 #include <cubefold/reduce/segments.h>
 #include <cubefold/reduce/tensor.h>
@@ -18,11 +19,8 @@
 
 namespace cubefold {
 
-/// Negative axes count from the end.
-using Axes = std::vector<int>;
-
 struct Options {
-  /// Without it, every axis (the last, for top-k). An empty list reduces none.
+  /// Without it, every axis (the last, for top-k and most fused functions). An empty list reduces none.
   std::optional<Axes> axes = {};
   std::optional<Type> accumulation_type = {};
   /// The type of the results that are values, and of those that are indices, where no output spec gives them.
@@ -62,7 +60,8 @@ struct Request {
   std::vector<TensorSpec> inputs;
   Options options = {};
   /// One for each result, with the reduced axes kept (extent 1, or k) or dropped. Leave it empty for
-  /// contiguous outputs that keep them.
+  /// contiguous outputs that keep them. A fused function's full-size outputs then lie in the order of its
+  /// input.
   std::vector<TensorSpec> outputs = {};
 };
 

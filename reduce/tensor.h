@@ -11,6 +11,8 @@
 namespace cubefold {
 
 using Extents = std::vector<std::int64_t>;
+/// Negative axes count from the end.
+using Axes = std::vector<int>;
 
 inline constexpr std::size_t max_rank = 64;
 /// The most elements in a tensor, and the most between its first and last.

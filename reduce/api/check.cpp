@@ -82,6 +82,7 @@ Counterexample try_routines(const Operation& operation, const Signature& signatu
 CheckReport check(const Operation& operation, const std::vector<Type>& inputs, const CheckOptions& options) {
   std::shared_ptr<const Signature> signature;
   naming_errors(operation.name(), [&] {
+    if (operation.is_fused()) invalid("check takes the operations that a fused function folds by");
     if (operation.gives_states() || graph_of(operation).takes_states())
       invalid("check takes the operation that states come from");
     if (inputs.size() != operation.inputs())

@@ -24,7 +24,7 @@ std::string describe(const Problem& problem, const Schedule& chosen, const std::
       fmt::format("kept       {}\nreduced    {}\n", describe(problem.layout.kept, problem.layout.lead),
                   describe(problem.layout.reduced, problem.layout.lead));
   const char* label = "operation";
-  for (const std::string& line : problem.signature->graph().listing())
+  for (const std::string& line : problem.signature->listing())
     text += fmt::format("{:10} {}\n", std::exchange(label, ""), line);
   if (problem.layout.repeats > 1 || problem.layout.copies.extent > 1) {
     text += fmt::format("broadcast  each element counts {} times, and each result is written {} times\n",

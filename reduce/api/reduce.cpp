@@ -57,6 +57,7 @@ class Reduction::Prepared {
       operands[i] = argument(i, data(i));
       misalignments[i] = static_cast<int>(reinterpret_cast<std::uintptr_t>(data(i)) & alignment_mask_);
       for (std::size_t earlier = 0; i >= inputs.size() && earlier < i; ++earlier) {
+        if (data(i) == data(earlier) && (problem_.operands[earlier].overwritten_by >> i & 1) != 0) continue;
         if (meet(operands[i], operands[earlier]) &&
             overlap({data(i), problem_.operands[i].spec}, {data(earlier), problem_.operands[earlier].spec})) {
           invalid("{} overlaps {}: give it memory of its own", tensor_label(i), tensor_label(earlier));

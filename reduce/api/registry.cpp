@@ -1,5 +1,6 @@
 // Finds operations by name.
 #include <cubefold/ir/fail.h>
+#include <cubefold/reduce/fuse.h>
 #include <cubefold/reduce/operations.h>
 #include <cubefold/runtime/mutex.h>
 
@@ -9,7 +10,18 @@
 namespace cubefold {
 namespace {
 
-enum class Parameter : std::uint8_t { K, Smallest, Indices, Correction, Reproducible };
+enum class Parameter : std::uint8_t {
+  K,
+  Smallest,
+  Indices,
+  Correction,
+  Reproducible,
+  Weight,
+  Bias,
+  Residual,
+  Groups,
+  Reduction
+};
 
 struct Entry {
   std::string name;
@@ -56,6 +68,17 @@ const std::vector<Entry>& built_in() {
       plain(ops::nanmean()),
       plain(ops::nanmax()),
       plain(ops::nanmin()),
+      plain(ops::softmax()),
+      plain(ops::log_softmax()),
+      {"rms_norm", [](P p) { return ops::rms_norm(p.inputs); }, {Weight, Bias, Residual}},
+      {"layer_norm", [](P p) { return ops::layer_norm(p.inputs); }, {Weight, Bias, Residual}},
+      {"group_norm",
+       [](P p) { return ops::group_norm(p.groups.value(), p.inputs); },
+       {Weight, Bias, Residual, Groups}},
+      {"cross_entropy",
+       [](P p) { return ops::cross_entropy(p.inputs.weight, p.reduction); },
+       {Weight, Reduction}},
+      plain(ops::quantize()),
   };
   return all;
 }
@@ -97,6 +120,12 @@ void check_parameters(const Entry& entry, const OperationParameters& given) {
   check(given.with_indices, Parameter::Indices, "indices beside its result");
   check(given.correction.has_value(), Parameter::Correction, "correction");
   check(given.reproducible, Parameter::Reproducible, "'reproducible'");
+  if (entry.has(Parameter::Groups) && !given.groups) invalid("{} needs the number of groups", entry.name);
+  check(given.groups.has_value(), Parameter::Groups, "groups");
+  check(given.inputs.weight, Parameter::Weight, "weight");
+  check(given.inputs.bias, Parameter::Bias, "bias");
+  check(given.inputs.residual, Parameter::Residual, "residual");
+  check(given.reduction != ops::LossReduction::None, Parameter::Reduction, "reduction");
 }
 
 }  // namespace
@@ -105,7 +134,8 @@ Operation find_operation(std::string_view name, const OperationParameters& param
   const std::optional<Entry> entry = find_entry(name);
   if (!entry) invalid("unknown operation '{}': use one of {}", name, fmt::join(operation_names(), " "));
   check_parameters(*entry, parameters);
-  return entry->make(parameters);
+  const Operation operation = entry->make(parameters);
+  return parameters.backward ? derivative(operation) : operation;
 }
 
 bool has_operation(std::string_view name) { return find_entry(name).has_value(); }

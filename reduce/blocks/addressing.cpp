@@ -81,8 +81,9 @@ Value read_patch(const Arguments& args, const Buffer& memory, const Value& offse
 }
 
 void write_patch(const Arguments& args, const Buffer& memory, const Value& offset, const Patch& patch,
-                 const Value& line, const Value& items_inside) {
-  if (patch.items > 1 && is_dense(patch)) return memory.store(offset, line, {patch.alignment, items_inside});
+                 const Value& line, const Value& items_inside, Reuse reuse) {
+  if (patch.items > 1 && is_dense(patch))
+    return memory.store(offset, line, {patch.alignment, items_inside, reuse});
   each_lane_inside(args, offset, patch, line, items_inside,
                    [&](const Value& at, const Value& value) { memory.store(at, value); });
 }

@@ -41,7 +41,7 @@ Value read_patch(const Arguments& args, const Buffer& memory, const Value& offse
                  const Value& items_inside = {}, Reuse reuse = Reuse::Normal);
 /// For a patch of width 1.
 void write_patch(const Arguments& args, const Buffer& memory, const Value& offset, const Patch& patch,
-                 const Value& line, const Value& items_inside = {});
+                 const Value& line, const Value& items_inside = {}, Reuse reuse = Reuse::Normal);
 /// `words` is the same memory as unsigned integers.
 void add_patch_atomically(const Arguments& args, const Buffer& memory, const Buffer& words,
                           const Value& offset, const Patch& patch, const Value& line,

@@ -10,7 +10,7 @@ struct Io {
   /// The first field of each routine's blueprint.
   struct Blueprint {
     Blueprint(ParameterList& list, const ReadPolicy& policy, PrefetchDistance ahead)
-        : rows(list, policy), reader(list, policy, rows, ahead), writer(list, policy, rows) {}
+        : rows(list, policy), reader(list, policy, rows, ahead), writer(list, policy, rows, reader.reduced) {}
 
     Rows rows;
     TileReader::Blueprint reader;

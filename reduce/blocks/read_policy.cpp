@@ -84,7 +84,8 @@ bool ReadPolicy::shares_head(std::size_t operand) const {
   const auto in_step = [&](const Dim& dim) {
     return (dim.strides[operand] - dim.strides[layout.lead]) % tiling.line == 0;
   };
-  return problem_.operands[operand].is_reduced() &&
+  const TensorOperand& tensor = problem_.operands[operand];
+  return (tensor.is_reduced() || tensor.role == Role::ElementsOut) &&
          (start(operand) - start(layout.lead)) % tiling.line == 0 &&
          std::ranges::all_of(layout.kept, in_step);
 }

@@ -65,7 +65,10 @@ TileReader::Blueprint::Blueprint(ParameterList& list, const ReadPolicy& policy, 
          static_cast<int>(tensor.entries),
          list.special(operand_name(problem, i) + "_word_stride", tensor.entry_stride),
          declare_cover(list, policy, i),
-         (ahead.lines != 0 || ahead.elements != 0) && policy.is_dense(i)});
+         (ahead.lines != 0 || ahead.elements != 0) && policy.is_dense(i),
+         policy.tiling.reach == Reach::Rewrite &&
+             std::ranges::any_of(problem.layout.kept,
+                                 [&](const Dim& dim) { return dim.extent > 1 && dim.strides[i] == 0; })});
   }
   if (!ordered) index_stride = is_parallel(lines) ? item_strides.back() : lane_stride(problem.layout.index());
 }
@@ -82,6 +85,19 @@ TileReader TileReader::by_elements() const {
   for (Input& input : reader.b_.inputs) {
     if (b_.line > 1) input.patch = {1, input.patch.width, input.patch.item_stride, input.patch.lane_stride};
   }
+  return reader;
+}
+
+TileReader TileReader::for_pass(const Signature& pass, const Values& scalars) const {
+  TileReader reader(pass, b_, args);
+  reader.scalars_ = Values(scalars);
+  reader.held_ = held_;
+  return reader;
+}
+
+TileReader TileReader::holding(const Row& row, const TileLines& lines) const {
+  TileReader reader = *this;
+  reader.held_ = read(locate_loads(row, lines));
   return reader;
 }
 
@@ -141,6 +157,10 @@ void TileReader::prefetch_after(const Values& offsets) const {
 std::vector<Values> TileReader::read(const std::vector<Load>& loads, std::optional<int> items) const {
   std::vector<Values> patches(loads.size());
   for (const Input& input : b_.inputs) {
+    if (!held_.empty() && !input.is_shared && !items) {
+      for (std::size_t i = 0; i < loads.size(); ++i) patches[i].push_back(held_[i][patches[i].size()]);
+      continue;
+    }
     const Buffer& memory = args.memory(input.memory);
     const Patch patch =
         items ? Patch{*items, b_.width, input.patch.item_stride, input.patch.lane_stride} : input.patch;
@@ -191,7 +211,7 @@ LoadedTile TileReader::load(const Row& row, const TileLines& lines) const {
         return parallel ? slice(patch, item * b_.width, lanes()) : slice(patch, item, b_.line, b_.width);
       });
       const bool may_stick_out = parallel && b_.end == LineEnd::Masked && item + b_.piece > 1;
-      loaded.tile.lines.push_back(joined(elements, args.scalars(b_.scalars)));
+      loaded.tile.lines.push_back(joined(elements, scalars_));
       loaded.tile.indices.push_back(indices(loads[i].first_index, item, b_.piece));
       loaded.tile.valid.push_back(may_stick_out ? lines.valid[i] && lanes_inside(loads[i].items_inside, item)
                                                 : lines.valid[i]);
@@ -200,14 +220,36 @@ LoadedTile TileReader::load(const Row& row, const TileLines& lines) const {
   return loaded;
 }
 
+std::vector<LoadedLine> TileReader::load_lines(const Row& row, const TileLines& lines) const {
+  const std::vector<Load> loads = locate_loads(row, lines);
+  std::vector<LoadedLine> loaded;
+  for (const Values& patches : read(loads)) {
+    const Load& load = loads[loaded.size()];
+    loaded.push_back({joined(patches, scalars_), indices(load.first_index, 0, b_.line), load.offsets,
+                      load.items_inside, lines.valid[loaded.size()], b_.line, true});
+  }
+  return loaded;
+}
+
+LoadedLine TileReader::load_piece(const Row& row, const Value& count) const {
+  const Values elements = joined(read({{row.offsets, count, {}}}, b_.piece)[0], scalars_);
+  return {elements,
+          indices(row.offsets.back(), 0, b_.piece),
+          row.offsets,
+          count,
+          constant(boolean, true),
+          b_.piece,
+          false};
+}
+
 State TileReader::lift_piece(const Row& row, const Value& count) const {
-  const Values elements = joined(read({{row.offsets, count, {}}}, b_.piece)[0], args.scalars(b_.scalars));
-  const State lifted = signature.lift(elements, indices(row.offsets.back(), 0, b_.piece));
+  const LoadedLine piece = load_piece(row, count);
+  const State lifted = signature.lift(piece.elements, piece.indices);
   return select(lanes_inside(count, 0), lifted, signature.identity(lanes()));
 }
 
 Value TileReader::read_line(const Row& row) const {
-  const Values elements = joined(read({{row.offsets, {}, {}}})[0], args.scalars(b_.scalars));
+  const Values elements = joined(read({{row.offsets, {}, {}}})[0], scalars_);
   return signature.read(elements, indices(row.offsets.back(), 0, b_.line));
 }
 

@@ -21,6 +21,17 @@ struct LoadedTile {
   int results;
 };
 
+/// One line, for a routine that writes something in its place.
+struct LoadedLine {
+  Values elements;  ///< Of each input, and then the scalars.
+  Value indices;
+  Values offsets;      ///< In each operand.
+  Value items_inside;  ///< Empty if all are.
+  Value is_valid;
+  int items;
+  bool is_aligned;  ///< It is not one of the pieces at a row's ends.
+};
+
 class TileReader {
  public:
   struct Input {
@@ -31,6 +42,7 @@ class TileReader {
     Number word_stride;
     Cover cover;
     bool is_prefetched;
+    bool is_shared;  ///< Among rows, as a weight is.
 
     friend auto operator<=>(const Input&, const Input&) = default;
   };
@@ -62,13 +74,19 @@ class TileReader {
   };
 
   TileReader(const Signature& signature, Blueprint blueprint, const Arguments& args)
-      : signature(signature), args(args), b_(std::move(blueprint)) {}
+      : signature(signature), args(args), b_(std::move(blueprint)), scalars_(args.scalars(b_.scalars)) {}
 
   const Blueprint& blueprint() const { return b_; }
   /// The same for stretches that are whole aligned lines.
   TileReader without_ends() const;
   /// The same with lines of one element, or of one short row.
   TileReader by_elements() const;
+
+  /// The same for a pass of a fused function, which has scalars of its own.
+  TileReader for_pass(const Signature& pass, const Values& scalars) const;
+  /// Loads a tile now, and gives a reader for that tile alone. Inputs that rows share stay in the caches, and
+  /// are loaded where they are used.
+  TileReader holding(const Row& row, const TileLines& lines) const;
 
   /// The reduced elements in one load.
   int along() const { return is_parallel(b_.lines) ? b_.line : b_.width; }
@@ -85,7 +103,11 @@ class TileReader {
 
   /// Starts the loads of some lines of the row, of which the first exists.
   LoadedTile load(const Row& row, const TileLines& lines) const;
-  /// The state of the row's first piece, of which `count` elements exist. They may have any alignment.
+  /// The same as they lie in memory.
+  std::vector<LoadedLine> load_lines(const Row& row, const TileLines& lines) const;
+  /// The row's first piece, of which `count` elements exist. They may have any alignment.
+  LoadedLine load_piece(const Row& row, const Value& count) const;
+  /// Its state.
   State lift_piece(const Row& row, const Value& count) const;
   /// The elements of the row's first line, as a fused read gives them. The line is parallel, and whole.
   Value read_line(const Row& row) const;
@@ -109,6 +131,8 @@ class TileReader {
   Value indices(const Value& first, int item, int items) const;
 
   Blueprint b_;
+  Values scalars_;
+  std::vector<Values> held_;  // as `read` gives them
 };
 
 }  // namespace cubefold

@@ -20,7 +20,7 @@ class RowFold {
                                                 : args_[b_.reduced_lines]) {}
 
   State run() const {
-    const Row body = has_head() ? reader_.advanced(row_, head_) : row_;
+    const Row body = after_head();
     const TileForm form = reader_.form(share_.loads, share_.team);
     const auto step = [&](const State& state, const TileLines& lines) {
       return signature_.step(state, form, reader_.load(body, reordered(lines)).tile, b_.uses_hook);
@@ -29,11 +29,23 @@ class RowFold {
                        {[&] { return signature_.begin(form, b_.uses_hook); }, step,
                         [&](const State& s) { return signature_.end(s, form, b_.uses_hook); }, form.lanes});
     if (b_.end == LineEnd::Exact || b_.end == LineEnd::Masked) return state;
-    return b_.end == LineEnd::RunTails ? with_tails_of_runs(state) : with_ends_of_row(state);
+    return b_.end == LineEnd::RunTails ? with_tails_of_runs(state)
+                                       : add_ends(state, whole_run(), first_end(), share_.team);
+  }
+
+  TileReader hold() const { return reader_.holding(after_head(), only_tile(route())); }
+
+  void each_line(const std::function<void(const std::vector<LoadedLine>&)>& visit) const {
+    const Row body = after_head();
+    each_tile(route(), [&](const TileLines& lines) { visit(reader_.load_lines(body, lines)); });
+    if (b_.end != LineEnd::Tail && b_.end != LineEnd::HeadAndTail) return;
+    each_end(whole_run(), first_end(), share_.team,
+             [&](const Row& piece, const Value& inside) { visit({reader_.load_piece(piece, inside)}); });
   }
 
  private:
   bool has_head() const { return b_.end == LineEnd::HeadAndTail; }
+  Row after_head() const { return has_head() ? reader_.advanced(row_, head_) : row_; }
   /// The unit's place among all that share the row.
   Value sharer() const { return share_.part ? share_.part->number * share_.team + member_ : member_; }
 
@@ -62,12 +74,13 @@ class RowFold {
     Value head, tail, end;
   };
 
-  /// The members of the first part share them.
-  State with_ends_of_row(const State& state) const {
+  Run whole_run() const { return {row_, head_, head_ + lines_ * b_.line, count_}; }
+
+  /// The members of the first part share the pieces at a row's ends.
+  Value first_end() const {
     const int past_all_pieces = 2 * b_.line;
     const Value first = sharer();
-    return add_ends(state, {row_, head_, head_ + lines_ * b_.line, count_},
-                    select(first < share_.team, first, past_all_pieces), share_.team);
+    return select(first < share_.team, first, past_all_pieces);
   }
 
   /// Each unit has some runs of its own.
@@ -85,16 +98,22 @@ class RowFold {
     return signature_.combine(state, tails);
   }
 
-  /// Adds every `step`-th piece of the elements before and after a run's whole lines.
-  State add_ends(const State& state, const Run& run, const Value& first, int step) const {
+  /// Visits every `step`-th piece of the elements before and after a run's whole lines.
+  void each_end(const Run& run, const Value& first, int step,
+                const std::function<void(const Row&, const Value& inside)>& visit) const {
     const Value head_pieces = (run.head + (b_.piece - 1)) / b_.piece;
     const Value pieces = head_pieces + (run.end - run.tail + (b_.piece - 1)) / b_.piece;
-    const StateVariable total(state);
     for_range(first, pieces, step, [&](const Value& piece) {
       const Value in_head = piece < head_pieces;
       const Value start = select(in_head, piece * b_.piece, run.tail + (piece - head_pieces) * b_.piece);
-      const Value inside = min(select(in_head, run.head, run.end) - start, b_.piece);
-      const State lifted = reader_.lift_piece(reader_.advanced(run.row, start), inside);
+      visit(reader_.advanced(run.row, start), min(select(in_head, run.head, run.end) - start, b_.piece));
+    });
+  }
+
+  State add_ends(const State& state, const Run& run, const Value& first, int step) const {
+    const StateVariable total(state);
+    each_end(run, first, step, [&](const Row& piece, const Value& inside) {
+      const State lifted = reader_.lift_piece(piece, inside);
       total.set(signature_.combine(total.get(), lifted));
     });
     return total.get();
@@ -115,6 +134,15 @@ class RowFold {
 
 State fold_row_by_lanes(const TileReader& reader, const Row& row, const Share& share) {
   return RowFold(reader, row, share).run();
+}
+
+TileReader hold_row(const TileReader& reader, const Row& row, const Share& share) {
+  return RowFold(reader, row, share).hold();
+}
+
+void each_line(const TileReader& reader, const Row& row, const Share& share,
+               const std::function<void(const std::vector<LoadedLine>&)>& visit) {
+  RowFold(reader, row, share).each_line(visit);
 }
 
 State fold_row(const TileReader& reader, const Row& row, const Share& share) {

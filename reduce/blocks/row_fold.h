@@ -31,4 +31,10 @@ State fold_row(const TileReader& reader, const Row& row, const Share& share);
 /// The same before the lanes of a parallel line are combined.
 State fold_row_by_lanes(const TileReader& reader, const Row& row, const Share& share);
 
+/// Loads a share of depth 0, and gives a reader that goes over it as often as wanted with no more loads.
+TileReader hold_row(const TileReader& reader, const Row& row, const Share& share);
+/// Visits the share's lines a tile at a time, and then each piece at the row's ends. No run may have a tail.
+void each_line(const TileReader& reader, const Row& row, const Share& share,
+               const std::function<void(const std::vector<LoadedLine>&)>& visit);
+
 }  // namespace cubefold

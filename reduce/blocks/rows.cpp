@@ -10,7 +10,9 @@ Rows::Rows(ParameterList& list, const ReadPolicy& policy) {
   for (std::size_t i = 0; i < problem.operands.size(); ++i) {
     const TensorOperand& tensor = problem.operands[i];
     const std::string name = operand_name(problem, i);
-    memories.push_back(list.operand(name, tensor.is_output() ? Op::Buffer : Op::Input, tensor.spec.type, i));
+    memories.push_back(list.operand(name,
+                                    tensor.is_output() || tensor.overwritten_by != 0 ? Op::Buffer : Op::Input,
+                                    tensor.spec.type, i));
     origins.push_back(list.special(name + "_origin", layout.origins[i] - span_of(tensor.spec).begin));
   }
   origins.push_back(list.special("index_origin", problem.first_index + layout.origins[layout.index()]));

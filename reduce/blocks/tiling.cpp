@@ -28,9 +28,10 @@ LineEnd line_end(const Problem& problem, const Target& target, const TileSizes& 
   const bool divides = extent % sizes.line == 0;
   if (!is_parallel(sizes.lines)) return divides ? LineEnd::Exact : LineEnd::Masked;
   if (problem.layout.reduced.size() == 1)
-    return divides && sizes.reach == Reach::Row && !sizes.is_general ? LineEnd::Exact : LineEnd::Tail;
+    return divides && sizes.reach <= Reach::Rewrite && !sizes.is_general ? LineEnd::Exact : LineEnd::Tail;
   if (divides) return LineEnd::Exact;
-  return target.is_gpu() && extent >= long_run ? LineEnd::RunTails : LineEnd::Masked;
+  return target.is_gpu() && extent >= long_run && sizes.reach != Reach::Rewrite ? LineEnd::RunTails
+                                                                                : LineEnd::Masked;
 }
 
 /// A GPU keeps one register's worth of narrow elements side by side, so that packed instructions apply, and
@@ -39,6 +40,8 @@ LineEnd line_end(const Problem& problem, const Target& target, const TileSizes& 
 int piece_size(const Problem& problem, const Target& target, const Tiling& tiling) {
   if (!is_parallel(tiling.lines)) return 1;
   if (!target.is_gpu()) return tiling.line;
+  if (tiling.reach == Reach::Rewrite)
+    return 1;  // it works in f32, and short rows could not spare a `combine`
   if (problem.signature->has_large_state() || tiling.width > 4 || tiling.end == LineEnd::Masked) return 1;
   return std::clamp(4 / problem.element_bytes(), 1, tiling.line);
 }

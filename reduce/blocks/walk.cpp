@@ -21,7 +21,7 @@ TileLines tile_at(const Walk& route, const Value& first, bool is_whole) {
 
 State single_tile(const Signature& signature, const Walk& route, const TileFold& tile_fold) {
   const bool is_whole = route.tiles == Tiles::Whole;
-  const State hook = tile_fold.step(tile_fold.begin(), tile_at(route, route.first, is_whole));
+  const State hook = tile_fold.step(tile_fold.begin(), only_tile(route));
   const State state = splat(tile_fold.end(hook), tile_fold.lanes);
   return is_whole ? state : select(route.first < route.end, state, signature.identity(tile_fold.lanes));
 }
@@ -87,6 +87,18 @@ int walk_depth(std::int64_t tiles) {
   int depth = tiles == 0 ? 1 : 0;
   for (std::int64_t covered = 1; covered < tiles; covered *= block) ++depth;
   return depth;
+}
+
+TileLines only_tile(const Walk& route) { return tile_at(route, route.first, route.tiles == Tiles::Whole); }
+
+void each_tile(const Walk& route, const std::function<void(const TileLines&)>& visit) {
+  const bool are_whole = route.tiles == Tiles::Whole;
+  if (route.depth > 0)
+    return for_range(route.first, route.end, route.stride,
+                     [&](const Value& first) { visit(tile_at(route, first, are_whole)); });
+  TileLines lines = only_tile(route);
+  if (!are_whole) lines.valid[0] = route.first < route.end;
+  visit(lines);
 }
 
 State walk(const Signature& signature, const Walk& route, const TileFold& tile_fold) {

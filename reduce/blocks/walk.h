@@ -36,6 +36,11 @@ struct TileLines {
   int spacing = 1;  ///< As in Walk.
 };
 
+/// The one tile of a walk of depth 0.
+TileLines only_tile(const Walk& route);
+/// Visits the tiles, for work that keeps no state. Any line of a tile may be left out.
+void each_tile(const Walk& route, const std::function<void(const TileLines&)>& visit);
+
 /// What to do with the tiles: a tile hook, with the reading folded in.
 struct TileFold {
   std::function<State()> begin;

@@ -2,7 +2,8 @@
 
 namespace cubefold {
 
-TileWriter::Blueprint::Blueprint(ParameterList& list, const ReadPolicy& policy, const Rows& rows)
+TileWriter::Blueprint::Blueprint(ParameterList& list, const ReadPolicy& policy, const Rows& rows,
+                                 const Grid& reduced)
     : scalars(rows.scalars), lanes(policy.tiling.outputs_per_team), count(rows.count) {
   const Problem& problem = policy.context.problem;
   const Layout& layout = problem.layout;
@@ -15,7 +16,16 @@ TileWriter::Blueprint::Blueprint(ParameterList& list, const ReadPolicy& policy, 
 
   for (std::size_t i = 0; i < problem.operands.size(); ++i) {
     const TensorOperand& tensor = problem.operands[i];
-    if (!tensor.is_output() && tensor.role != Role::Extras) continue;
+    if (tensor.role == Role::ElementsOut) {
+      const Number& stride = (is_parallel(policy.tiling.lines) ? reduced : rows.kept).axes[0].strides[i];
+      full_size.push_back({i,
+                           rows.memories[i],
+                           {shape.line, 1, stride, {}, shape.line > 1 ? policy.alignment(i) : 0},
+                           {},
+                           {}});
+    }
+    if (tensor.role != Role::Results && tensor.role != Role::StatesOut && tensor.role != Role::Extras)
+      continue;
     const std::string name = operand_name(problem, i);
     Patch patch{lanes, 1, {}, {}, lanes > 1 ? policy.alignment(i) : 0};
     if (!is_parallel(policy.tiling.lines)) {
@@ -101,6 +111,34 @@ void TileWriter::finish(std::span<const Row> rows, const State& state, const Val
 void TileWriter::write_entry(const Row& row, const Value& entry, const Values& results) const {
   const Values outputs = signature_.write(results, read_extras({&row, 1}));
   for (std::size_t i = 0; i < outputs.size(); ++i) store(row, b_.outputs[i], entry, outputs[i]);
+}
+
+void TileWriter::write_results(const Row& row, const Values& results) const {
+  for (std::size_t i = 0; i < results.size(); ++i) {
+    const PerResult& output = b_.outputs[i];
+    store(row, output, constant(args_.address(), 0),
+          splat(cast(args_.memory(output.memory).type(), results[i]), b_.lanes));
+  }
+}
+
+void TileWriter::write_line(const LoadedLine& place, const Values& lines, Reuse reuse) const {
+  for (std::size_t i = 0; i < b_.full_size.size(); ++i) {
+    const PerResult& output = b_.full_size[i];
+    const Buffer& memory = args_.memory(output.memory);
+    const Patch patch = place.is_aligned ? output.patch : Patch{place.items, 1, output.patch.item_stride, {}};
+    write_patch(args_, memory, place.offsets[output.operand], patch,
+                splat(cast(memory.type(), lines[i]), place.items), place.items_inside, reuse);
+  }
+}
+
+void TileWriter::require(const Row& row, std::size_t error, const Value& condition,
+                         const Values& integers) const {
+  for (int i = 0; i < condition.lanes(); ++i) {
+    const auto own = [&](const Value& line) { return line.lanes() > 1 ? lane(line, i) : line; };
+    const Value fails = !own(condition);
+    if_(row.outputs_inside.empty() ? fails : fails && row.outputs_inside > i,
+        [&] { args_.report(b_.errors[error], each(integers, own)); });
+  }
 }
 
 void TileWriter::add(const Row& row, const State& state, const Buffer& words) const {

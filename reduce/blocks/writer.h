@@ -2,6 +2,7 @@
 // Internal.
 #pragma once
 
+#include <cubefold/reduce/blocks/reader.h>
 #include <cubefold/reduce/blocks/rows.h>
 
 namespace cubefold {
@@ -19,9 +20,10 @@ class TileWriter {
   };
 
   struct Blueprint {
-    Blueprint(ParameterList& list, const ReadPolicy& policy, const Rows& rows);
+    Blueprint(ParameterList& list, const ReadPolicy& policy, const Rows& rows, const Grid& reduced);
 
     std::vector<PerResult> extras, outputs;
+    std::vector<PerResult> full_size;  ///< Their patches lie as the lines that are read do.
     std::vector<Slot> scalars;
     int lanes;  ///< A row's results in each output.
     Number count, first_index;
@@ -42,8 +44,16 @@ class TileWriter {
   /// Adds a sum's state to the output atomically. `words` is that output as unsigned integers.
   void add(const Row& row, const State& state, const Buffer& words) const;
 
- private:
+  /// A lane for each result of each extra input, and then the scalars.
   Values read_extras(std::span<const Row> rows) const;
+
+  // For fused functions. Values are rounded to the outputs' types here, and a scalar stands for a line.
+  void write_results(const Row& row, const Values& results) const;
+  void write_line(const LoadedLine& place, const Values& lines, Reuse reuse) const;
+  /// Reports one of the signature's errors for a result of the row whose condition fails, with the integers.
+  void require(const Row& row, std::size_t error, const Value& condition, const Values& integers) const;
+
+ private:
   State repeated(const State& state) const;
   void each_copy(const PerResult& output, const Value& offset,
                  const std::function<void(const Value&)>& write) const;

@@ -56,6 +56,16 @@ bool Fold::rounds() const {
   });
 }
 
+bool Fold::only_adds() const {
+  const auto size = static_cast<NodeId>(state().size());
+  for (NodeId i = 0; i < size; ++i) {
+    const Node& node = combine_.nodes()[combine_.results()[i]];
+    if (node.op != Op::Add || !std::ranges::is_permutation(node.operands, std::array{i, size + i}))
+      return false;
+  }
+  return computes_floats();
+}
+
 State Fold::lift(const Values& elements, const Value& index) const {
   return lift_(joined(each(elements, [&](const Value& x) { return cast(types_.accumulation, x); }), {index}));
 }

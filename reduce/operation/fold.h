@@ -24,6 +24,8 @@ class Fold {
   bool computes_floats() const;
   /// Whether some of that arithmetic rounds.
   bool rounds() const;
+  /// Whether it adds the states value by value, and some are floats.
+  bool only_adds() const;
 
   State identity() const { return identity_({}); }
   /// The elements may be of any types.

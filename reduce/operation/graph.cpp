@@ -23,8 +23,31 @@ std::string text_of(const Graph::Sources& sources) {
 
 }  // namespace
 
+TensorSpec viewed_like(const FuseShape& shape, std::span<const TensorSpec> inputs, Axes axes,
+                       std::size_t input, const TensorSpec& tensor) {
+  if (tensor.shape != inputs[input].shape) {
+    invalid("a tensor of shape {} is given where one of shape {} is due, as input {} has",
+            shape_text(tensor.shape), shape_text(inputs[input].shape), input);
+  }
+  std::vector<TensorSpec> views(inputs.begin(), inputs.end());
+  views[input].strides = tensor.strides;
+  if (shape.arrange) shape.arrange(views, axes);
+  return {tensor.type, views[input].shape, views[input].strides};
+}
+
 Values for_working(const Values& values) {
   return each(values, [](const Value& x) { return cast(working_type(x.type()), x); });
+}
+
+Graph Graph::of(const std::shared_ptr<const Instruction>& instruction) {
+  if (instruction == nullptr) invalid("an operation needs an instruction, and was given null");
+  const Traits traits = instruction->traits();
+  if (traits.results.empty() || traits.inputs == 0)
+    invalid("{}: its traits list no result, or no input", instruction->name());
+  Graph graph{instruction->name(), traits, traits.inputs};
+  graph.outputs =
+      graph.add({instruction, {}, Graph::first(Kind::Element, traits.inputs)}, traits.results.size());
+  return graph;
 }
 
 Graph::Sources Graph::first(Kind kind, std::size_t count) {

@@ -1,6 +1,7 @@
 // What an Operation is, apart from any types: a small graph of functions and folds. Internal.
 #pragma once
 
+#include <cubefold/reduce/fuse.h>
 #include <cubefold/reduce/instruction.h>
 
 #include <memory>
@@ -9,6 +10,11 @@
 #include <vector>
 
 namespace cubefold {
+
+struct FusedFunction {
+  FuseShape shape;
+  FusedBody body;
+};
 
 struct Graph {
   /// Where a value comes from.
@@ -35,6 +41,8 @@ struct Graph {
     Sources arguments;
   };
 
+  /// One fold of the elements.
+  static Graph of(const std::shared_ptr<const Instruction>& instruction);
   /// The first `count` sources of a kind.
   static Sources first(Source::Kind kind, std::size_t count);
   /// Appends a step, and gives its results.
@@ -54,7 +62,7 @@ struct Graph {
   /// How many tensors are reduced, how many follow them, and how many are written.
   std::size_t reduced_inputs() const { return takes_states() ? 1 : elements; }
   std::size_t extra_inputs() const { return gives_states ? 0 : extras; }
-  std::size_t output_count() const { return gives_states ? 1 : outputs.size(); }
+  std::size_t output_count() const { return gives_states ? 1 : traits.results.size(); }
 
   std::string name;
   Traits traits;  ///< Of the operation as a whole.
@@ -67,7 +75,14 @@ struct Graph {
   /// that were made from elements of these types, or both.
   bool gives_states = false;
   std::vector<Type> states_of = {};
+
+  /// A fused function has this in place of steps, since only a trace shows its folds.
+  std::shared_ptr<const FusedFunction> fused = {};
 };
+
+/// The view that `arrange` would take of a tensor, which has the shape of that input, in its place.
+TensorSpec viewed_like(const FuseShape& shape, std::span<const TensorSpec> inputs, Axes axes,
+                       std::size_t input, const TensorSpec& tensor);
 
 /// The values in their working types.
 Values for_working(const Values& values);

@@ -9,20 +9,10 @@ namespace {
 
 using Kind = Graph::Source::Kind;
 
-Graph single_fold(const std::shared_ptr<const Instruction>& instruction) {
-  if (instruction == nullptr) invalid("an operation needs an instruction, and was given null");
-  const Traits traits = instruction->traits();
-  if (traits.results.empty() || traits.inputs == 0)
-    invalid("{}: its traits list no result, or no input", instruction->name());
-  Graph graph{instruction->name(), traits, traits.inputs};
-  graph.outputs =
-      graph.add({instruction, {}, Graph::first(Kind::Element, traits.inputs)}, traits.results.size());
-  return graph;
-}
-
 /// Operations are built in the order in which data flows: read, together, write, states.
 const Graph& extensible(const Operation& operation, std::string_view step, bool may_have_write = false) {
   const Graph& graph = graph_of(operation);
+  if (graph.fused) invalid("{}: {} is a fused function: write this in its body", step, graph.name);
   if (graph.gives_states || graph.takes_states())
     invalid("{}: {} works on states: apply {} to the operation that they come from", step, graph.name, step);
   if (graph.has_fused_write() && !may_have_write)
@@ -66,7 +56,7 @@ struct Operation::Shared {
 };
 
 Operation::Operation(std::unique_ptr<const Instruction> instruction)
-    : Operation(single_fold(std::move(instruction))) {}
+    : Operation(Graph::of(std::move(instruction))) {}
 
 Operation::Operation(Graph graph) : shared_(std::make_shared<Shared>()) { shared_->graph = std::move(graph); }
 
@@ -77,6 +67,8 @@ std::size_t Operation::reduced_inputs() const { return shared_->graph.reduced_in
 std::size_t Operation::outputs() const { return shared_->graph.output_count(); }
 const std::vector<Type>& Operation::scalars() const { return shared_->graph.scalars; }
 bool Operation::gives_states() const { return shared_->graph.gives_states; }
+
+bool Operation::is_fused() const { return shared_->graph.fused != nullptr; }
 
 const Graph& graph_of(const Operation& operation) { return operation.shared().graph; }
 
@@ -153,6 +145,20 @@ Operation fuse_write(const Operation& operation, WriteShape shape, WriteFunction
   graph.extras = shape.extras;
   graph.traits.results.assign(shape.outputs, Result::Value);
   graph.traits.is_sum = false;
+  return Operation(std::move(graph));
+}
+
+Operation fuse(std::string name, FuseShape shape, FusedBody body) {
+  if (!body || shape.inputs == 0 || shape.outputs.empty())
+    invalid("fuse: it needs a function of at least one input, which gives at least one output");
+  for (const FusedOutput& output : shape.outputs) {
+    if (output.like >= shape.inputs || (output.is_summed && !output.like))
+      invalid("fuse: an output of {} is to be like an input that it does not have", name);
+  }
+  Graph graph{std::move(name), {.results = std::vector(shape.outputs.size(), Result::Value)}, shape.inputs};
+  Graph::Sources unused;
+  for (const FusedScalar& scalar : shape.scalars) add_scalars(graph, {scalar.type}, unused);
+  graph.fused = std::make_shared<const FusedFunction>(FusedFunction{std::move(shape), std::move(body)});
   return Operation(std::move(graph));
 }
 

@@ -1,4 +1,5 @@
 // A signature's functions, as routines call them.
+#include <cubefold/reduce/operation/formula.h>
 #include <cubefold/reduce/operation/signature.h>
 
 #include <algorithm>
@@ -19,7 +20,12 @@ int Signature::state_bytes() const {
   return std::transform_reduce(state_.begin(), state_.end(), 0, std::plus(), std::mem_fn(&Type::bytes));
 }
 
+std::vector<std::string> Signature::listing() const {
+  return formula_ ? formula_->listing() : graph_.listing();
+}
+
 Empty Signature::when_empty() const {
+  if (formula_) return formula_->when_empty();
   Empty strictest = Empty::Finished;
   for (const Member& member : members_) {
     if (member.output && !graph_.gives_states)
@@ -30,6 +36,7 @@ Empty Signature::when_empty() const {
 
 /// Stored states keep whichever NaN they met, where results all get the same one.
 bool Signature::depends_on_order() const {
+  if (formula_) return true;
   return !traits().ranks && std::ranges::any_of(members_, [&](const Member& member) {
     return member.fold && (graph_.gives_states ? member.fold->computes_floats() : member.fold->rounds());
   });
@@ -38,6 +45,7 @@ bool Signature::depends_on_order() const {
 bool Signature::reads_index() const { return std::ranges::any_of(members_, &Member::reads_index); }
 
 std::span<const char* const> Signature::errors() const {
+  if (formula_) return formula_->errors();
   return std::span(StoredStates::errors).first(graph_.takes_states() ? StoredStates::errors.size() : 0);
 }
 

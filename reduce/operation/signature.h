@@ -14,6 +14,17 @@ namespace cubefold {
 /// Above this, top-k's state no longer fits a unit's registers.
 inline constexpr std::int64_t max_state_k = 32;
 
+class Formula;
+
+/// How an input of a fused function lies against the rows.
+struct Spread {
+  bool varies = true;  ///< Along a row.
+  bool is_whole =
+      true;  ///< It has a value of its own for each element, or if it does not vary, for each row.
+
+  friend auto operator<=>(const Spread&, const Spread&) = default;
+};
+
 /// The types that a request gives or asks for.
 struct Typing {
   std::vector<Type> inputs;
@@ -21,6 +32,7 @@ struct Typing {
   std::vector<std::optional<Type>> outputs;
   Type index = u32;
   bool converts_elements = false;
+  std::vector<Spread> spreads = {};
 
   friend auto operator<=>(const Typing&, const Typing&) = default;
 };
@@ -41,10 +53,14 @@ class Signature {
 
   const Graph& graph() const { return graph_; }
   const std::string& name() const { return graph_.name; }
-  std::string kernel_name() const { return name().substr(0, 100) + '_' + to_string(members_[0].stored); }
+  std::string kernel_name() const { return name().substr(0, 100) + '_' + to_string(stored_type_); }
   const Traits& traits() const { return graph_.traits; }
   /// Those of the first fold.
-  const Types& types() const { return members_[0].types; }
+  const Types& types() const { return types_; }
+  /// Null unless it is a fused function. That has no state, and a signature for each of its passes.
+  const Formula* formula() const { return formula_.get(); }
+  /// A line for each step.
+  std::vector<std::string> listing() const;
   const std::vector<Type>& outputs() const { return outputs_; }
   const Typing& typing() const { return typing_; }
   /// Of the folds' results, before any fused write.
@@ -127,6 +143,7 @@ class Signature {
   };
 
   // typing.cpp has these,
+  void adopt_formula();
   std::vector<Type> element_types() const;
   void add_members(const Graph::Step& step, std::size_t position);
   void trace_folds();
@@ -147,6 +164,9 @@ class Signature {
 
   Graph graph_;
   Typing typing_;
+  Types types_;
+  Type stored_type_;
+  std::shared_ptr<const Formula> formula_;
   std::vector<Member> members_;
   Graph::Sources results_;     // of the folds, in order
   std::vector<Result> kinds_;  // likewise

@@ -1,6 +1,7 @@
 // Makes a signature: settles the types, and traces each function of the graph to IR.
 #include <cubefold/ir/fail.h>
 #include <cubefold/ir/text.h>
+#include <cubefold/reduce/operation/formula.h>
 #include <cubefold/reduce/operation/mistakes.h>
 #include <cubefold/reduce/operation/signature.h>
 #include <cubefold/runtime/lru.h>
@@ -62,9 +63,15 @@ void use(const Values& values) { const StateVariable kept(values); }
 
 Signature::Signature(Graph graph, const Typing& typing)
     : graph_(std::move(graph)), typing_(typing), id_(next_id()) {
+  if (graph_.fused) {
+    adopt_formula();
+    return;
+  }
   for (std::size_t i = 0; i < graph_.steps.size(); ++i) {
     if (graph_.steps[i].instruction) add_members(graph_.steps[i], i);
   }
+  types_ = members_[0].types;
+  stored_type_ = members_[0].stored;
   if (const std::int64_t k = traits().k.value_or(1); k >= 1 && k <= max_state_k) {
     trace_folds();
     if (graph_.gives_states || graph_.takes_states()) describe_stored_states();
@@ -83,6 +90,18 @@ Signature::Signature(Graph graph, const Typing& typing)
   uses_index_ =
       !graph_.takes_states() && (traits().ranks || std::ranges::any_of(members_, &Member::uses_index));
   carries_index_ = uses_index_ && only_carries_index();
+}
+
+void Signature::adopt_formula() {
+  formula_ = std::make_shared<const Formula>(graph_.name, *graph_.fused, typing_);
+  const Tape& tape = formula_->tape();
+  for (const Tape::Output& output : tape.outputs) outputs_.push_back(output.type);
+  stored_type_ = typing_.inputs[0];
+  types_ = {working_type(stored_type_), tape.accumulation, working_type(outputs_[0]), typing_.index};
+  for (Type& type : graph_.scalars) type = tape.widened(type);
+  fingerprint_ = formula_->fingerprint();
+  effort_ = formula_->effort();
+  uses_index_ = formula_->uses_index();
 }
 
 /// With the scalars after them.

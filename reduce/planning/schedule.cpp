@@ -10,11 +10,16 @@ constexpr std::int64_t cubes_per_launch(int cube) { return max_cubes / cube; }
 
 }  // namespace
 
-void Schedule::add_reduction(const Context& context, const std::vector<Binding>& sources) {
-  Schedule inner = candidates(context, {.may_use_workspace = false}).front().schedule(context);
+void Schedule::add_reduction(const Context& context, const std::vector<Binding>& sources,
+                             std::optional<std::size_t> spare_from) {
+  const Plan best =
+      spare_from ? inferred_plan(context) : candidates(context, {.may_use_workspace = false}).front();
+  Schedule inner = best.schedule(context);
+  workspace_bytes = std::max(workspace_bytes, spare_from.value_or(0) + inner.workspace_bytes);
   for (Launch& launch : inner.launches) {
     launch.kernel += kernels.size();
     for (Binding& binding : launch.bindings) {
+      if (binding.from == Binding::From::Workspace) binding.offset += spare_from.value_or(0);
       if (binding.from == Binding::From::Operand) binding = sources[binding.value];
     }
     launches.push_back(std::move(launch));

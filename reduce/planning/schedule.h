@@ -54,7 +54,9 @@ struct Schedule {
 
   /// Adds the launches of another reduction, by the best plan that needs no workspace. `sources` says where
   /// each of its operands is.
-  void add_reduction(const Context& context, const std::vector<Binding>& sources);
+  /// With `spare_from`, it is the inferred plan, which has the workspace from that byte on.
+  void add_reduction(const Context& context, const std::vector<Binding>& sources,
+                     std::optional<std::size_t> spare_from = {});
 
   std::string plan;
   std::vector<KernelSource> kernels;

@@ -86,12 +86,21 @@ std::vector<std::int64_t> mixed_offsets(std::int64_t segments, std::int64_t exte
   return offsets;
 }
 
-/// An operand's array in the contest. Only bounds may not be random.
+/// An operand's array in the contest. It is random, but for bounds and the integers that a fused function may
+/// refuse, such as targets, which are 0.
 Contest::Array array_for(Device& device, const Problem& problem, std::size_t position,
                          const Placement& place) {
   const TensorOperand& operand = problem.operands[position];
   const int size = operand.spec.type.bytes();
   Contest::Array array{operand.spec.type, (place.offset + place.bytes) / size};
+  const auto set_to = [&](const std::vector<std::byte>& bytes) {
+    array.set = [&device, bytes](Argument to, Stream stream) {
+      device.upload(std::bit_cast<void*>(to.bits), bytes.data(), bytes.size(), stream);
+    };
+    return array;
+  };
+  if (!problem.signature->errors().empty() && !operand.is_output() && operand.spec.type.is_integer())
+    return set_to(std::vector<std::byte>(place.offset + place.bytes));
   if (operand.role != Role::Bounds) return array;
 
   const std::vector<std::int64_t> offsets = mixed_offsets(problem.segment_count, problem.layout.count());
@@ -100,17 +109,17 @@ Contest::Array array_for(Device& device, const Problem& problem, std::size_t pos
   for (std::int64_t i = 0; i < operand.spec.shape[0]; ++i)
     std::memcpy(&bytes[place.offset + (i * operand.segment_stride - span_of(operand.spec).begin) * size],
                 &offsets[first + i], size);
-  array.set = [&device, bytes](Argument to, Stream stream) {
-    device.upload(std::bit_cast<void*>(to.bits), bytes.data(), bytes.size(), stream);
-  };
-  return array;
+  return set_to(bytes);
 }
 
 Contest contest_for(Device& device, const Request& request, const Choice& choice) {
   const Context& whole = choice.context();
   const DeviceInfo& info = device.info();
   // A request that is only tuned need not give its scalars.
-  const std::vector<double> ones(request.operation.scalars().size(), 1);
+  std::vector<double> ones(request.operation.scalars().size(), 1);
+  if (const auto& fused = graph_of(request.operation).fused) {
+    for (std::size_t i = 0; i < ones.size(); ++i) ones[i] = fused->shape.scalars[i].usual.value_or(1);
+  }
   const auto sample = std::make_shared<Sample>(Sample{
       Problem(smaller_request(request, max_sample_bytes(info)), whole.problem.is_wide()), whole.misalignments,
       scalar_arguments(whole.problem, request.options.scalars.empty() ? ones : request.options.scalars)});
@@ -146,7 +155,7 @@ Contest contest_for(Device& device, const Request& request, const Choice& choice
 }  // namespace
 
 const char* tuning_objection(const Problem& problem) {
-  if (problem.is_empty() || problem.layout.count() == 0)
+  if (problem.is_empty() || problem.layout.count() == 0 || problem.layout.outputs() == 0)
     return "there are no elements, and so nothing to tune";
   // Their words hide floats, which can neither be made at random nor compared with a tolerance.
   const bool has_states =

@@ -84,6 +84,31 @@ TensorSpec cut(const TensorSpec& spec, std::size_t axis, std::int64_t extent) {
   return result;
 }
 
+/// Halves the first axis of a fused function's inputs, if that leaves the rows as they are. It may view the
+/// other axes in any way.
+bool halve_rows(Request& request, const Problem& problem) {
+  const Extents shape = request.inputs[problem.layout.lead].shape;
+  if (shape.empty() || shape[0] < 2) return false;
+  Request half = request;
+  for (std::size_t i = 0; i < half.inputs.size(); ++i) {
+    TensorSpec& input = half.inputs[i];
+    if (problem.signature->typing().spreads[i].is_whole && !input.shape.empty() && input.shape[0] == shape[0])
+      input = cut(input, 0, shape[0] / 2);
+  }
+  half.outputs.clear();
+  try {
+    const Problem smaller(half);
+    if (smaller.layout.count() != problem.layout.count()) return false;
+    half.outputs = smaller.outputs();
+  } catch (const Error&) {
+    return false;
+  }
+  for (std::size_t i = 0; i < half.outputs.size(); ++i)
+    half.outputs[i].type = problem.type_of(problem.first_output() + i);
+  request = half;
+  return true;
+}
+
 }  // namespace
 
 TuningKey tuning_key(const Context& context, std::string_view restriction) {
@@ -115,6 +140,10 @@ Request smaller_request(Request request, std::int64_t most_bytes) {
                operand.spec.type.bytes();
     // Inputs that broadcast against each other make more work than they have elements.
     bytes = std::max(bytes, problem.layout.count() * problem.layout.outputs() * problem.element_bytes());
+    if (request.operation.is_fused()) {
+      if (bytes <= most_bytes || !halve_rows(request, problem)) return request;
+      continue;
+    }
     const Extents shape = problem.operands[problem.layout.lead].spec.shape;
     const auto longest = std::ranges::max_element(shape);
     if (bytes <= most_bytes || longest == shape.end() || *longest < 2 * least) return request;

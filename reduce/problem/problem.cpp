@@ -1,5 +1,6 @@
 #include <cubefold/ir/fail.h>
 #include <cubefold/reduce/problem/problem.h>
+#include <cubefold/reduce/problem/shapes.h>
 
 #include <algorithm>
 #include <cmath>
@@ -18,77 +19,7 @@ Extents common_shape(const Graph& graph, std::span<const TensorSpec> inputs) {
     }
     return without_last(inputs[0].shape);
   }
-  Extents shape;
-  for (const TensorSpec& input : inputs.first(graph.elements)) {
-    if (input.shape.size() > shape.size()) shape.insert(shape.begin(), input.shape.size() - shape.size(), 1);
-    auto common = shape.rbegin();
-    for (auto extent = input.shape.rbegin(); extent != input.shape.rend(); ++extent, ++common) {
-      if (*common == 1) *common = *extent;
-    }
-  }
-  check_spec({i8, shape});
-  return shape;
-}
-
-/// A tensor's strides along `shape`, to which it broadcasts by NumPy's rule.
-Extents broadcast_strides(const TensorSpec& spec, const Extents& shape, std::size_t input) {
-  const Extents own = strides_of(spec);
-  Extents strides(shape.size(), 0);
-  for (std::size_t back = 1; back <= own.size(); ++back) {
-    const std::int64_t extent = spec.shape[own.size() - back];
-    if (back > shape.size() || (extent != 1 && extent != shape[shape.size() - back])) {
-      invalid("input {} of shape {} does not broadcast to {}", input, shape_text(spec.shape),
-              shape_text(shape));
-    }
-    if (extent != 1) strides[shape.size() - back] = own[own.size() - back];
-  }
-  return strides;
-}
-
-/// Which axes are reduced, and the shapes that follow from it.
-struct ReducedAxes {
-  ReducedAxes(const Extents& shape, const std::optional<Axes>& axes, bool takes_one)
-      : is_reduced(shape.size(), !axes && !takes_one) {
-    const int rank = static_cast<int>(shape.size());
-    if (takes_one && rank == 0) invalid("it takes one axis, and a 0-d tensor has none");
-    if (takes_one && axes && axes->size() != 1)
-      invalid("it takes one axis, and was given {} axes", axes->size());
-    for (const int axis : axes.value_or(takes_one ? Axes{-1} : Axes{})) {
-      if (axis < -rank || axis >= rank)
-        invalid("axis {} is out of range for a tensor of rank {}", axis, rank);
-      const int counted = axis < 0 ? axis + rank : axis;
-      if (is_reduced[counted]) invalid("axis {} is named twice, for a tensor of rank {}", axis, rank);
-      is_reduced[counted] = true;
-    }
-    for (int axis = 0; axis < rank; ++axis) {
-      if (is_reduced[axis]) {
-        count *= shape[axis];
-      } else {
-        kept.push_back(shape[axis]);
-      }
-    }
-  }
-
-  /// Extents or strides of the kept axes, with `filler` for the reduced ones between them.
-  Extents spread(const Extents& of_kept, std::int64_t filler) const {
-    Extents all;
-    auto next = of_kept.begin();
-    for (const bool reduced : is_reduced) all.push_back(reduced ? filler : *next++);
-    return all;
-  }
-
-  /// The first reduced axis.
-  std::ptrdiff_t first() const { return std::ranges::find(is_reduced, true) - is_reduced.begin(); }
-
-  std::vector<bool> is_reduced;
-  Extents kept;
-  std::int64_t count = 1;
-};
-
-/// Positions take a step past the end before they are tested, so 32 bits serve only below 2^31.
-constexpr std::int64_t narrow_limit = std::int64_t{1} << 31;
-bool needs_wide(const TensorSpec& spec) {
-  return std::max(element_count(spec.shape), span_of(spec).size()) >= narrow_limit;
+  return broadcast_shape(inputs.first(graph.elements));
 }
 
 Typing typing_of(const Request& request, const Graph& graph, bool wide) {
@@ -135,20 +66,6 @@ void check_tensors(const Request& request) {
   std::ranges::for_each(request.outputs, check_spec);
   if (request.options.first_index < 0 || request.options.first_index > max_elements) {
     invalid("first_index is {}: use 0 to 2^48", request.options.first_index);
-  }
-}
-
-void check_count(const Signature& signature, const Options& options, std::int64_t count) {
-  if (const std::int64_t most = signature.traits().max_count; count > most) {
-    unsupported("it reduces at most {} elements for each output, not {}", most, count);
-  }
-  if (count > 0 || options.segments || signature.when_empty() == Empty::Finished) return;
-  if (signature.when_empty() == Empty::Refused)
-    invalid("a reduced axis is empty, and no elements have no result");
-  if (!options.identity_if_empty) {
-    invalid(
-        "a reduced axis is empty, and no elements have no result: C and C++ can ask for the identity, with "
-        "identity_if_empty");
   }
 }
 
@@ -262,6 +179,10 @@ Problem::Problem(const Request& request, bool wide)
     : first_index(request.options.first_index), segments(request.options.segments) {
   const Graph& graph = graph_of(request.operation);
   check_tensors(request);
+  if (graph.fused) {
+    analyse_fused(request, wide);
+    return;
+  }
   const Extents shape = common_shape(graph, request.inputs);
   const std::optional<std::int64_t> k = graph.traits.k;
   const ReducedAxes axes(shape, segments ? request.options.axes.value_or(Axes{0}) : request.options.axes,
@@ -333,6 +254,13 @@ std::int64_t Problem::input_bytes() const { return distinct_bytes(operands[layou
 
 std::vector<Argument> scalar_arguments(const Problem& problem, std::span<const double> values) {
   const std::vector<Type>& types = problem.signature->graph().scalars;
+  std::vector<double> usual;
+  if (const auto& fused = problem.signature->graph().fused; fused && values.empty()) {
+    for (const FusedScalar& scalar : fused->shape.scalars) {
+      if (scalar.usual) usual.push_back(*scalar.usual);
+    }
+    if (usual.size() == types.size()) values = usual;
+  }
   if (values.size() != types.size())
     invalid("it takes {} scalar(s), and was given {}", types.size(), values.size());
   std::vector<Argument> arguments;

@@ -25,12 +25,14 @@ enum class Role : std::uint8_t {
   Extras,    ///< It has an element for each result, which a fused write reads.
   Bounds,    ///< The offsets, the begins or the ends of segments.
   Results,
-  StatesOut,  ///< Results that are left unfinished.
+  StatesOut,    ///< Results that are left unfinished.
+  ElementsOut,  ///< A fused function's full-size output.
+  Totals,       ///< One that it gathers from several rows.
 };
 
 struct TensorOperand {
   bool is_reduced() const { return role == Role::Elements || role == Role::StatesIn; }
-  bool is_output() const { return role == Role::Results || role == Role::StatesOut; }
+  bool is_output() const { return role >= Role::Results; }
 
   Role role;
   TensorSpec spec;  ///< As the caller sees it.
@@ -38,6 +40,8 @@ struct TensorOperand {
   /// them.
   std::int64_t entries = 1, entry_stride = 0;
   std::int64_t segment_stride = 0;  ///< From one segment's position to the next's.
+  /// Of an input: a bit for the position of each operand that is an output and may have the very same memory.
+  std::uint32_t overwritten_by = 0;
 };
 
 struct Problem {
@@ -54,7 +58,10 @@ struct Problem {
   std::vector<TensorSpec> outputs() const;
 
   /// Whether there is nothing to write, and so nothing to launch.
-  bool is_empty() const { return element_count(operands.back().spec.shape) == 0; }
+  bool is_empty() const {
+    return std::ranges::all_of(
+        operands, [](const TensorOperand& x) { return !x.is_output() || element_count(x.spec.shape) == 0; });
+  }
   bool is_wide() const { return signature->types().index == u64; }
   /// The size of one element of the lead input.
   int element_bytes() const { return type_of(layout.lead).bytes(); }
@@ -74,6 +81,9 @@ struct Problem {
   /// With segments, the layout's one reduced dimension is the whole axis, and is never reversed.
   std::optional<Segments> segments;
   std::int64_t segment_count = 0;
+
+ private:
+  void analyse_fused(const Request& request, bool wide);
 };
 
 /// The widest alignment that a kernel relies on.

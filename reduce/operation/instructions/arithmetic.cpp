@@ -114,6 +114,8 @@ struct Sum : Wrapping {
   State lift(Value x, Value /*index*/) const override { return {x}; }
   State combine(State a, State b) const override { return {a[0] + b[0]}; }
 
+  Values gradient(const Backward& sum) const override { return sum.gradients; }
+
   // Narrow integers are added in the narrowest lanes that cannot overflow: 16 bits within a tile of bytes,
   // and 32 across tiles.
   static_assert(TileShape::max_lines * 255 < 1 << 15 &&
@@ -139,6 +141,7 @@ struct Sum : Wrapping {
 struct Mean final : Sum {
   std::string name() const override { return "mean"; }
   Traits traits() const override { return {}; }
+  Values gradient(const Backward& mean) const override { return {mean.gradients[0] / mean.count}; }
   Empty when_empty(Types t) const override {
     return t.output.is_float() && t.accumulation.is_float() ? Empty::Finished : Empty::Refused;
   }

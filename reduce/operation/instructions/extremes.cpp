@@ -1,10 +1,16 @@
 // Max, Min and MaxAbs, and the forms that say where the extreme is.
+#include <cubefold/reduce/fuse.h>
 #include <cubefold/reduce/operation/instructions/builtin.h>
 
 namespace cubefold {
 namespace {
 
 using enum Direction;
+
+/// As in PyTorch and JAX, elements that tie for an extreme share its gradient.
+Value shared_among_ties(const Value& is_extreme, const Value& gradient) {
+  return select(is_extreme, gradient / cast(gradient.type(), fold(ops::count_nonzero(), is_extreme)), 0);
+}
 
 class Extreme final : public Instruction {
  public:
@@ -17,6 +23,9 @@ class Extreme final : public Instruction {
   State combine(State a, State b) const override { return {extreme(direction_, a[0], b[0])}; }
   State finish_as(Type output, State s, Value count) const override {
     return {extreme_as(output, direction_, s[0], count == 0)};
+  }
+  Values gradient(const Backward& best) const override {
+    return {shared_among_ties(best.elements[0] == best.results[0], best.gradients[0])};
   }
 
  private:
@@ -34,6 +43,11 @@ struct MaxAbs final : Instruction {
     return {x.type().is_bool() ? x : bitcast(magnitude(x.type()), abs(x))};
   }
   State combine(State a, State b) const override { return {max(a[0], b[0])}; }
+  Values gradient(const Backward& best) const override {
+    const Value& x = best.elements[0];
+    const Value share = shared_among_ties(abs(x) == best.results[0] && x != 0, best.gradients[0]);
+    return {select(x < 0, -share, share)};
+  }
 };
 
 /// The state is an element and its index: the first NaN, or else the first of the best.
@@ -58,6 +72,10 @@ class ArgExtreme final : public Instruction {
   State finish(State s, Value /*count*/) const override { return with_value_ ? s : State{s[1]}; }
   State finish_as(Type output, State s, Value count) const override {
     return finish({extreme_as(output, direction_, s[0], count == 0), s[1]}, count);
+  }
+
+  Values gradient(const Backward& best) const override {
+    return {select(cast(i64, best.index) == best.results.back(), best.gradients[0], 0)};
   }
 
   /// Later tiles lose ties, so a tile needs no comparing of indices.

@@ -1,6 +1,7 @@
 // L1 and L2 norms, and LogSumExp. The last two keep a sum beside the scale that it is measured in.
 #include <cubefold/reduce/operation/instructions/builtin.h>
 #include <cubefold/reduce/operation/instructions/floats.h>
+#include <cubefold/reduce/operation/instructions/statistics.h>
 
 #include <numbers>
 
@@ -30,6 +31,9 @@ struct L2Norm final : Instruction {
     return {scale, rescaled(a, scale) + rescaled(b, scale)};
   }
   State finish(State s, Value /*count*/) const override { return {sqrt(s[1]) * s[0]}; }
+  Values gradient(const Backward& norm) const override {
+    return {norm.elements[0] * select(norm.results[0] == 0, 0, norm.gradients[0] / norm.results[0])};
+  }
 
   /// One scale for a whole tile.
   State step(State s, const Tile& tile) const override {
@@ -48,7 +52,7 @@ struct L2Norm final : Instruction {
 };
 
 /// The state is the largest element, and the sum of exp(x - that).
-struct LogSumExp final : Instruction {
+struct LogSumExp : Instruction {
   std::string name() const override { return "logsumexp"; }
   State identity(Types t) const override { return {lowest(t.accumulation), constant(t.accumulation, 0)}; }
   State lift(Value x, Value /*index*/) const override { return {x, constant(x.type(), 1)}; }
@@ -59,6 +63,9 @@ struct LogSumExp final : Instruction {
   }
   /// The sum is at least the maximum's own 1, unless that is infinite.
   State finish(State s, Value /*count*/) const override { return {s[0] + log(max(s[1], 1))}; }
+  Values gradient(const Backward& all) const override {
+    return {all.gradients[0] * exp(all.elements[0] - all.results[0])};
+  }
 
   /// One rescaling for a whole tile, and one exponential for each element.
   State step(State s, const Tile& tile) const override {
@@ -87,7 +94,27 @@ struct LogSumExp final : Instruction {
   }
 };
 
+class MaxAndSum final : public LogSumExp {
+ public:
+  explicit MaxAndSum(bool is_rough) : is_rough_(is_rough) {}
+  std::string name() const override { return "max_and_sum"; }
+  Traits traits() const override { return {.results = {Result::Value, Result::Value}}; }
+  /// An infinite maximum makes the sum NaN.
+  State finish(State s, Value /*count*/) const override { return {s[0], s[1] + (s[0] - s[0])}; }
+  Values gradient(const Backward& both) const override {
+    return {both.gradients[1] * exponential(both.elements[0] - both.results[0], is_rough_)};
+  }
+
+ private:
+  bool is_rough_;
+};
+
 }  // namespace
+
+Value exponential(const Value& x, bool is_rough) {
+  return is_rough && x.type() == f32 ? LogSumExp::power(x) : exp(x);
+}
+Operation max_and_sum(bool is_rough) { return operation_with<MaxAndSum>(is_rough); }
 
 const Operation& ops::l1norm() { return the_operation<L1Norm>(); }
 const Operation& ops::l2norm() { return the_operation<L2Norm>(); }

@@ -4,8 +4,10 @@
 // elements that lie close together. All are in units of a power of two near the largest element, so squares
 // stay in range.
 #include <cubefold/ir/fail.h>
+#include <cubefold/reduce/fuse.h>
 #include <cubefold/reduce/operation/instructions/builtin.h>
 #include <cubefold/reduce/operation/instructions/floats.h>
+#include <cubefold/reduce/operation/instructions/statistics.h>
 
 #include <bit>
 #include <cmath>
@@ -29,7 +31,7 @@ struct Moments {
 /// A GPU is slow to divide by 0.
 Value reciprocal(const Value& count) { return 1 / max(count, 1); }
 
-class Variance final : public Instruction {
+class Variance : public Instruction {
  public:
   Variance(double correction, bool takes_root) : correction_(correction), takes_root_(takes_root) {}
 
@@ -70,6 +72,13 @@ class Variance final : public Instruction {
     const Type type = output == f64 ? f64 : variance.type();
     const Value scale = cast(type, all.scale);
     return {takes_root_ ? cast(type, sqrt(variance)) * scale : cast(type, variance) * scale * scale};
+  }
+
+  Values gradient(const Backward& all) const override {
+    const Values mean = folds(mean_and_deviation(), all.elements);
+    const Value& result = all.results[0];
+    const Value slope = takes_root_ ? select(result == 0, 0, 1 / result) : constant(result.type(), 2);
+    return {(all.elements[0] - mean[0] - mean[1]) * (all.gradients[0] * slope / (all.count - correction_))};
   }
 
   // In the hook, `rest` and `squares` are the sums of the deviations from the centre and of their squares.
@@ -115,6 +124,22 @@ class Variance final : public Instruction {
   bool takes_root_;
 };
 
+struct MeanAndDeviation final : Variance {
+  MeanAndDeviation() : Variance(0, true) {}
+  std::string name() const override { return "mean_and_deviation"; }
+  Traits traits() const override { return {.results = std::vector(3, Result::Value)}; }
+  State finish_as(Type output, State s, Value count) const override {
+    const Moments all = Moments::of(s);
+    return {all.centre * all.scale, all.rest * all.scale, Variance::finish_as(output, s, count)[0]};
+  }
+  /// The centre counts as a constant, so the rest has all of the mean's gradient.
+  Values gradient(const Backward& all) const override {
+    const Value& deviation = all.results[2];
+    const Value slope = select(deviation == 0, 0, all.gradients[2] / deviation / all.count);
+    return {fma(all.elements[0] - all.results[0] - all.results[1], slope, all.gradients[1] / all.count)};
+  }
+};
+
 Operation variance(double correction, bool takes_root) {
   if (!std::isfinite(correction))
     invalid("{}: the correction is {}: use a finite number", takes_root ? "std" : "var", correction);
@@ -122,6 +147,8 @@ Operation variance(double correction, bool takes_root) {
 }
 
 }  // namespace
+
+const Operation& mean_and_deviation() { return the_operation<MeanAndDeviation>(); }
 
 Operation ops::var(double correction) { return variance(correction, false); }
 Operation ops::stddev(double correction) { return variance(correction, true); }

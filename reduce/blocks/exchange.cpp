@@ -1,0 +1,24 @@
+#include <cubefold/reduce/blocks/exchange.h>
+
+namespace cubefold {
+
+Value take_ticket(const Buffer& counters, const Operand& counter) {
+  const Buffer ticket = shared_array(u32, 1);
+  if_(unit_pos() == 0, [&] { ticket.store(0, counters.atomic_add(counter, 1)); });
+  cube_barrier();
+  return ticket.load(0);
+}
+
+void publish(const Buffer& counters, const Value& counter) {
+  cube_barrier();
+  if_(unit_pos() == 0, [&] { counters.atomic_add(counter, 1, {Order::Release}); });
+}
+
+void await(const Buffer& counters, const Value& counter, const Value& cubes) {
+  if_(unit_pos() == 0, [&] {
+    loop([&] { break_if(counters.atomic_add(counter, 0, {Order::Acquire}) == cast(u32, cubes)); });
+  });
+  cube_barrier();
+}
+
+}  // namespace cubefold

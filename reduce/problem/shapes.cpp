@@ -1,0 +1,68 @@
+#include <cubefold/ir/fail.h>
+#include <cubefold/reduce/problem/shapes.h>
+
+namespace cubefold {
+
+Extents broadcast_shape(std::span<const TensorSpec> inputs) {
+  Extents shape;
+  for (const TensorSpec& input : inputs) {
+    if (input.shape.size() > shape.size()) shape.insert(shape.begin(), input.shape.size() - shape.size(), 1);
+    auto common = shape.rbegin();
+    for (auto extent = input.shape.rbegin(); extent != input.shape.rend(); ++extent, ++common) {
+      if (*common == 1) *common = *extent;
+    }
+  }
+  check_spec({i8, shape});
+  return shape;
+}
+
+Extents broadcast_strides(const TensorSpec& spec, const Extents& shape, std::size_t input) {
+  const Extents own = strides_of(spec);
+  Extents strides(shape.size(), 0);
+  for (std::size_t back = 1; back <= own.size(); ++back) {
+    const std::int64_t extent = spec.shape[own.size() - back];
+    if (back > shape.size() || (extent != 1 && extent != shape[shape.size() - back])) {
+      invalid("input {} of shape {} does not broadcast to {}", input, shape_text(spec.shape),
+              shape_text(shape));
+    }
+    if (extent != 1) strides[shape.size() - back] = own[own.size() - back];
+  }
+  return strides;
+}
+
+ReducedAxes::ReducedAxes(const Extents& shape, const std::optional<Axes>& axes, bool takes_one)
+    : is_reduced(shape.size(), !axes && !takes_one) {
+  const int rank = static_cast<int>(shape.size());
+  if (takes_one && rank == 0) invalid("it takes one axis, and a 0-d tensor has none");
+  if (takes_one && axes && axes->size() != 1)
+    invalid("it takes one axis, and was given {} axes", axes->size());
+  for (const int axis : axes.value_or(takes_one ? Axes{-1} : Axes{})) {
+    if (axis < -rank || axis >= rank) invalid("axis {} is out of range for a tensor of rank {}", axis, rank);
+    const int counted = axis < 0 ? axis + rank : axis;
+    if (is_reduced[counted]) invalid("axis {} is named twice, for a tensor of rank {}", axis, rank);
+    is_reduced[counted] = true;
+  }
+  for (int axis = 0; axis < rank; ++axis) {
+    if (is_reduced[axis]) {
+      count *= shape[axis];
+    } else {
+      kept.push_back(shape[axis]);
+    }
+  }
+}
+
+void check_count(const Signature& signature, const Options& options, std::int64_t count) {
+  if (const std::int64_t most = signature.traits().max_count; count > most) {
+    unsupported("it reduces at most {} elements for each output, not {}", most, count);
+  }
+  if (count > 0 || options.segments || signature.when_empty() == Empty::Finished) return;
+  if (signature.when_empty() == Empty::Refused)
+    invalid("a reduced axis is empty, and no elements have no result");
+  if (!options.identity_if_empty) {
+    invalid(
+        "a reduced axis is empty, and no elements have no result: C and C++ can ask for the identity, with "
+        "identity_if_empty");
+  }
+}
+
+}  // namespace cubefold

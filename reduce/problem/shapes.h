@@ -1,0 +1,45 @@
+// What every kind of request does with its shapes and axes. Internal.
+#pragma once
+
+#include <cubefold/reduce/operation/signature.h>
+#include <cubefold/reduce/reduce.h>
+
+#include <algorithm>
+
+namespace cubefold {
+
+/// The shape that tensors broadcast to, if they do.
+Extents broadcast_shape(std::span<const TensorSpec> inputs);
+/// A tensor's strides along `shape`, to which it broadcasts by NumPy's rule.
+Extents broadcast_strides(const TensorSpec& spec, const Extents& shape, std::size_t input);
+
+/// Which axes are reduced, and the shapes that follow from it.
+struct ReducedAxes {
+  ReducedAxes(const Extents& shape, const std::optional<Axes>& axes, bool takes_one);
+
+  /// Extents or strides of the kept axes, with `filler` for the reduced ones between them.
+  Extents spread(const Extents& of_kept, std::int64_t filler) const {
+    Extents all;
+    auto next = of_kept.begin();
+    for (const bool reduced : is_reduced) all.push_back(reduced ? filler : *next++);
+    return all;
+  }
+
+  /// The first reduced axis.
+  std::ptrdiff_t first() const { return std::ranges::find(is_reduced, true) - is_reduced.begin(); }
+
+  std::vector<bool> is_reduced;
+  Extents kept;
+  std::int64_t count = 1;
+};
+
+/// Positions take a step past the end before they are tested, so 32 bits serve only below 2^31.
+inline constexpr std::int64_t narrow_limit = std::int64_t{1} << 31;
+inline bool needs_wide(const TensorSpec& spec) {
+  return std::max(element_count(spec.shape), span_of(spec).size()) >= narrow_limit;
+}
+
+/// Throws unless the operation has a result for rows of so many elements.
+void check_count(const Signature& signature, const Options& options, std::int64_t count);
+
+}  // namespace cubefold

@@ -1,0 +1,122 @@
+// Sorts the facts of a fused plan into what its kernel is compiled for and what each launch gives it.
+#include <cubefold/ir/fail.h>
+#include <cubefold/reduce/routines/fused/kernel.h>
+#include <cubefold/reduce/routines/fused/totals.h>
+
+namespace cubefold::fused {
+namespace {
+
+using Kind = Tape::Output::Kind;
+
+Blueprint::Segments declare_segments(ParameterList& list, const Problem& problem, const Partition& work) {
+  Blueprint::Segments segments{
+      list.divisor("segments", is_parallel(work.lines) ? problem.segment_count : work.kept_lines),
+      list.number("segment_size", row_length(problem)),
+      {}};
+  for (std::size_t i = 0; i < problem.operands.size(); ++i)
+    segments.strides.push_back(
+        list.special(operand_name(problem, i) + "_segment_stride", problem.operands[i].segment_stride));
+  return segments;
+}
+
+/// In parts. A stage may begin a row only once the one before has taken tickets for all of it.
+std::int64_t lag_of(const Problem& problem, const FusedPlan& plan, const Partition& work) {
+  const std::int64_t part_bytes =
+      work.tiles * plan.cube * plan.loads * plan.line * problem.element_bytes() * streamed_inputs(problem);
+  return std::min(work.parts + std::int64_t{plan.lag} * 1024 / part_bytes, work.blocks * work.parts);
+}
+
+Blueprint::Split declare_split(ParameterList& list, const Problem& problem, const FusedPlan& plan,
+                               const Partition& work) {
+  const std::vector<Formula::Pass>& passes = problem.signature->formula()->passes();
+  Blueprint::Split split{list.divisor("parts", work.parts),
+                         list.number("part_span", work.tiles * plan.team * plan.loads),
+                         list.number("stage", 0),
+                         {},
+                         walk_depth(ceil_div(work.parts, plan.team))};
+  for (const Formula::Pass& pass : passes)
+    split.states.push_back(
+        list.states(pass.signature->state(), work.outputs_per_team, work.rows * work.parts));
+  if (plan.lag == 0) return split;
+  split.lag = list.number("lag", lag_of(problem, plan, work));
+  split.counters = list.workspace("counters", u32, 1 + std::ssize(passes) * work.blocks);
+  return split;
+}
+
+Leftovers declare_totals(ParameterList& list, const Problem& problem, const Partition& work, Blueprint& b) {
+  const Formula& formula = *problem.signature->formula();
+  Leftovers leftovers{{}, work.outputs_per_team};
+  // Data that is less aligned than the plan was chosen for gives rows a head, which shifts their columns.
+  if (b.io.reader.end == LineEnd::Exact) leftovers.cubes = work.cubes;
+  const std::vector<std::size_t> totals = formula.outputs(Kind::Total);
+  for (std::size_t i = 0; i < totals.size() && leftovers.cubes > 0; ++i) {
+    if (!formula.tape().outputs[totals[i]].varies) continue;
+    const Slot sums =
+        list.workspace("column_sums" + std::to_string(i),
+                       problem.signature->types().accumulation.line(work.line), work.cubes * work.row_lines);
+    b.columns.push_back({formula.outputs(Kind::Elements).size() + i, sums});
+    leftovers.columns.push_back(list.bindings()[sums]);
+  }
+  if (b.columns.size() < totals.size())
+    b.saved = list.states(formula.ending().saved.result_types(), work.outputs_per_team, work.rows);
+  for (const Slot slot : b.saved) leftovers.saved.push_back(list.bindings()[slot]);
+  return leftovers;
+}
+
+Blueprint describe(ParameterList& list, const Context& context, const FusedPlan& plan,
+                   const Partition& work) {
+  const Problem& problem = context.problem;
+  const ReadPolicy policy(context, work);
+  Blueprint b{{list, policy, policy.prefetch_distance(work.parts)}, work.teams, work.resident, plan.loads};
+  const bool has_ends = policy.end == LineEnd::Tail || policy.end == LineEnd::HeadAndTail;
+  const bool may_lack_lines = has_ends && (problem.segments || work.row_lines < 2);
+  b.depth = std::max(walk_depth(work.tiles), may_lack_lines ? 1 : 0);
+  const bool are_whole =
+      !has_ends && work.row_lines > 0 &&
+      work.row_lines % (std::int64_t{plan.team} * plan.loads * (work.parts > 1 ? work.tiles : 1)) == 0 &&
+      problem.layout.count() % row_length(problem) == 0;
+  b.tiles = are_whole ? Tiles::Whole
+                      : (b.depth == 1 && context.device.target.is_gpu() ? Tiles::Partial : Tiles::Both);
+  b.rows = list.number("all_rows", work.rows);
+  b.blocks = list.number("blocks", work.blocks);
+  if (problem.segments) b.segments = declare_segments(list, problem, work);
+  if (work.parts > 1) b.split = declare_split(list, problem, plan, work);
+  return b;
+}
+
+/// The cubes of each launch, which is given its position among these as its stage.
+std::vector<std::int64_t> cubes_by_stage(const Problem& problem, const FusedPlan& plan, const Partition& work,
+                                         const Blueprint& b) {
+  if (!b.split) return {b.columns.empty() ? work.blocks : work.cubes};
+  const std::int64_t passes = std::ssize(b.split->states), chunks = work.blocks * work.parts;
+  if (!b.split->lag) return std::vector(passes + 1, chunks);
+  return {ceil_div(1 + passes * work.blocks, plan.cube),
+          (chunks + passes * lag_of(problem, plan, work)) * (passes + 1)};
+}
+
+}  // namespace
+
+Schedule FusedPlan::schedule(const Context& context) const {
+  const Problem& problem = context.problem;
+  Schedule result;
+  if (problem.layout.outputs() == 0) {
+    add_totals(result, context, {});
+    return result;
+  }
+  const Partition work(problem, context.device.target, *this);
+  ParameterList list(problem.signature->types().index);
+  Blueprint b = describe(list, context, *this, work);
+  const Leftovers leftovers = declare_totals(list, problem, work, b);
+  const std::vector<std::int64_t> stages = cubes_by_stage(problem, *this, work, b);
+  b.io.first_cube = declare_first_cube(list, std::ranges::max(stages), cube);
+
+  Launch each = result.add_kernel(problem, list, fused_kernel, b);
+  for (std::size_t stage = 0; stage < stages.size(); ++stage) {
+    if (b.split) each.bindings[b.split->stage.slot].value = stage;
+    add_launches(result.launches, each, stages[stage], cube, b.io.first_cube);
+  }
+  add_totals(result, context, leftovers);
+  return result;
+}
+
+}  // namespace cubefold::fused

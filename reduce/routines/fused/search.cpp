@@ -1,0 +1,228 @@
+// The plans worth considering for a fused function. Rules pick the usual best, and the others are its
+// neighbours.
+#include <cubefold/reduce/routines/fused/plan.h>
+
+#include <bit>
+#include <numeric>
+
+namespace cubefold::fused {
+namespace {
+
+/// How far a stage follows the one before. What lies further behind has left the L2 cache of an H100.
+constexpr int usual_lag = 8 << 10;
+/// A smaller input is in that cache from one launch to the next.
+constexpr std::int64_t least_bytes_to_lag = 24 << 20;
+/// So many cubes keep a large GPU busy, and so many parts a CPU.
+constexpr std::int64_t enough_cubes = 256, enough_cpu_parts = 16;
+constexpr std::int64_t least_cpu_part_bytes = 256 << 10;
+
+int power_above(std::int64_t wanted, int most) {
+  return static_cast<int>(std::bit_ceil<std::uint64_t>(std::clamp<std::int64_t>(wanted, 1, most)));
+}
+
+/// What the rules go by. For a batch-invariant problem, none of it depends on the number of rows or the
+/// strides.
+struct Rules {
+  Rules(const Problem& problem, const Target& target)
+      : problem(problem), target(target), layout(problem.layout) {}
+
+  Lines lines() const {
+    if (problem.is_batch_invariant) return problem.reduces_last_axis ? Lines::Parallel : Lines::Perpendicular;
+    const std::int64_t along = std::abs(layout.reduced[0].strides[layout.lead]);
+    const std::int64_t across = layout.kept[0].strides[layout.lead];
+    const bool runs_along = layout.kept[0].extent == 1 || (along != 0 && (across == 0 || along < across));
+    return runs_along && layout.count() > 1 ? Lines::Parallel : Lines::Perpendicular;
+  }
+
+  int line() const {
+    const Dim& dim = line_dim(layout, lines());
+    const bool is_across = lines() == Lines::Perpendicular;
+    const int widened = problem.signature->types().accumulation.bytes();
+    if (dim.strides[layout.lead] != 1 && target.is_gpu() && (is_across || !problem.is_batch_invariant))
+      return 1;
+    // Each lane across rows has states of its own to merge.
+    const int full = !target.is_gpu() ? target.line_bytes / widened * (is_across ? 2 : 1)
+                                      : std::min(target.line_bytes / problem.element_bytes(),
+                                                 (is_across ? 16 : 32) / widened);
+    const std::int64_t extent = is_across ? dim.extent : std::min(dim.extent, row_length(problem));
+    const int dividing = static_cast<int>(std::gcd(extent, full));
+    if (!is_across && problem.segment_count > 1) return dividing;
+    if (!target.is_gpu()) return power_above(is_across ? extent : extent / 2 + 1, full);
+    return !is_across && layout.reduced.size() == 1 && extent >= 16L * full ? full : dividing;
+  }
+
+  std::int64_t rows() const {
+    return problem.is_batch_invariant ? enough_cubes * 1024
+                                      : layout.outputs() * std::max<std::int64_t>(problem.segment_count, 1);
+  }
+  std::int64_t row_lines() const {
+    if (lines() == Lines::Perpendicular) return row_length(problem);
+    const std::int64_t run = layout.reduced[0].extent;
+    return layout.reduced.size() == 1 ? row_length(problem) / line()
+                                      : layout.count() / run * ceil_div(run, line());
+  }
+  bool reads_again() const {
+    return problem.signature->formula()->passes().size() +
+               (problem.with_role(Role::ElementsOut).empty() ? 0 : 1) >
+           1;
+  }
+  /// The lines that a unit has registers for.
+  int most_loads() const {
+    const int widened = problem.signature->types().accumulation.bytes();
+    const int lanes = lines() == Lines::Parallel ? line() : 16 / widened;
+    const bool is_heavy = problem.signature->effort().element > 150;
+    return std::clamp(128 / (lanes * widened), 2, is_heavy ? 2 : 8);
+  }
+
+  /// The fewest units that hold the row in about `loads` lines each.
+  FusedPlan held(int loads, int most_units) const {
+    const bool is_across = lines() == Lines::Perpendicular;
+    // Neighbours should read at least a cache line together.
+    const std::int64_t least = is_across ? 1 : std::min<std::int64_t>(row_lines(), 8);
+    const int team = power_above(std::max(least, ceil_div(row_lines(), loads)), most_units);
+    const int cube = is_across ? std::max(128, 8 * team) : (team > target.plane_dim ? team : 128);
+    return {lines(), team, cube, line(),
+            static_cast<int>(std::clamp<std::int64_t>(ceil_div(row_lines(), team), 1, 128))};
+  }
+
+  FusedPlan looped(int cube, int loads) const {
+    const int teams = lines() == Lines::Parallel ? 1 : power_above(ceil_div(rows(), line()), 8);
+    return {lines(), cube / teams, cube, line(), loads};
+  }
+
+  FusedPlan split(FusedPlan plan, std::int64_t tiles = 1) const {
+    const std::int64_t tile = std::int64_t{plan.team} * plan.loads;
+    const std::int64_t most = std::clamp<std::int64_t>(row_length(problem) / 256, 1, max_parts);
+    plan.part_tiles = static_cast<int>(
+        std::min<std::int64_t>(std::max(tiles, ceil_div(row_lines(), tile * most)), INT32_MAX));
+    if (target.is_gpu() && reads_again() &&
+        problem.input_bytes() * streamed_inputs(problem) >= least_bytes_to_lag)
+      plan.lag = usual_lag;
+    return plan;
+  }
+
+  FusedPlan usual_cpu() const {
+    const FusedPlan plan{lines(), 1, 1, line(), power_above(row_lines() / 2 + 1, std::min(most_loads(), 4))};
+    const std::int64_t blocks = ceil_div(rows(), lines() == Lines::Parallel ? 1 : plan.line);
+    const std::int64_t bytes = row_lines() * plan.line * problem.element_bytes();
+    const std::int64_t parts = std::min(enough_cpu_parts / blocks, bytes / least_cpu_part_bytes);
+    return parts > 1 ? split(plan, ceil_div(row_lines(), parts * plan.loads)) : plan;
+  }
+
+  FusedPlan usual_gpu() const {
+    const bool is_across = lines() == Lines::Perpendicular;
+    const int loads = is_across ? most_loads() : std::min(most_loads(), streamed_inputs(problem) > 1 ? 2 : 4);
+    const FusedPlan whole = held(loads, is_across ? 64 : 512);
+    if (whole.loads <= most_loads()) return whole;
+    const FusedPlan loop = looped(256, std::min(most_loads(), 4));
+    const std::int64_t blocks = ceil_div(rows(), is_across ? line() * loop.cube / loop.team : 1);
+    if (!reads_again() && blocks >= 4 * enough_cubes) return loop;
+    const bool is_small = blocks * ceil_div(row_lines(), std::int64_t{loop.team} * 8) < enough_cubes;
+    return split(looped(256, is_small || streamed_inputs(problem) > 1 ? loop.loads : 2 * loop.loads));
+  }
+
+  /// The plan, or a smaller one where its states are too large.
+  FusedPlan serving(FusedPlan plan) const {
+    while (objection_to(plan, problem, target) != nullptr && plan.lines == Lines::Perpendicular &&
+           plan.line > 1)
+      plan.line /= 2;
+    if (objection_to(plan, problem, target) == nullptr) return plan;
+    return {plan.lines, plan.lines == Lines::Parallel ? target.plane_dim : 1, target.plane_dim};
+  }
+
+  FusedPlan usual() const {
+    if (layout.outputs() == 0) return {};
+    return serving(target.is_gpu() ? usual_gpu() : usual_cpu());
+  }
+
+  const Problem& problem;
+  const Target& target;
+  const Layout& layout;
+};
+
+/// The plan with as many cubes to sum the columns as are resident, if they can.
+FusedPlan with_columns(FusedPlan plan, const Context& context, int waves = 1) {
+  const Target& target = context.device.target;
+  if (!target.is_gpu() || context.problem.layout.outputs() == 0) return plan;
+  FusedPlan summing = plan;
+  summing.cubes = 1;
+  const Partition work(context.problem, target, summing);
+  if (work.objection != nullptr || plan.order(context).ends_with("-head")) return plan;
+  summing.cubes = waves * context.device.multiprocessors * std::max(work.resident, 512 / plan.cube);
+  return summing;
+}
+
+std::vector<Estimate> search(const Context& context, const Search& wanted) {
+  const Rules rules(context.problem, context.device.target);
+  const FusedPlan usual = rules.usual();
+  std::vector<Estimate> found{{1, with_columns(usual, context)}};
+  if (!wanted.is_broad || context.problem.layout.outputs() == 0) return found;
+
+  const auto consider = [&](const FusedPlan& plan) {
+    if (Plan(plan).serves(context)) found.push_back({1.1, with_columns(plan, context)});
+  };
+  if (!context.device.target.is_gpu()) {
+    for (const int loads : {1, 2, 4, 8}) consider({usual.lines, 1, 1, usual.line, loads, usual.part_tiles});
+    return found;
+  }
+  for (const int cube : {64, 128, 256, 512}) {
+    FusedPlan plan = usual;
+    plan.cube = cube;
+    consider(plan);
+  }
+  for (const int lag : {0, usual_lag / 2, usual_lag, usual_lag * 3 / 2}) {
+    FusedPlan plan = usual;
+    plan.lag = lag;
+    if (plan.part_tiles > 0) consider(plan);
+  }
+  for (const int loads : {1, 2, 4, 8}) {
+    if (const FusedPlan plan = rules.held(loads, 1024); plan.loads <= 8) consider(plan);
+  }
+  if (rules.row_lines() < (usual.lines == Lines::Parallel ? 2048 : 256)) return found;
+  for (const int cube : {128, 256, 512, 1024}) {
+    for (const int loads : {4, 8}) {
+      consider(rules.looped(cube, loads));
+      if (cube < 1024) consider(rules.split(rules.looped(cube, loads)));
+    }
+  }
+  return found;
+}
+
+Plan batch_invariant_plan(const Problem& problem, const Target& target) {
+  return Rules(problem, target).usual();
+}
+
+std::vector<Plan> one_of_each_routine(const Problem& problem, const Target& target) {
+  std::vector<Plan> plans{Rules(problem, target).usual()};
+  if (problem.layout.outputs() == 0) return plans;
+  const int cube = target.is_gpu() ? 2 * target.plane_dim : 1;
+  for (const Lines lines : {Lines::Parallel, Lines::Perpendicular}) {
+    for (const int team : {std::min(4, cube), cube}) {
+      FusedPlan plan{lines, team, cube, 4, 2};
+      while (plan.line > 1 && objection_to(plan, problem, target) != nullptr) plan.line /= 2;
+      plans.emplace_back(plan);
+      plans.emplace_back(FusedPlan{lines, team, cube, plan.line, 2, 0, 0, 2});
+      plan.part_tiles = team == cube ? 1 : 3;
+      if (const Partition work(problem, target, plan); work.objection != nullptr || work.parts == 1) continue;
+      plans.emplace_back(plan);
+      plan.lag = 1;
+      plans.emplace_back(plan);
+    }
+  }
+  return plans;
+}
+
+bool suits(const Problem& problem) { return problem.signature->formula() != nullptr; }
+
+std::optional<Plan> parse(PlanWords& words) {
+  if (!words.take("fused")) return std::nullopt;
+  return FusedPlan{words.lines(),   words.size("t"),    words.size("c"),      words.size("v"),
+                   words.size("u"), words.size("p", 0), words.size("lag", 0), words.size("s", 0)};
+}
+
+}  // namespace
+
+constinit const Family family{
+    suits, parse, workspace_limit, search, search, batch_invariant_plan, one_of_each_routine};
+
+}  // namespace cubefold::fused

@@ -93,12 +93,18 @@ TileLines only_tile(const Walk& route) { return tile_at(route, route.first, rout
 
 void each_tile(const Walk& route, const std::function<void(const TileLines&)>& visit) {
   const bool are_whole = route.tiles == Tiles::Whole;
-  if (route.depth > 0)
-    return for_range(route.first, route.end, route.stride,
-                     [&](const Value& first) { visit(tile_at(route, first, are_whole)); });
-  TileLines lines = only_tile(route);
-  if (!are_whole) lines.valid[0] = route.first < route.end;
-  visit(lines);
+  if (route.depth == 0) {
+    TileLines lines = only_tile(route);
+    if (!are_whole) lines.valid[0] = route.first < route.end;
+    return visit(lines);
+  }
+  for_range(route.first, route.end, route.stride, [&](const Value& first) {
+    TileLines lines = tile_at(route, first, are_whole);
+    // Another unit may be writing over the walk's last line.
+    for (int i = 1; i < route.loads && !are_whole; ++i)
+      lines.positions[i] = select(lines.valid[i], first + i * route.spacing, first);
+    visit(lines);
+  });
 }
 
 State walk(const Signature& signature, const Walk& route, const TileFold& tile_fold) {

@@ -14,8 +14,9 @@ namespace cubefold::test {
 namespace {
 
 /// Each operation is tried in all of these, and has those that it does not refuse.
-const std::vector<OperationParameters> forms{
-    {}, {.with_indices = true}, {.k = 3}, {.k = 5, .smallest = true, .with_indices = true}, {.k = 200}};
+const std::vector<OperationParameters> forms{{},         {.with_indices = true},
+                                             {.k = 3},   {.k = 5, .smallest = true, .with_indices = true},
+                                             {.k = 200}, {.groups = 2}};
 
 struct Reduced {
   Extents shape;
@@ -49,6 +50,10 @@ void add_choices(std::vector<Choice>& choices, const DeviceInfo& device, const N
   try {
     Request request{find_operation(named.name, named.parameters), {{type, shape}}, {.axes = Axes{axis}}};
     request.options.segments = segments;
+    if (named.name == "cross_entropy") {
+      request.inputs.push_back({i64, shape});
+      request.inputs[1].shape.erase(request.inputs[1].shape.begin() + axis);
+    }
     if (segments) request.inputs.insert(request.inputs.end(), segments->inputs(), {i64, {1000}});
     const auto under = [&](const std::string& plan) {
       request.options.strategy = plan;

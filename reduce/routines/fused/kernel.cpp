@@ -31,7 +31,7 @@ class FusedKernel {
  private:
   /// The unit's part in one row.
   struct Job {
-    Value number, exists;
+    Value block, number, exists;
     Row row;
     Share share;
     Values known;  ///< As Formula says.
@@ -59,7 +59,8 @@ class FusedKernel {
     const bool is_alone = b_.teams.count() == 1;
     const Value number = is_alone ? wanted : min(wanted, args_[b_.rows] - 1);
     const Row row = locate(number);
-    return {number,
+    return {block,
+            number,
             is_alone ? constant(boolean, true) : wanted < args_[b_.rows],
             row,
             {b_.teams.size, io_.number(place_.member()), b_.loads, b_.depth, 1, b_.tiles},
@@ -84,17 +85,30 @@ class FusedKernel {
 
   void write(const TileReader& reader, const Job& job) const {
     const Formula::Ending& ending = formula_.ending();
+    finish_reading(job);
     const Value leads = job.exists && place_.member() == 0;
     if (!b_.io.writer.outputs.empty() || !b_.saved.empty() || !ending.requirements.empty())
       if_(job.share.part ? leads && job.share.part->number == 0 : leads, [&] { write_row(job); });
-    if (b_.io.writer.full_size.empty() && b_.columns.empty()) return;
+    if (!b_.io.writer.full_size.empty() || !b_.columns.empty())
+      if_(job.exists, [&] { write_lines(reader, job); });
+  }
 
+  /// An output may be an input, and a unit with too few lines, or no row, has read another's.
+  void finish_reading(const Job& job) const {
+    if (b_.teams.cube == 1) return;
+    if (passes_.empty()) return cube_barrier();
+    plane_barrier();
+    if (b_.teams.count() > 1) if_(job.block + 1 == args_[b_.blocks], [] { cube_barrier(); });
+  }
+
+  void write_lines(const TileReader& reader, const Job& job) const {
+    const Formula::Ending& ending = formula_.ending();
     const std::size_t inputs = b_.io.reader.inputs.size();
     const Values given = ending.given(job.known);
     each_line(reader, job.row, job.share, [&](const std::vector<LoadedLine>& lines) {
       for (std::size_t load = 0; load < lines.size(); ++load) {
         const LoadedLine& line = lines[load];
-        if_(job.exists && line.is_valid, [&] {
+        if_(line.is_valid, [&] {
           const Values values = ending.elements(
               joined(joined(for_working(line.elements.part(0, inputs)), given), {line.indices}));
           io_.writer.write_line(line, values, b_.split || b_.depth > 0 ? Reuse::Streaming : Reuse::Normal);
@@ -176,14 +190,14 @@ class FusedKernel {
     own.share.part = {part, parts(), span, span, io_.number(b_.teams.size * b_.loads)};
     for (std::size_t each = 0; each <= passes_.size(); ++each) {
       const bool is_for_first_part = each == passes_.size() && b_.io.writer.full_size.empty();
-      if_(is_for_first_part ? stage == each && part == 0 : stage == each,
-          [&] { run_stage(each, block, own); });
+      if_(is_for_first_part ? stage == each && part == 0 : stage == each, [&] { run_stage(each, own); });
     }
   }
 
-  void run_stage(std::size_t stage, const Value& block, Job own) const {
+  void run_stage(std::size_t stage, Job own) const {
     const TileReader reader = reader_for(own);
-    if (split().lag && stage > 0) await(args_.memory(split().counters), counter(stage - 1, block), parts());
+    if (split().lag && stage > 0)
+      await(args_.memory(split().counters), counter(stage - 1, own.block), parts());
     for (std::size_t pass = 0; pass < stage; ++pass) {
       const StateArray states = StateArray::global(args_, split().states[pass]);
       const Walk route{own.share.member, parts(), io_.number(b_.teams.size), 1, b_.teams.size, split().depth};
@@ -199,7 +213,7 @@ class FusedKernel {
       StateArray::global(args_, split().states[stage])
           .store(place_of(own, own.share.part.value().number), state);
     });
-    if (split().lag) publish(args_.memory(split().counters), counter(stage, block));
+    if (split().lag) publish(args_.memory(split().counters), counter(stage, own.block));
   }
 
   const Formula& formula_;

@@ -69,7 +69,12 @@ Blueprint describe(ParameterList& list, const Context& context, const FusedPlan&
   const ReadPolicy policy(context, work);
   Blueprint b{{list, policy, policy.prefetch_distance(work.parts)}, work.teams, work.resident, plan.loads};
   const bool has_ends = policy.end == LineEnd::Tail || policy.end == LineEnd::HeadAndTail;
-  const bool may_lack_lines = has_ends && (problem.segments || work.row_lines < 2);
+  // A head takes a line away, and the last segment may be short.
+  const bool may_lack_lines =
+      problem.segments
+          ? has_ends || work.parts > 1
+          : has_ends && (work.row_lines < 2 ||
+                         (work.parts > 1 && work.row_lines % (std::int64_t{plan.team} * plan.loads) == 1));
   b.depth = std::max(walk_depth(work.tiles), may_lack_lines ? 1 : 0);
   const bool are_whole =
       !has_ends && work.row_lines > 0 &&

@@ -1,6 +1,7 @@
 // The derivative of a fused function, by going back over its tape and tracing each node's chain rule after
 // it.
 #include <cubefold/ir/fail.h>
+#include <cubefold/reduce/operation/mistakes.h>
 #include <cubefold/reduce/operation/slopes.h>
 #include <cubefold/reduce/operation/tape.h>
 #include <cubefold/reduce/operations.h>
@@ -149,8 +150,8 @@ Values trace_gradients(const FusedFunction& forward, const std::vector<std::size
   for (std::size_t i = 0; i < outputs.size(); ++i) {
     const FusedOutput& declared = forward.shape.outputs[i];
     if (tape.is_total(outputs[i]) || declared.is_summed)
-      mistake(tape.origins[outputs[i]],
-              "a result across rows has no derivative: take that of the rows' own results");
+      blame(tape.values_of({outputs[i]}),
+            "a result across rows has no derivative: take that of the rows' own results");
     const bool is_full_size = tape.is_full_size(declared, outputs[i]);
     if (!is_full_size && tape.typing.spreads[inputs + i].varies)
       invalid("output {} has a value for each row, and its gradient one for each element", i);

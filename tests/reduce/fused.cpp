@@ -243,6 +243,7 @@ TEST_CASE("fused: cross-entropy ignores rows, smooths labels, and refuses a bad 
 
 TEST_CASE("fused: rows of one element or none, and no rows") {
   check_close(on(ops::softmax(), f32, {3, 1}, {7}).run()[0], {1, 1, 1}, 0);
+  check_close(on(ops::softmax(), f32, {}, {7}).run()[0], {1}, 0);
   check_close(on(ops::softmax(), f32, {3, 0}, {7}).run()[0], {}, 0);
   check_close(on(ops::quantize(), f32, {2, 0}, {7}).run()[1], {1, 1}, 0);
   const FusedCall backward =

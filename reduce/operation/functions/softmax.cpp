@@ -26,6 +26,7 @@ struct Exponentials {
 FuseShape one_float_input() {
   return {.outputs = {{.like = 0}}, .arrange = [](std::span<TensorSpec> inputs, Axes& /*axes*/) {
             check_is_float(inputs[0], "the input");
+            if (inputs[0].shape.empty()) inputs[0] = {inputs[0].type, {1}};
           }};
 }
 

@@ -132,9 +132,21 @@ class FusedKernel {
       StateArray::global(args_, b_.saved).store(job.number, splat(ending.saved(job.known), lanes_));
   }
 
+  /// Cubes that sum columns are too few to keep memory busy by taking turns.
+  void prefetch(const Job& next) const {
+    each_line(io_.reader, next.row, next.share, [&](const std::vector<LoadedLine>& lines) {
+      for (const TileReader::Input& input : b_.io.reader.inputs) {
+        for (const LoadedLine& line : lines) {
+          if (!input.is_shared) args_.memory(input.memory).prefetch(line.offsets[input.operand]);
+        }
+      }
+    });
+  }
+
   void run_whole(const Value& block) const {
     Job own = job(block);
     const TileReader reader = reader_for(own);
+    if (!b_.columns.empty()) prefetch(job(min(block + io_.number(cube_count()), args_[b_.blocks] - 1)));
     for (std::size_t pass = 0; pass < passes_.size(); ++pass) finish(pass, fold(pass, reader, own), own);
     write(reader, own);
   }

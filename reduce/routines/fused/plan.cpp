@@ -41,6 +41,19 @@ std::int64_t most_column_cubes(const Problem& problem) {
              : 0;
 }
 
+int resident_of(const Problem& problem, const Target& target, const Partition& work) {
+  // A row that is held from one stage to the next is kept widened, and a passing tile in part.
+  const bool is_held = work.tiles == 1 && work.parts == 1;
+  const int size =
+      is_held ? problem.signature->types().accumulation.bytes() : std::max(problem.element_bytes(), 3);
+  const std::int64_t values =
+      streamed_inputs(problem) + (work.cubes > 0 ? std::ssize(totals_of_elements(problem)) : 0);
+  const std::int64_t bytes = values * work.loads * work.line * size;
+  const int resident = resident_cubes(target, work.cube, bytes);
+  // Cubes that sum columns are all resident at once, so their registers must be known: 128, or 168.
+  return work.cubes > 0 ? std::max(resident, (bytes > 320 ? 384 : 512) / work.cube) : resident;
+}
+
 }  // namespace
 
 std::int64_t streamed_inputs(const Problem& problem) {
@@ -90,10 +103,8 @@ Partition::Partition(const Problem& problem, const Target& target, const FusedPl
   }
   cubes = std::min({std::int64_t{plan.cubes}, blocks, most_column_cubes(problem)});
 
-  const std::int64_t kept_values =
-      streamed_inputs(problem) + (cubes > 0 ? std::ssize(totals_of_elements(problem)) : 0);
-  resident = resident_cubes(target, cube,
-                            kept_values * loads * line * problem.signature->types().accumulation.bytes());
+  resident = resident_of(problem, target, *this);
+  if (const char* e = getenv("XRES")) resident = std::max(1, atoi(e) / cube);
   objection = size_objection(problem, target, plan);
 }
 

@@ -80,8 +80,9 @@ Blueprint describe(ParameterList& list, const Context& context, const FusedPlan&
       !has_ends && work.row_lines > 0 &&
       work.row_lines % (std::int64_t{plan.team} * plan.loads * (work.parts > 1 ? work.tiles : 1)) == 0 &&
       problem.layout.count() % row_length(problem) == 0;
-  b.tiles = are_whole ? Tiles::Whole
-                      : (b.depth == 1 && context.device.target.is_gpu() ? Tiles::Partial : Tiles::Both);
+  const bool is_masking_free =
+      context.device.target.is_gpu() && (problem.element_bytes() >= 4 || problem.input_bytes() < 16 << 20);
+  b.tiles = are_whole ? Tiles::Whole : (b.depth == 1 && is_masking_free ? Tiles::Partial : Tiles::Both);
   b.rows = list.number("all_rows", work.rows);
   b.blocks = list.number("blocks", work.blocks);
   if (problem.segments) b.segments = declare_segments(list, problem, work);

@@ -12,6 +12,8 @@ namespace {
 constexpr int usual_lag = 8 << 10;
 /// A smaller input is in that cache from one launch to the next.
 constexpr std::int64_t least_bytes_to_lag = 24 << 20;
+/// The rows of all resident cubes stay in that cache up to this size, and need no exchange.
+constexpr std::int64_t most_bytes_for_one_cube = 160 << 10;
 /// So many cubes keep a large GPU busy, and so many parts a CPU.
 constexpr std::int64_t enough_cubes = 256, enough_cpu_parts = 16;
 constexpr std::int64_t least_cpu_part_bytes = 256 << 10;
@@ -66,12 +68,13 @@ struct Rules {
                (problem.with_role(Role::ElementsOut).empty() ? 0 : 1) >
            1;
   }
+  /// Whether long tiles are slow to compile.
+  bool is_heavy() const { return problem.signature->effort().element > 150; }
   /// The lines that a unit has registers for.
   int most_loads() const {
     const int widened = problem.signature->types().accumulation.bytes();
     const int lanes = lines() == Lines::Parallel ? line() : 16 / widened;
-    const bool is_heavy = problem.signature->effort().element > 150;
-    return std::clamp(128 / (lanes * widened), 2, is_heavy ? 2 : 8);
+    return std::clamp(128 / (lanes * widened), 2, is_heavy() ? 2 : 8);
   }
 
   /// The fewest units that hold the row in about `loads` lines each.
@@ -102,23 +105,38 @@ struct Rules {
   }
 
   FusedPlan usual_cpu() const {
-    const FusedPlan plan{lines(), 1, 1, line(), power_above(row_lines() / 2 + 1, std::min(most_loads(), 4))};
+    const int most = lines() == Lines::Perpendicular || is_heavy() ? 2 : (row_lines() >= 64 ? 8 : 4);
+    const FusedPlan plan{lines(), 1, 1, line(), power_above(row_lines() / 2 + 1, most)};
     const std::int64_t blocks = ceil_div(rows(), lines() == Lines::Parallel ? 1 : plan.line);
     const std::int64_t bytes = row_lines() * plan.line * problem.element_bytes();
     const std::int64_t parts = std::min(enough_cpu_parts / blocks, bytes / least_cpu_part_bytes);
     return parts > 1 ? split(plan, ceil_div(row_lines(), parts * plan.loads)) : plan;
   }
 
+  /// The team that holds a row best. Merging takes longest where it is a whole cube.
+  FusedPlan usual_held() const {
+    if (lines() == Lines::Perpendicular) return held(most_loads(), 64);
+    const FusedPlan in_plane = held(std::min(most_loads(), 4), target.plane_dim);
+    if (in_plane.loads <= std::min(most_loads(), 4)) return in_plane;
+    return held(std::min(most_loads(), streamed_inputs(problem) > 1 ? 2 : 4), 512);
+  }
+
   FusedPlan usual_gpu() const {
+    if (const FusedPlan whole = usual_held(); whole.loads <= most_loads()) return whole;
     const bool is_across = lines() == Lines::Perpendicular;
-    const int loads = is_across ? most_loads() : std::min(most_loads(), streamed_inputs(problem) > 1 ? 2 : 4);
-    const FusedPlan whole = held(loads, is_across ? 64 : 512);
-    if (whole.loads <= most_loads()) return whole;
-    const FusedPlan loop = looped(256, std::min(most_loads(), 4));
+    const int loads = std::min(most_loads(), 4);
+    const FusedPlan loop = looped(256, loads);
     const std::int64_t blocks = ceil_div(rows(), is_across ? line() * loop.cube / loop.team : 1);
     if (!reads_again() && blocks >= 4 * enough_cubes) return loop;
+    const std::int64_t row_bytes = row_length(problem) * problem.element_bytes() * streamed_inputs(problem);
+    if (!is_across && blocks >= enough_cubes && row_bytes <= most_bytes_for_one_cube)
+      return looped(512, loads);
+    // A part is about 32 KB, or 16 where that gives too few cubes or its elements take more registers once
+    // widened.
     const bool is_small = blocks * ceil_div(row_lines(), std::int64_t{loop.team} * 8) < enough_cubes;
-    return split(looped(256, is_small || streamed_inputs(problem) > 1 ? loop.loads : 2 * loop.loads));
+    const bool is_halved =
+        !is_across && (is_small || problem.element_bytes() < 4 || streamed_inputs(problem) > 1);
+    return split(looped(is_halved ? 128 : 256, 2 * loads));
   }
 
   /// The plan, or a smaller one where its states are too large.
@@ -141,14 +159,14 @@ struct Rules {
 };
 
 /// The plan with as many cubes to sum the columns as are resident, if they can.
-FusedPlan with_columns(FusedPlan plan, const Context& context, int waves = 1) {
+FusedPlan with_columns(FusedPlan plan, const Context& context) {
   const Target& target = context.device.target;
   if (!target.is_gpu() || context.problem.layout.outputs() == 0) return plan;
   FusedPlan summing = plan;
   summing.cubes = 1;
   const Partition work(context.problem, target, summing);
   if (work.objection != nullptr || plan.order(context).ends_with("-head")) return plan;
-  summing.cubes = waves * context.device.multiprocessors * std::max(work.resident, 512 / plan.cube);
+  summing.cubes = context.device.multiprocessors * work.resident;
   return summing;
 }
 

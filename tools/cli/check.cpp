@@ -4,6 +4,7 @@
 
 #include "cli/commands.h"
 #include "io/files.h"
+#include "io/functions.h"
 #include "io/text.h"
 
 #include <algorithm>
@@ -43,6 +44,9 @@ bool check_each_type(const Operation& operation, const CheckOptions& options) {
 }  // namespace
 
 void execute(const CheckCommand& command) {
+  if (io::is_function(command.operation))
+    invalid("{} is a fused function, and check takes reductions: bench checks its results",
+            command.operation);
   OperationParameters parameters = command.parameters;
   if (is_built_in(command.operation) && io::lowercase(command.operation).ends_with("topk") && !parameters.k)
     parameters.k = 3;

@@ -3,6 +3,7 @@
 #include <cubefold/reduce/plugin.h>
 
 #include "cli/commands.h"
+#include "io/functions.h"
 #include "io/text.h"
 
 #include <CLI/CLI.hpp>
@@ -81,13 +82,37 @@ void add_parameters(CLI::App& app, OperationParameters& parameters) {
   app.add_flag("--reproducible", parameters.reproducible, "Give sum and mean the same bits everywhere");
 }
 
+void add_function(CLI::App& app, RequestFlags& flags) {
+  const auto reduction = [](std::string_view text, std::string_view flag) {
+    const std::string name = io::lowercase(text);
+    if (name == "sum") return ops::LossReduction::Sum;
+    if (name == "mean") return ops::LossReduction::Mean;
+    if (name != "none") throw CLI::ValidationError(std::string(flag), "use none, sum or mean");
+    return ops::LossReduction::None;
+  };
+  OperationParameters& parameters = flags.parameters;
+  app.add_flag("--weight", parameters.inputs.weight, "Give a norm or cross_entropy a weight");
+  app.add_flag("--bias", parameters.inputs.bias, "Give a norm a bias");
+  app.add_flag("--residual", parameters.inputs.residual,
+               "Add one more input to x before a norm, and give that sum as a second result");
+  option(app, "--groups", "N", parameters.groups, io::parse_integer, "How many groups group_norm has");
+  option(app, "--reduction", "R", parameters.reduction, reduction,
+         "How cross_entropy combines its losses: none (the default), sum or mean");
+  option(app, "--block", "N", flags.segment_size, io::parse_integer,
+         "Make quantize give a scale for each N elements (default: for each row)")
+      ->excludes("--segment-size");
+  app.add_flag("--backward", parameters.backward,
+               "Give a fused function's gradients, from its inputs and a gradient for each result");
+}
+
 void add_request(CLI::App& app, RequestFlags& flags, const std::string& operation_help) {
   option(app, "OP", "", flags.operation, verbatim, operation_help)->required();
   option(app, "--axes", "0,2", flags.options.axes, io::parse_axes,
-         "The axes to reduce (default: all, or the last for top-k)");
+         "The axes to reduce (default: all, or the last for top-k and most fused functions)");
   add_parameters(app, flags.parameters);
   option(app, "--segment-size", "N", flags.segment_size, io::parse_integer,
          "Reduce each N neighbours along one axis (default: the first)");
+  add_function(app, flags);
   option(app, "--out-dtype", "T", flags.result_type, io::parse_element_type,
          "The result's type: for argmax, argmin and argtopk, that of the indices");
   option(app, "--index-dtype", "T", flags.options.index_type, io::parse_element_type,
@@ -122,7 +147,9 @@ void add_spec(CLI::App& app, SpecFlags& flags) {
       ->needs("--segments");
 }
 
-std::string operation_list() { return "One of " + CLI::detail::join(operation_names(), ", "); }
+std::string operation_list(const std::vector<std::string>& names = operation_names()) {
+  return "One of " + CLI::detail::join(names, ", ");
+}
 
 template <class Command>
 void no_flags(CLI::App& /*app*/, Command& /*command*/) {}
@@ -150,7 +177,9 @@ void run_flags(CLI::App& app, RunCommand& command) {
 }
 
 void check_flags(CLI::App& app, CheckCommand& command) {
-  option(app, "OP", "", command.operation, verbatim, operation_list())->required();
+  std::vector<std::string> names = operation_names();
+  std::erase_if(names, io::is_function);
+  option(app, "OP", "", command.operation, verbatim, operation_list(names))->required();
   option(app, "--dtype", "T,...", command.types, io::parse_element_types,
          "The element type of the inputs, or of each (default: all in turn)");
   add_parameters(app, command.parameters);

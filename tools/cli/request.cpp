@@ -2,17 +2,51 @@
 #include <cubefold/ir/fail.h>
 
 #include "cli/commands.h"
+#include "io/functions.h"
 #include "io/text.h"
 
 #include <filesystem>
 
 namespace cubefold::cli {
+namespace {
+
+std::vector<TensorSpec> given_inputs(const Operation& operation, const SpecFlags& inputs) {
+  const std::vector<Type> types = io::one_for_each(*inputs.type, operation, "--dtype");
+  const std::vector<Extents> shapes = io::one_for_each(*inputs.shape, operation, "--shape");
+  const std::vector<Extents> strides = io::one_for_each(
+      inputs.strides.empty() ? std::vector<Extents>(1) : inputs.strides, operation, "--strides");
+  std::vector<TensorSpec> specs;
+  for (std::size_t i = 0; i < types.size(); ++i) {
+    // The one shape is that of the reduced inputs, and a scalar fits any fused write.
+    const bool is_scalar = inputs.shape->size() == 1 && i >= operation.reduced_inputs();
+    specs.push_back(is_scalar ? TensorSpec{types[i], {}} : TensorSpec{types[i], shapes[i], strides[i]});
+  }
+  return specs;
+}
+
+/// A flag with one item describes x, from which a built-in function's other inputs follow.
+std::vector<TensorSpec> derived_inputs(const RequestFlags& flags, const Operation& operation,
+                                       const SpecFlags& inputs) {
+  const std::vector<TensorSpec> given = given_inputs(operation, inputs);
+  std::vector<TensorSpec> specs =
+      io::function_inputs(flags.operation, flags.parameters, given[0], flags.options.axes);
+  for (std::size_t i = 0; i < specs.size(); ++i) {
+    if (inputs.type->size() > 1) specs[i].type = given[i].type;
+    if (inputs.shape->size() > 1 && specs[i].shape != given[i].shape)
+      specs[i] = {specs[i].type, given[i].shape};
+    if (inputs.strides.size() > 1) specs[i].strides = given[i].strides;
+  }
+  return specs;
+}
+
+}  // namespace
 
 Request make_request(const RequestFlags& flags, const std::vector<TensorSpec>& inputs) {
   Request request{find_operation(flags.operation, flags.parameters), inputs, flags.options};
   if (flags.segment_size) request.options.segments = {Segments::Form::Size, *flags.segment_size};
   if (flags.result_type) {
-    const bool gives_indices = request.operation.traits().results[0] == Result::Index;
+    const bool gives_indices =
+        !request.operation.is_fused() && request.operation.traits().results[0] == Result::Index;
     std::optional<Type>& type = gives_indices ? request.options.index_type : request.options.output_type;
     if (type && type != flags.result_type)
       invalid("{}: --out-dtype and --index-dtype differ: give one", request.operation.name());
@@ -32,17 +66,8 @@ Request make_request(const RequestFlags& flags, const SpecFlags& inputs) {
   Request request = make_request(flags, std::vector<TensorSpec>{});
   if (!inputs.type) invalid("--dtype is required, as in --dtype f32");
   if (!inputs.shape) invalid("--shape is required, as in --shape 1024x4096");
-  const Operation& operation = request.operation;
-  const std::vector<Type> types = io::one_for_each(*inputs.type, operation, "--dtype");
-  const std::vector<Extents> shapes = io::one_for_each(*inputs.shape, operation, "--shape");
-  const std::vector<Extents> strides = io::one_for_each(
-      inputs.strides.empty() ? std::vector<Extents>(1) : inputs.strides, operation, "--strides");
-  for (std::size_t i = 0; i < types.size(); ++i) {
-    // The one shape is that of the reduced inputs, and a scalar fits any fused write.
-    const bool is_scalar = inputs.shape->size() == 1 && i >= operation.reduced_inputs();
-    request.inputs.push_back(is_scalar ? TensorSpec{types[i], {}}
-                                       : TensorSpec{types[i], shapes[i], strides[i]});
-  }
+  request.inputs = io::is_function(flags.operation) ? derived_inputs(flags, request.operation, inputs)
+                                                    : given_inputs(request.operation, inputs);
   if (const std::optional<std::int64_t> count = inputs.segments) {
     if (*count < 0 || *count >= max_elements)
       invalid("--segments is {}: use 0 to {}", *count, max_elements - 1);

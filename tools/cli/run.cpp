@@ -5,6 +5,7 @@
 
 #include "cli/commands.h"
 #include "io/files.h"
+#include "io/functions.h"
 #include "io/npy.h"
 #include "io/outputs.h"
 
@@ -56,15 +57,21 @@ void add_destinations(std::vector<Destination>& destinations, std::string_view f
   if (std::ranges::any_of(results, [&](std::size_t i) { return specs[i].type != stacked.type; }))
     invalid("the {} results differ in type, so one file cannot hold them: give {} for each", results.size(),
             flag);
+  if (std::ranges::any_of(results, [&](std::size_t i) { return specs[i].shape != stacked.shape; }))
+    invalid("the {} results differ in shape, so one file cannot hold them: give {} for each", results.size(),
+            flag);
   stacked.shape.insert(stacked.shape.begin(), std::ssize(results));
   destinations.push_back({paths[0], {stacked.type, stacked.shape}, results});
 }
 
 /// -o takes the values, or the indices if there is nothing else.
-std::vector<Destination> destinations_of(const RunCommand& command, const std::vector<Result>& kinds,
+std::vector<Destination> destinations_of(const RunCommand& command, const Operation& operation,
                                          const std::vector<TensorSpec>& specs) {
   std::vector<std::size_t> values, indices;
-  for (std::size_t i = 0; i < specs.size(); ++i) (kinds[i] == Result::Index ? indices : values).push_back(i);
+  for (std::size_t i = 0; i < specs.size(); ++i) {
+    const bool is_index = !operation.is_fused() && operation.traits().results[i] == Result::Index;
+    (is_index ? indices : values).push_back(i);
+  }
   std::vector<Destination> destinations;
   add_destinations(destinations, "-o", command.outputs, values.empty() ? indices : values, specs);
   if (command.indices) add_destinations(destinations, "--indices", {*command.indices}, indices, specs);
@@ -89,11 +96,21 @@ std::int64_t segmented_extent(Request request) {
   return Problem(request).segment_count;
 }
 
+/// A fused function's outputs would lie in the order of its input, and files and text are row-major.
+Reduction with_row_major_outputs(Device& device, Request request) {
+  if (request.operation.is_fused()) {
+    request.outputs = Reduction(device, request).outputs();
+    for (TensorSpec& output : request.outputs) output.strides.clear();
+  }
+  return {device, request};
+}
+
 }  // namespace
 
 void execute(const RunCommand& command) {
   RequestFlags flags = command.request;
   flags.parameters.with_indices = command.indices.has_value();
+  flags.parameters = io::with_inputs(flags.operation, flags.parameters, command.inputs.size());
   Request request = make_request(flags, std::vector<TensorSpec>{});
   Device& device = choose_device(command.device);
   std::vector<Memory> inputs;
@@ -111,11 +128,10 @@ void execute(const RunCommand& command) {
   }
   if (!bounds.empty())
     request.options.segments = Segments{command.offsets ? Segments::Form::Offsets : Segments::Form::Bounds};
-  const Reduction reduction(device, request);
+  const Reduction reduction = with_row_major_outputs(device, request);
   if (!bounds.empty()) validate_segments(device, segmented_extent(request), bounds);
   const std::vector<TensorSpec>& specs = reduction.outputs();
-  const std::vector<Destination> destinations =
-      destinations_of(command, request.operation.traits().results, specs);
+  const std::vector<Destination> destinations = destinations_of(command, request.operation, specs);
 
   const io::Outputs outputs(device, specs);
   outputs.compute(reduction, addresses);

@@ -61,7 +61,7 @@ TEST_CASE("the project's list of cases reads") {
   const std::vector<bench::Case> cases = bench::parse_cases(io::read_text(CUBEFOLD_CASES), "cases.tsv");
   CHECK(cases.size() == 72);
   CHECK(bench::select_families(cases, std::vector<std::string>{"full", "rows"}).size() == 18);
-  for (const char* name : {"topk_patterns.tsv", "topk_sweep.tsv", "segment_sweep.tsv"}) {
+  for (const char* name : {"patterns.tsv", "topk_patterns.tsv", "topk_sweep.tsv", "segment_sweep.tsv"}) {
     const std::string path = std::filesystem::path(CUBEFOLD_CASES).replace_filename(name);
     for (const bench::Case& each : bench::parse_cases(io::read_text(path), name))
       CHECK_NOTHROW(Reduction(open_device("sim"), bench::request_of(each, "")));

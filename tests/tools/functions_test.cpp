@@ -1,4 +1,6 @@
-// Fused functions on the command line.
+// Fused functions on the command line, and in benchmarks.
+#include "bench/copy.h"
+#include "bench/judge.h"
 #include "io/npy.h"
 #include "tools/sandbox.h"
 
@@ -24,6 +26,21 @@ struct WithOperands : Sandbox {
 
 // So that results are whole numbers.
 const std::string rounded = " --out-dtype bf16";
+
+const std::string small_cases =
+    "family\top\tdtype\tshape\tview\taxes\tparam\n"
+    "forward\tsoftmax\tf32\t3x21x5\t-\t1\t-\n"
+    "forward\tlog_softmax\tbf16\t5x70\t-\t1\t-\n"
+    "forward\tadd_rms_norm\tbf16\t5x70\t-\t1\t-\n"
+    "forward\tgroup_norm\tf16\t2x3x5x8\tperm:0,3,1,2\t-\t4\n"
+    "forward\tcross_entropy\tf32\t5x70\t-\t1\t-\n"
+    "forward\tquantize\tbf16\t5x64\t-\t1\t16\n"
+    "backward\tsoftmax\tbf16\t5x70\t-\t1\t-\n"
+    "backward\tlog_softmax\tf32\t5x70\t-\t1\t-\n"
+    "backward\trms_norm\tf32\t5x70\t-\t1\t-\n"
+    "backward\tlayer_norm\tf32\t5x70\t-\t1\t-\n"
+    "backward\tgroup_norm\tf16\t2x3x5x8\tperm:0,3,1,2\t-\t4\n"
+    "backward\tcross_entropy\tf32\t5x70\t-\t1\t-\n";
 
 }  // namespace
 
@@ -69,6 +86,47 @@ TEST_CASE_FIXTURE(Sandbox, "dump derives a function's other inputs from one shap
         "cross_entropy --reduction mean", "quantize --block 32 --out-dtype i8"}) {
     CHECK_FALSE(
         output("dump " + function + " --dtype bf16 --shape 8x6x64 --target sm_90 --stage plan").empty());
+  }
+}
+
+TEST_CASE("the reference takes a function's results, and sees a change in the last of any output") {
+  Device& cpu = open_device("cpu");
+  const std::vector<bench::Case> cases = bench::parse_cases(small_cases, "cases.tsv");
+  bench::Inputs inputs(cpu, cases);
+  for (const bench::Case& each : cases) {
+    CAPTURE(each.origin);
+    const Reduction reduction(cpu, bench::request_of(each, "inferred"));
+    const bench::Inputs::Addresses addresses = inputs.find(each);
+    const io::Outputs outputs(cpu, reduction.outputs());
+    outputs.compute(reduction, addresses.device);
+    const bench::Judge whole = bench::make_judge(each, addresses, reduction.outputs());
+    CHECK_FALSE(whole.is_sample);
+    CHECK(whole.mismatch(outputs.read()).value_or("").empty());
+
+    const bench::Judge sample = bench::make_judge(each, addresses, reduction.outputs(), 1);
+    CHECK(sample.is_sample);
+    for (std::size_t i = 0; i < reduction.outputs().size(); ++i) {
+      io::Outputs::Contents changed = outputs.read();
+      changed[i].back() ^= 0x40;
+      CHECK(sample.mismatch(changed).has_value());
+    }
+  }
+}
+
+TEST_CASE("the limit's copy reads every line of its sources, and writes every line of the last part") {
+  for (const char* name : {"cpu", "sim"}) {
+    Device& device = open_device(name);
+    constexpr std::size_t part = 37 * 512;
+    for (const StreamingShape& shape : streaming_shapes(device.info())) {
+      std::vector<char> bytes(3 * part);
+      for (std::size_t i = 0; i < 2 * part; ++i) bytes[i] = static_cast<char>(i % 101);
+      const Memory memory(device, bytes.size());
+      device.upload(memory.data(), bytes.data(), bytes.size());
+      bench::StreamingCopy(device, shape, 2).run(memory.data(), memory.bytes());
+      for (std::size_t i = 0; i < part; ++i)
+        bytes[2 * part + i] = static_cast<char>(bytes[i] ^ bytes[part + i]);
+      CHECK(memory.read<char>() == bytes);
+    }
   }
 }
 

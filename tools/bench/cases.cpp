@@ -4,11 +4,13 @@
 
 #include "bench/fused.h"
 #include "bench/lengths.h"
+#include "io/functions.h"
 #include "io/text.h"
 
 #include <algorithm>
 #include <array>
 #include <iterator>
+#include <numeric>
 
 namespace cubefold::bench {
 namespace {
@@ -54,6 +56,10 @@ void parse_parameter(Case& parsed) {
       parsed.offsets = std::make_shared<std::vector<std::int32_t>>(make_offsets(part, shape[0]));
     } else if (parsed.operation == "var" || parsed.operation == "std") {
       parsed.parameters.correction = io::parse_real(part, "param");
+    } else if (parsed.operation == "group_norm") {
+      parsed.parameters.groups = io::parse_integer(part, "param");
+    } else if (parsed.operation == "quantize") {
+      parsed.block = io::parse_integer(part, "param");
     } else if (part.find_first_not_of("+-0123456789") == std::string_view::npos) {
       parsed.parameters.k = io::parse_integer(part, "param");
     } else {
@@ -65,7 +71,29 @@ void parse_parameter(Case& parsed) {
     }
   }
   if (is_segmented && !parsed.offsets) invalid("param: segments need their lengths, as in uniform:16");
-  parsed.parameters.with_indices = parsed.operation == "topk" || operation_name(parsed) != parsed.operation;
+  parsed.parameters.with_indices =
+      parsed.operation == "topk" || (is_segmented && operation_name(parsed) != parsed.operation);
+}
+
+/// A norm has the weight and the bias that models give it.
+void complete_function(Case& parsed) {
+  if (parsed.offsets || !parsed.scalars.empty() || parsed.pattern != Pattern::Random ||
+      parsed.types.size() > 1)
+    invalid("{} takes one dtype, and no segments, scalars or pattern", parsed.operation);
+  const std::string name = operation_name(parsed);
+  parsed.parameters.inputs = {.weight = name.ends_with("_norm"),
+                              .bias = name == "layer_norm" || name == "group_norm",
+                              .residual = name != parsed.operation};
+  parsed.parameters.backward = parsed.family == "backward";
+}
+
+std::vector<View> function_views(const Case& benchmark) {
+  const View& x = benchmark.input;
+  std::vector<View> views;
+  for (const TensorSpec& spec :
+       io::function_inputs(operation_name(benchmark), benchmark.parameters, x.spec, axes_of(benchmark)))
+    views.push_back(spec == x.spec ? x : View{spec, 0, element_count(spec.shape)});
+  return views;
 }
 
 Case parse_case(const Row& header, const Row& row, const std::string& origin) {
@@ -84,6 +112,7 @@ Case parse_case(const Row& header, const Row& row, const std::string& origin) {
   parsed.types = io::parse_element_types(cell("dtype"), "dtype");
   parsed.input = make_view({parsed.types[0], io::parse_extents(parsed.shape, "shape")}, parsed.view);
   parse_parameter(parsed);
+  if (io::is_function(operation_name(parsed))) complete_function(parsed);
   return parsed;
 }
 
@@ -145,6 +174,7 @@ void check_operations(std::span<const Case> cases) {
 }
 
 std::vector<View> inputs_of(const Case& benchmark) {
+  if (io::is_function(operation_name(benchmark))) return function_views(benchmark);
   const Operation operation = operation_of(benchmark);
   std::vector<View> views;
   for (const Type type : io::one_for_each(benchmark.types, operation, "dtype")) {
@@ -158,22 +188,30 @@ std::vector<View> inputs_of(const Case& benchmark) {
   return views;
 }
 
+bool has_targets(const Case& benchmark) { return benchmark.operation == "cross_entropy"; }
+
 std::string describe(const Case& benchmark) {
   std::string text =
       fmt::format("{} {} {}", benchmark.operation, to_string(benchmark.input.spec.type), benchmark.shape);
   if (benchmark.view != "-") text += " " + benchmark.view;
-  if (benchmark.axes != "all") text += " over " + benchmark.axes;
+  if (benchmark.axes != "all" && benchmark.axes != "-") text += " over " + benchmark.axes;
   if (benchmark.parameter != "-") text += " (" + benchmark.parameter + ")";
   return io::printable(text);
 }
 
 std::string operation_name(const Case& benchmark) {
   const std::string& name = benchmark.operation;
+  if (name == "add_rms_norm") return "rms_norm";
   return benchmark.offsets && (name == "argmax" || name == "argmin") ? name.substr(3) : name;
 }
 
 std::optional<Axes> axes_of(const Case& benchmark) {
-  if (benchmark.axes == "all") return std::nullopt;
+  if (benchmark.axes == "all" && io::is_function(operation_name(benchmark))) {
+    Axes all(benchmark.input.spec.shape.size());
+    std::iota(all.begin(), all.end(), 0);
+    return all;
+  }
+  if (benchmark.axes == "all" || benchmark.axes == "-") return std::nullopt;
   if (benchmark.offsets) return Axes{0};
   return io::parse_axes(benchmark.axes, "axes");
 }
@@ -187,6 +225,7 @@ Request request_of(const Case& benchmark, const std::string& strategy) {
                         .batch_invariant = benchmark.batch_invariant};
   Request request{operation_of(benchmark), {}, options};
   if (benchmark.offsets) request.options.segments = Segments{Segments::Form::Offsets};
+  if (benchmark.block) request.options.segments = Segments{Segments::Form::Size, *benchmark.block};
   for (const View& input : inputs_of(benchmark)) request.inputs.push_back(input.spec);
   const Type type = benchmark.input.spec.type;
   if (name == "sum" && !type.is_float() && type.bytes() <= 4)

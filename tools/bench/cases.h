@@ -32,6 +32,7 @@ struct Case {
 
   // What `parameter` says.
   OperationParameters parameters = {};
+  std::optional<std::int64_t> block = {};  ///< Of quantize.
   std::vector<double> scalars = {};
   Pattern pattern = Pattern::Random;                              ///< Of the first input.
   std::shared_ptr<const std::vector<std::int32_t>> offsets = {};  ///< Null without segments.
@@ -49,13 +50,16 @@ std::vector<Case> select_families(const std::vector<Case>& cases, std::span<cons
 void check_operations(std::span<const Case> cases);
 
 /// Every input that is reduced has the case's view, and one that a fused write reads is a scalar. Offsets
-/// come last.
+/// come last. A built-in fused function's weights and targets are contiguous.
 std::vector<View> inputs_of(const Case& benchmark);
+/// Whether the second input holds a class for each row.
+bool has_targets(const Case& benchmark);
 
 /// As in "sum f32 1024x4096 over 1".
 std::string describe(const Case& benchmark);
 
-/// The case's own, except that an arg reduction of segments gives values too, and so is max or min.
+/// The case's own, except that an arg reduction of segments gives values too, and so is max or min, and that
+/// add_rms_norm is rms_norm with a residual.
 std::string operation_name(const Case& benchmark);
 std::optional<Axes> axes_of(const Case& benchmark);
 /// What the case asks for: 32-bit indices and integer sums, and top-k with its indices. Throws Invalid

@@ -1,5 +1,8 @@
 #include "bench/inputs.h"
 
+#include "bench/random.h"
+#include "io/functions.h"
+
 #include <algorithm>
 #include <vector>
 
@@ -43,11 +46,28 @@ Inputs::Array& Inputs::array_for(const Case& benchmark, Type type, std::size_t i
   return input == 0 && benchmark.pattern != Pattern::Random ? patterned_ : random_[{type, input}];
 }
 
+void Inputs::add_targets(const Case& benchmark, std::int64_t count, Addresses& addresses) {
+  const Extents& shape = benchmark.input.spec.shape;
+  const std::int64_t classes =
+      shape[io::function_axes(benchmark.operation, shape.size(), axes_of(benchmark))[0]];
+  host_targets_.resize(count);
+  for (std::int64_t i = 0; i < count; ++i)
+    host_targets_[i] = static_cast<std::int64_t>(random_bits(i) % std::max<std::int64_t>(classes, 1));
+  targets_ = Memory(device_, std::span(host_targets_).size_bytes());
+  device_.upload(targets_.data(), host_targets_.data(), targets_.bytes());
+  addresses.host.push_back(host_targets_.data());
+  addresses.device.push_back(targets_.data());
+}
+
 Inputs::Addresses Inputs::find(const Case& benchmark) {
   Addresses addresses;
   for (const View& view : data_of(benchmark)) {
     const Type type = view.spec.type;
     const std::size_t input = addresses.host.size();
+    if (input == 1 && has_targets(benchmark)) {
+      add_targets(benchmark, view.storage, addresses);
+      continue;
+    }
     Array& array = array_for(benchmark, type, input);
     const auto fill = [&](std::int64_t count, const Data& data) {
       generate(type, count, array.host.get(), input, data);

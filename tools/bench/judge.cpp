@@ -5,7 +5,9 @@
 #include <cubefold/reduce/problem/problem.h>
 
 #include "bench/fused.h"
+#include "io/functions.h"
 #include "reference/elements.h"
+#include "reference/functions.h"
 #include "reference/reference.h"
 #include "reference/threads.h"
 
@@ -108,12 +110,46 @@ Judge by_reference(const reference::Problem& problem, std::int64_t most_results)
   return judge;
 }
 
+/// The reference's sample where none is asked for. Its time and memory grow with this.
+constexpr std::int64_t usual_function_sample = 1 << 21;
+
+Judge by_formulas(const Case& benchmark, const Inputs::Addresses& inputs,
+                  const std::vector<TensorSpec>& outputs, std::int64_t most_results) {
+  const std::string name = operation_name(benchmark);
+  const Axes axes = io::function_axes(name, benchmark.input.spec.shape.size(), axes_of(benchmark));
+  reference::FunctionCall call{name, benchmark.parameters, {}, axes, benchmark.block, outputs};
+  for (const View& view : inputs_of(benchmark))
+    call.inputs.push_back({inputs.host[call.inputs.size()], view.spec});
+  auto expected =
+      reference::expected_sample(call, most_results < max_elements ? most_results : usual_function_sample);
+
+  std::int64_t results = 0;
+  for (const TensorSpec& output : outputs) results += element_count(output.shape);
+  Judge judge;
+  judge.is_sample = std::ssize(expected) < results;
+  judge.mismatch = [outputs, expected = std::move(expected)](
+                       const io::Outputs::Contents& contents) -> std::optional<std::string> {
+    for (const auto& [output, offset, allowed] : expected) {
+      const Type type = outputs[output].type;
+      const std::uint64_t bits = reference::read_bits(contents[output].data(), type, offset);
+      if (!reference::allows(allowed, type, bits)) {
+        return fmt::format("output {} has {} at offset {}, where {} is due", output,
+                           reference::describe(type, bits), offset, reference::describe(type, allowed));
+      }
+    }
+    return std::nullopt;
+  };
+  return judge;
+}
+
 }  // namespace
 
 Judge make_judge(const Case& benchmark, const Inputs::Addresses& inputs,
                  const std::vector<TensorSpec>& outputs, std::int64_t most_results) {
   if (has_operation(benchmark.operation) && !is_built_in(benchmark.operation))
     return by_baseline(benchmark, inputs);
+  if (io::is_function(operation_name(benchmark)))
+    return by_formulas(benchmark, inputs, outputs, most_results);
   reference::Problem problem{.operation = operation_name(benchmark),
                              .parameters = benchmark.parameters,
                              .input = {inputs.host[0], benchmark.input.spec},

@@ -82,7 +82,7 @@ std::vector<std::string> plans_to_sweep(const DeviceInfo& device, const Request&
 void compile_ahead(Device& device, std::span<const Case> cases, Inputs& inputs) {
   std::vector<std::pair<Request, std::vector<const void*>>> runs;
   for (const Case& each : cases) {
-    if (each.offsets || each.pattern != Pattern::Random) continue;
+    if (each.offsets || has_targets(each) || each.pattern != Pattern::Random) continue;
     Trial ignored;
     attempt(ignored, [&] { runs.emplace_back(request_of(each, "inferred"), inputs.find(each).device); });
   }
@@ -221,7 +221,8 @@ Measurement Bench::measure(const Case& benchmark) {
     measurement.unchecked = trials.judge().unchecked;
     measurement.is_sample = trials.judge().is_sample;
     // The limit goes first: its many launches bring the clocks back up after the wait for the reference.
-    measurement.limit = timer_.limit(measurement.bytes);
+    const std::size_t written = request.operation.is_fused() ? bytes_moved({}, reduction.outputs()) : 0;
+    measurement.limit = timer_.limit(measurement.bytes - written, written);
     trials.run(reduction, default_calls, measurement.chosen);
     measurement.chosen.plan = reduction.plan();  // the first run may have tuned
     if (settings_.sweep) measurement.sweep = trials.sweep(request, measurement.chosen);

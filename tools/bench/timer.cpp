@@ -45,15 +45,38 @@ double Timer::limit(std::size_t bytes) {
   const auto line = static_cast<std::size_t>(device_.info().target.line_bytes);
   bytes = (bytes + line - 1) / line * line;
   if (const auto known = limits_.find(bytes); known != limits_.end()) return known->second;
+  const void* data = streamed(bytes);
+  double best = std::numeric_limits<double>::infinity();
+  for (const StreamingRead& read : reads_) best = std::min(best, time([&] { read.run(data, bytes); }));
+  return limits_[bytes] = best;
+}
+
+double Timer::limit(std::size_t read, std::size_t written) {
+  // Past this many bytes read for each that is written, the writes hardly show.
+  constexpr std::size_t most_sources = 8;
+  const auto line = static_cast<std::size_t>(device_.info().target.line_bytes);
+  const std::size_t bytes = read + written;
+  if (read > most_sources * written || bytes < (most_sources + 1) * line) return limit(bytes);
+  const int sources = std::max(static_cast<int>((read + written / 2) / written), 1);
+  std::vector<StreamingCopy>& copies = copies_[sources];
+  if (copies.empty()) {
+    std::vector<StreamingShape> shapes = streaming_shapes(device_.info());
+    if (!device_.info().target.is_gpu()) shapes.push_back({1, 4, Reuse::Streaming, 4});
+    for (const StreamingShape& shape : shapes) copies.emplace_back(device_, shape, sources);
+  }
+  void* data = streamed(bytes);
+  double best = std::numeric_limits<double>::infinity();
+  for (const StreamingCopy& copy : copies) best = std::min(best, time([&] { copy.run(data, bytes); }));
+  return best;
+}
+
+void* Timer::streamed(std::size_t bytes) {
   if (streamed_.bytes() < bytes) {
     streamed_ = {};  // so that the two are never held at once
     streamed_ = Memory(device_, bytes);
     device_.fill(streamed_.data(), 0x5A, bytes);
   }
-  double best = std::numeric_limits<double>::infinity();
-  for (const StreamingRead& read : reads_)
-    best = std::min(best, time([&] { read.run(streamed_.data(), bytes); }));
-  return limits_[bytes] = best;
+  return streamed_.data();
 }
 
 std::vector<double> durations_of_calls(std::span<const Activity> activities, std::size_t calls) {

@@ -4,6 +4,7 @@
 #include <cubefold/runtime/device.h>
 #include <cubefold/runtime/streaming.h>
 
+#include "bench/copy.h"
 #include "bench/cupti.h"
 
 #include <cstddef>
@@ -30,12 +31,18 @@ class Timer {
 
   /// The time of the fastest kernel that only reads that many bytes.
   double limit(std::size_t bytes);
+  /// The time of the fastest kernel that only moves as many bytes in all, and reads about the same share.
+  double limit(std::size_t read, std::size_t written);
 
  private:
+  /// Gives memory of at least that size, whose pages have all been written.
+  void* streamed(std::size_t bytes);
+
   Device& device_;
   std::optional<Cupti> cupti_;
   CacheEmptier emptier_;
   std::vector<StreamingRead> reads_;
+  std::map<int, std::vector<StreamingCopy>> copies_;  // by the number of sources
   Memory streamed_;
   std::map<std::size_t, double> limits_;
 };

@@ -241,7 +241,7 @@ void bench_flags(CLI::App& app, BenchCommand& command) {
   option(app, "--cupti", "LIBCUPTI.so", command.cupti_library, verbatim,
          "Time kernels by CUPTI, which leaves out the cost of launching");
   option(app, "--sample", "N", command.most_checked, io::parse_integer,
-         "Check about N results of a dense case that has more (default: all)");
+         "Check about N results of a dense case that has more (default: all, or 2^21 of a fused function)");
   app.add_flag("--overheads", command.overheads,
                "Time compiling, loading, tuning and calling, in place of the kernels")
       ->excludes("--sweep", "--cupti", "--strategy", "--sample");

@@ -116,6 +116,8 @@ cubefold_status cubefold_tensor_from_dlpack(const void* dl_tensor, cubefold_tens
 
 typedef struct cubefold_operation cubefold_operation;
 
+enum { CUBEFOLD_LOSS_NONE = 0, CUBEFOLD_LOSS_SUM = 1, CUBEFOLD_LOSS_MEAN = 2 };
+
 /// What picks one operation among those of a name.
 typedef struct cubefold_parameters {
   size_t size;
@@ -124,6 +126,15 @@ typedef struct cubefold_parameters {
   int32_t smallest;      ///< For topk and argtopk.
   int32_t with_indices;  ///< Adds a second result to max, min and topk.
   int32_t reproducible;  ///< For sum and mean.
+  int64_t groups;        ///< group_norm needs it.
+  /// Which inputs follow x in a norm, in this order. cross_entropy may have a weight after its targets.
+  int32_t has_weight;
+  int32_t has_bias;
+  int32_t has_residual;
+  int32_t reduction;  ///< For cross_entropy: one of CUBEFOLD_LOSS_NONE, _SUM and _MEAN.
+  /// Gives the derivative of a fused function. That takes the function's inputs and then a gradient for each
+  /// of its outputs, and gives the gradient of each input that has one.
+  int32_t backward;
 } cubefold_parameters;
 
 /// Loads a shared library of operations, which are then found by name. That is how C gets new instructions,
@@ -165,7 +176,8 @@ enum {
 /// As Options in <cubefold/reduce/reduce.h>.
 typedef struct cubefold_options {
   size_t size;
-  const int32_t* axes;  ///< Null for every axis (the last, for top-k; the first, for segments).
+  /// Null for every axis (the last, for top-k and most fused functions; the first, for segments).
+  const int32_t* axes;
   size_t axis_count;
   /// autotune, inferred, fastest or a plan's name. Null for $CUBEFOLD_STRATEGY, or else autotune.
   const char* strategy;
@@ -194,6 +206,7 @@ cubefold_status cubefold_reduce(cubefold_device* device, const cubefold_operatio
 typedef struct cubefold_reduction cubefold_reduction;
 
 /// Validates, reading no `data`. With no outputs given, they are contiguous and keep the reduced axes.
+/// A fused function's full-size outputs lie in the order of its input instead: see cubefold_reduction_output.
 cubefold_status cubefold_reduction_prepare(cubefold_device* device, const cubefold_operation* operation,
                                            const cubefold_tensor* inputs, size_t input_count,
                                            const cubefold_tensor* outputs, size_t output_count,

@@ -7,6 +7,9 @@
 using namespace cubefold;
 using namespace cubefold::c;
 
+static_assert(offsetof(cubefold_parameters, groups) > first_fields_end<cubefold_parameters>,
+              "the padding of 0.1.0's struct may hold anything");
+
 namespace {
 
 template <class Make>
@@ -17,14 +20,28 @@ cubefold_status hand_out(cubefold_operation** operation, Make make) {
   });
 }
 
+ops::LossReduction loss_reduction_of(std::int32_t reduction) {
+  switch (reduction) {
+    case CUBEFOLD_LOSS_NONE: return ops::LossReduction::None;
+    case CUBEFOLD_LOSS_SUM: return ops::LossReduction::Sum;
+    case CUBEFOLD_LOSS_MEAN: return ops::LossReduction::Mean;
+    default: invalid("reduction is {}: use CUBEFOLD_LOSS_NONE to CUBEFOLD_LOSS_MEAN", reduction);
+  }
+}
+
 OperationParameters parameters_of(const char* name, const cubefold_parameters& given) {
-  OperationParameters parameters{.smallest = given.smallest != 0,
-                                 .with_indices = given.with_indices != 0,
-                                 .reproducible = given.reproducible != 0};
+  OperationParameters parameters{
+      .smallest = given.smallest != 0,
+      .with_indices = given.with_indices != 0,
+      .reproducible = given.reproducible != 0,
+      .inputs = {given.has_weight != 0, given.has_bias != 0, given.has_residual != 0},
+      .reduction = loss_reduction_of(given.reduction),
+      .backward = given.backward != 0};
   // A zeroed field means "not given", but 0 is also a k.
   if (given.k != 0 || strcasecmp(name, "topk") == 0 || strcasecmp(name, "argtopk") == 0)
     parameters.k = given.k;
   if (given.correction != 0) parameters.correction = given.correction;
+  if (given.groups != 0) parameters.groups = given.groups;
   return parameters;
 }
 

@@ -163,8 +163,8 @@ ArrayMaker::ArrayMaker(const Library& library, Device& device, dlpack::Place pla
       place_(place),
       spec_(std::move(spec)),
       is_type_binding_(is_type_binding),
-      allocate_(
-          library.ask("allocator", nb::tuple(nb::cast(spec_.shape)), to_string(spec_.type), gpu_of(place))) {}
+      allocate_(library.ask("allocator", nb::tuple(nb::cast(spec_.shape)), to_string(spec_.type),
+                            gpu_of(place), nb::tuple(nb::cast(spec_.strides)))) {}
 
 nb::object ArrayMaker::start(void*& data) const {
   if (allocate_.is_none()) return library_.exchange != nullptr ? from_exchange(data) : from_device(data);

@@ -51,12 +51,15 @@ class View {
 /// The address of an array that was just made.
 void* data_of(nb::handle array);
 
-/// Makes contiguous arrays of one spec, in one library and place.
+/// Makes dense arrays of one spec, in one library and place.
 class ArrayMaker {
  public:
   /// With `is_type_binding`, it is an error if the library would narrow the type.
   ArrayMaker(const Library& library, Device& device, dlpack::Place place, TensorSpec spec,
              bool is_type_binding);
+
+  /// False if the spec has strides, and the library can make only row-major arrays.
+  bool follows_strides() const { return spec_.strides.empty() || !allocate_.is_none(); }
 
   /// Unwritten memory at `data`, which `finish` turns into an array once it is written.
   nb::object start(void*& data) const;

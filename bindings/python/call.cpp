@@ -89,10 +89,12 @@ struct Parsed {
 
   /// Everything but the addresses.
   void describe(CallKey& key) const {
-    const auto& [k, smallest, with_indices, correction, reproducible] = call.parameters;
+    const auto& [k, smallest, with_indices, correction, reproducible, inputs, groups, reduction, backward] =
+        call.parameters;
     key.add(k.has_value(), k.value_or(0), smallest, with_indices, reproducible, correction.has_value(),
             std::bit_cast<std::int64_t>(correction.value_or(0)), call.keepdims, call.step,
             operands.lead().place(), static_cast<int>(call.inputs.size()));
+    key.add(inputs, groups.has_value(), groups.value_or(0), reduction, backward);
     key.add_type(elements);
     key.add_all(call.name);
     key.add_options(options);
@@ -144,20 +146,47 @@ bool is_binding(Type type, const Parsed& parsed) {
   return type == elements || type == parsed.options.output_type || type == parsed.options.index_type;
 }
 
+Reduction reduction_of(Device& device, const Request& request) {
+  const WithoutGil others_run;
+  return {device, request};
+}
+
+/// A fused function's outputs have their final shapes, and may lie in the order of an input.
+void add_fused_makers(Prepared& prepared, const Parsed& parsed, Request request) {
+  const View& lead = parsed.operands.lead();
+  const auto add_makers = [&](const std::vector<TensorSpec>& specs) {
+    for (const TensorSpec& spec : specs)
+      prepared.makers.emplace_back(lead.library(), prepared.device, lead.place(), spec,
+                                   is_binding(spec.type, parsed));
+  };
+  add_makers(prepared.reduction.outputs());
+  if (std::ranges::all_of(prepared.makers, &ArrayMaker::follows_strides)) return;
+
+  for (const TensorSpec& spec : prepared.reduction.outputs())
+    request.outputs.push_back({spec.type, spec.shape});
+  prepared.reduction = reduction_of(prepared.device, request);
+  prepared.makers.clear();
+  add_makers(request.outputs);
+}
+
 Prepared prepare(const Parsed& parsed) {
   const View& lead = parsed.operands.lead();
   Request request{parsed.operation(), specs_of(parsed.operands.inputs()), parsed.options,
                   specs_of(parsed.operands.outputs())};
   const Traits& traits = request.operation.traits();
-  if (std::ranges::count(traits.results, Result::Value) == 0 && request.options.output_type)
+  if (request.operation.is_fused()) {
+    request.options.convert_elements = false;
+  } else if (std::ranges::count(traits.results, Result::Value) == 0 && request.options.output_type) {
     request.options.index_type = std::exchange(request.options.output_type, std::nullopt);
+  }
   Device& device = lead.library().device(lead.place());
-  Prepared prepared = [&] {
-    const WithoutGil others_run;
-    return Prepared{device, Reduction(device, request), {}};
-  }();
+  Prepared prepared{device, reduction_of(device, request), {}};
   prepared.is_brief = is_brief(parsed.operands);
   if (!request.outputs.empty()) return prepared;
+  if (request.operation.is_fused()) {
+    add_fused_makers(prepared, parsed, std::move(request));
+    return prepared;
+  }
 
   const bool has_entries = parsed.call.segments || (traits.k && !request.operation.gives_states());
   if (traits.k && !request.options.axes) request.options.axes = Axes{-1};

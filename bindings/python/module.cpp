@@ -3,6 +3,7 @@
 
 #include "call.h"
 #include "flag.h"
+#include "fused.h"
 #include "gil.h"
 #include "interrupt.h"
 #include "lent_memory.h"
@@ -157,11 +158,20 @@ void define_run(nb::module_& module) {
          std::optional<Segments::Form> form, std::int64_t size, Flag validate, Step step, handle elements,
          std::int64_t first_index, std::optional<std::int64_t> k, Flag largest, Flag with_indices,
          std::optional<double> correction, Flag reproducible, handle index_dtype, handle strategy,
-         Flag batch_invariant, const std::vector<double>& scalars) {
+         Flag batch_invariant, const std::vector<double>& scalars, Flag has_weight, Flag has_bias,
+         Flag has_residual, std::optional<std::int64_t> groups, std::string_view reduction, Flag backward) {
         std::vector<handle> inputs;
         for (const handle array : arrays) inputs.push_back(array);
         return run({name,
-                    {k, !largest, with_indices, correction, reproducible},
+                    {k,
+                     !largest,
+                     with_indices,
+                     correction,
+                     reproducible,
+                     {has_weight, has_bias, has_residual},
+                     groups,
+                     parse_loss_reduction(reduction),
+                     backward},
                     inputs,
                     axis,
                     keepdims,
@@ -180,8 +190,9 @@ void define_run(nb::module_& module) {
       "name"_a, "inputs"_a, none("axis"), "keepdims"_a = false, none("dtype"), none("out"), none("form"),
       "size"_a = 0, "validate"_a = false, "step"_a = Step::Whole, none("elements"), "first_index"_a = 0,
       none("k"), "largest"_a = true, "with_indices"_a = false, none("correction"), "reproducible"_a = false,
-      none("index_dtype"), none("strategy"), "batch_invariant"_a = false,
-      "scalars"_a = std::vector<double>());
+      none("index_dtype"), none("strategy"), "batch_invariant"_a = false, "scalars"_a = std::vector<double>(),
+      "has_weight"_a = false, "has_bias"_a = false, "has_residual"_a = false, none("groups"),
+      "reduction"_a = "none", "backward"_a = false);
 }
 
 /// For torch.py.
@@ -239,6 +250,7 @@ NB_MODULE(_core, module) {
   module.attr("version") = CUBEFOLD_VERSION;
   define_exceptions(module);
   define_reductions(module);
+  define_fused(module);
   define_run(module);
   define_torch_kernel(module);
   ExportedResult::define(module);

@@ -97,6 +97,35 @@ TEST_SUITE("device") {
     cubefold_reduction_destroy(reduction);
   }
 
+  TEST_CASE("parameters pick a fused function's inputs, its reduction and its derivative") {
+    auto parameters = zeroed<cubefold_parameters>();
+    parameters.groups = 1;
+    parameters.has_bias = 1;
+    const Longs shape{2, 2};
+    const Memory x = upload(Floats{1, 3, 8, 4}), bias = upload(Floats{10, 20}), y = upload(Floats(4));
+    const std::array inputs{cubefold_tensor{x.data(), CUBEFOLD_F32, 2, shape.data(), nullptr},
+                            cubefold_tensor{bias.data(), CUBEFOLD_F32, 1, shape.data(), nullptr}};
+    const cubefold_tensor output{y.data(), CUBEFOLD_F32, 2, shape.data(), nullptr};
+    const Handle norm = make(cubefold_operation_find, "group_norm", &parameters);
+    ok(cubefold_reduce(open(), norm.get(), inputs.data(), inputs.size(), &output, 1, nullptr, nullptr));
+    const Floats got = y.read<float>(), expected{9, 21, 11, 19};
+    for (std::size_t i = 0; i < expected.size(); ++i) CHECK(got[i] == doctest::Approx(expected[i]));
+
+    parameters.has_weight = parameters.has_residual = parameters.backward = 1;
+    const Handle backward = make(cubefold_operation_find, "group_norm", &parameters);
+    CHECK(cubefold_operation_inputs(backward.get()) == 6);
+    CHECK(cubefold_operation_outputs(backward.get()) == 4);
+
+    parameters = zeroed<cubefold_parameters>();
+    cubefold_operation* none = nullptr;
+    refused(cubefold_operation_find("group_norm", &parameters, &none), "needs the number of groups");
+    parameters.reduction = CUBEFOLD_LOSS_MEAN;
+    CHECK(make(cubefold_operation_find, "cross_entropy", &parameters) != nullptr);
+    refused(cubefold_operation_find("softmax", &parameters, &none), "takes no reduction");
+    parameters.reduction = 3;
+    refused(cubefold_operation_find("cross_entropy", &parameters, &none), "reduction is 3");
+  }
+
   TEST_CASE("batch_invariant reaches the plan, and an interrupt check stops a tuning") {
     const CacheFolder cold;
     const Longs shape{2, 300'000};

@@ -260,4 +260,6 @@ def check_equal(name, numpys, dtype, device):
 
 
 def test_every_built_in_operation_is_compared():
-    assert set(ROUNDED) | set(UNROUNDED) == set(cubefold.operations()) & set(cubefold.__all__)
+    # test_fused.py compares these.
+    fused = {"softmax", "log_softmax", "rms_norm", "layer_norm", "group_norm", "cross_entropy", "quantize"}
+    assert set(ROUNDED) | set(UNROUNDED) | fused == set(cubefold.operations()) & set(cubefold.__all__)

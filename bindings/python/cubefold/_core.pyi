@@ -1,8 +1,9 @@
 import enum
 from collections.abc import Callable, Sequence
-from typing import Any, Protocol, TypeAlias
+from typing import Any, Literal, Protocol, TypeAlias
 
 _Axis: TypeAlias = int | Sequence[int] | None
+_LossReduction: TypeAlias = Literal["none", "sum", "mean"]
 
 version: str
 
@@ -91,6 +92,80 @@ std: _Spread
 topk: _Ranking
 argtopk: _Ranking
 
+def softmax(
+    x: Any,
+    axis: int | Sequence[int] = -1,
+    *,
+    out: Any = None,
+    strategy: str | None = None,
+    batch_invariant: bool = False,
+) -> Any: ...
+def log_softmax(
+    x: Any,
+    axis: int | Sequence[int] = -1,
+    *,
+    out: Any = None,
+    strategy: str | None = None,
+    batch_invariant: bool = False,
+) -> Any: ...
+def rms_norm(
+    x: Any,
+    weight: Any = None,
+    *,
+    eps: float = 1e-6,
+    axis: int | Sequence[int] = -1,
+    residual: Any = None,
+    out: Any = None,
+    strategy: str | None = None,
+    batch_invariant: bool = False,
+) -> Any: ...
+def layer_norm(
+    x: Any,
+    weight: Any = None,
+    bias: Any = None,
+    *,
+    eps: float = 1e-5,
+    axis: int | Sequence[int] = -1,
+    residual: Any = None,
+    out: Any = None,
+    strategy: str | None = None,
+    batch_invariant: bool = False,
+) -> Any: ...
+def group_norm(
+    x: Any,
+    groups: int,
+    weight: Any = None,
+    bias: Any = None,
+    *,
+    eps: float = 1e-5,
+    out: Any = None,
+    strategy: str | None = None,
+    batch_invariant: bool = False,
+) -> Any: ...
+def cross_entropy(
+    logits: Any,
+    target: Any,
+    *,
+    axis: int = 1,
+    weight: Any = None,
+    ignore_index: int = -100,
+    label_smoothing: float = 0.0,
+    reduction: _LossReduction = "none",
+    out: Any = None,
+    strategy: str | None = None,
+    batch_invariant: bool = False,
+) -> Any: ...
+def quantize(
+    x: Any,
+    dtype: Any,
+    *,
+    block: int | None = None,
+    axis: int | Sequence[int] = -1,
+    out: Any = None,
+    strategy: str | None = None,
+    batch_invariant: bool = False,
+) -> tuple[Any, Any]: ...
+
 class Step(enum.Enum):
     WHOLE = 0
     TO_STATES = 1
@@ -124,6 +199,12 @@ def run(
     strategy: str | None = None,
     batch_invariant: bool = False,
     scalars: Sequence[float] = (),
+    has_weight: bool = False,
+    has_bias: bool = False,
+    has_residual: bool = False,
+    groups: int | None = None,
+    reduction: _LossReduction = "none",
+    backward: bool = False,
 ) -> Any: ...
 
 class Result:

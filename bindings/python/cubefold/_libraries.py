@@ -16,6 +16,7 @@ from typing import Any, NoReturn
 from ._core import InvalidError, UnsupportedError
 
 Allocator = Callable[[], Any]
+Extents = tuple[int, ...]
 
 # Our name of each element type, and the array API's. NumPy has the first few only from ml_dtypes.
 _ML_DTYPES = {"bf16": "bfloat16", "f8e4m3": "float8_e4m3fn", "f8e5m2": "float8_e5m2"}
@@ -97,8 +98,13 @@ class Library:
         """A copy of an array whose elements are not aligned."""
         raise UnsupportedError("the array's elements are not aligned to their size: copy it")
 
-    def allocator(self, shape: tuple[int, ...], element: str, gpu: int | None) -> Allocator | None:
-        """What makes unwritten row-major arrays, if the library lets us write into its own."""
+    def allocator(
+        self, shape: Extents, element: str, gpu: int | None, strides: Extents = ()
+    ) -> Allocator | None:
+        """What makes unwritten arrays, if the library lets us write into its own.
+
+        They are row-major unless there are strides, which count elements and leave no gaps.
+        """
         return None
 
     def workspace(self, size: int, gpu: int | None) -> Any:
@@ -133,12 +139,16 @@ class NumPy(Library):
     def aligned(self, array: Any) -> Any:
         return self.module.array(array)
 
-    def allocator(self, shape: tuple[int, ...], element: str, gpu: int | None) -> Allocator:
+    def allocator(self, shape: Extents, element: str, gpu: int | None, strides: Extents = ()) -> Allocator:
         if element in _ML_DTYPES and "ml_dtypes" not in sys.modules:
             raise UnsupportedError(
                 f"NumPy has no {_ML_DTYPES[element]}: import ml_dtypes, or ask for another dtype"
             )
-        return functools.partial(self.module.empty, shape, self.module.dtype(DTYPE_NAMES[element]))
+        dtype = self.module.dtype(DTYPE_NAMES[element])
+        if not strides:
+            return functools.partial(self.module.empty, shape, dtype)
+        in_bytes = tuple(stride * dtype.itemsize for stride in strides)
+        return functools.partial(self.module.ndarray, shape, dtype, None, 0, in_bytes)
 
 
 class ExportedNumPy(NumPy):
@@ -211,17 +221,17 @@ class Torch(Library):
     def aligned(self, array: Any) -> Any:
         return array.detach().clone()
 
-    def allocator(self, shape: tuple[int, ...], element: str, gpu: int | None) -> Allocator:
+    def allocator(self, shape: Extents, element: str, gpu: int | None, strides: Extents = ()) -> Allocator:
         # A tensor from the exchange table's allocator cannot be resized, and record_stream() ignores it.
         torch = self.module
         device = torch.device("cpu") if gpu is None else torch.device("cuda", gpu)
         dtype = getattr(torch, DTYPE_NAMES[element])
-        usual = functools.partial(torch.empty, size=shape, dtype=dtype, device=device)
+        strides = strides or tuple(math.prod(max(n, 1) for n in shape[i + 1 :]) for i in range(len(shape)))
+        usual = functools.partial(torch.empty_strided, shape, strides, dtype=dtype, device=device)
         # What Inductor's generated code allocates with. It skips the dispatcher, and uses the current GPU.
         direct = getattr(torch._C._dynamo.guards, f"_empty_strided_{device.type}", None)
         if direct is None:
             return usual
-        strides = tuple(math.prod(max(n, 1) for n in shape[axis + 1 :]) for axis in range(len(shape)))
         quick = functools.partial(direct, shape, strides, dtype)
         if gpu is None or torch.cuda.device_count() == 1:
             return quick
@@ -238,14 +248,19 @@ class CuPy(Library):
     def export(self, array: Any, for_writing: bool, **stream: int) -> object:
         return array.__dlpack__(stream=-1)  # no waiting, since we use CuPy's own stream
 
-    def allocator(self, shape: tuple[int, ...], element: str, gpu: int | None) -> Allocator:
+    def allocator(self, shape: Extents, element: str, gpu: int | None, strides: Extents = ()) -> Allocator:
         cupy = self.module
 
         def allocate() -> Any:
             with cupy.cuda.Device(gpu):
                 return cupy.empty(shape, DTYPE_NAMES[element])
 
-        return allocate
+        if not strides:
+            return allocate
+        order = sorted(range(len(shape)), key=lambda axis: -strides[axis])
+        in_order = self.allocator(tuple(shape[axis] for axis in order), element, gpu)
+        back = tuple(order.index(axis) for axis in range(len(shape)))
+        return lambda: in_order().transpose(back)
 
 
 class Jax(Library):

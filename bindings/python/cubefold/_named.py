@@ -1,7 +1,7 @@
 """The calls that take an operation by its name: any reduction, segments, and unfinished states."""
 
 from collections.abc import Sequence
-from typing import Any, TypedDict, Unpack
+from typing import Any, Literal, TypedDict, Unpack
 
 from . import _core
 from ._core import Form, InvalidError, Step
@@ -21,6 +21,12 @@ class Parameters(TypedDict, total=False):
     strategy: str | None
     batch_invariant: bool
     scalars: Sequence[float]
+    has_weight: bool
+    has_bias: bool
+    has_residual: bool
+    groups: int
+    reduction: Literal["none", "sum", "mean"]
+    backward: bool
 
 
 def reduce(
@@ -32,7 +38,11 @@ def reduce(
     out: Any = None,
     **parameters: Unpack[Parameters],
 ) -> Any:
-    """Run any operation, a plug-in's too. For one that reads several arrays, x is a tuple of them."""
+    """Run any operation, a plug-in's too. For one that reads several arrays, x is a tuple of them.
+
+    With backward, it runs the derivative of a fused function. x then holds that function's inputs and a
+    gradient for each of its outputs, and the result is the gradient of each input that has one.
+    """
     return _core.run(name, _several(x), axis, keepdims, dtype, out, **parameters)
 
 

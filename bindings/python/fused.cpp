@@ -16,7 +16,7 @@ namespace {
 using namespace nb::literals;
 using nb::handle;
 
-/// An array, and then those of three others that are not None.
+/// An array, and then up to three others that are not None.
 class Inputs {
  public:
   explicit Inputs(handle first) : arrays_{first} {}

@@ -196,7 +196,7 @@ def test_a_result_is_made_on_its_inputs_gpu_when_another_is_current(monkeypatch)
     monkeypatch.setattr(torch.cuda, "device_count", lambda: 2)
     monkeypatch.setattr(torch._C, "_cuda_getDevice", lambda: 0, raising=False)
     monkeypatch.setattr(torch._C._dynamo.guards, "_empty_strided_cuda", lambda *_: "the current one")
-    monkeypatch.setattr(torch, "empty", lambda device, **_: str(device))
+    monkeypatch.setattr(torch, "empty_strided", lambda *_, dtype, device: str(device))
     made = [_libraries.Torch(torch).allocator((3,), "f32", gpu)() for gpu in (0, 1)]
     assert made == ["the current one", "cuda:1"]
 

@@ -26,6 +26,8 @@ std::string describe(const Problem& problem, const Schedule& chosen, const std::
   const char* label = "operation";
   for (const std::string& line : problem.signature->listing())
     text += fmt::format("{:10} {}\n", std::exchange(label, ""), line);
+  if (problem.layout.abreast > 1)
+    text += fmt::format("rows       each is {} neighbouring columns\n", problem.layout.abreast);
   if (problem.layout.repeats > 1 || problem.layout.copies.extent > 1) {
     text += fmt::format("broadcast  each element counts {} times, and each result is written {} times\n",
                         problem.layout.repeats, problem.layout.copies.extent);

@@ -50,4 +50,16 @@ void StateArray::store_run(const Value& place, const std::vector<State>& states,
   }
 }
 
+State StateArray::load_line(const Value& place, int lanes) const {
+  State state;
+  for (const Buffer& field : fields) state.push_back(field.load(place * lanes, lanes, run_of(field, lanes)));
+  return state;
+}
+
+void StateArray::store_line(const Value& place, const State& state) const {
+  const int lanes = state[0].lanes();
+  for (std::size_t i = 0; i < state.size(); ++i)
+    fields[i].store(place * lanes, state[i], run_of(fields[i], lanes));
+}
+
 }  // namespace cubefold

@@ -18,6 +18,10 @@ struct StateArray {
   std::vector<State> load_run(const Value& place, int count, int spacing) const;
   void store_run(const Value& place, const std::vector<State>& states, int spacing) const;
 
+  // For an array of scalar states: neighbours as the lanes of one. The place counts such lines.
+  State load_line(const Value& place, int lanes) const;
+  void store_line(const Value& place, const State& state) const;
+
   std::vector<Buffer> fields;
 };
 

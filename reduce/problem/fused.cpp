@@ -212,6 +212,11 @@ void Problem::analyse_fused(const Request& request, bool wide) {
   layout = analyse(shape, reduced.is_reduced, line_up->strides,
                    {lead, signature->uses_index() || segments, is_batch_invariant});
   if (segments && layout.reduced[0].strides[layout.index()] < 0) reverse(layout.reduced[0], layout.origins);
+  // From a cache line on, a run is read well enough alone. Each column keeps its own state, and has no
+  // results.
+  if (with_role(Role::Results).empty() && !formula.passes().empty() &&
+      std::ranges::all_of(formula.outputs(Kind::Total), [&](std::size_t i) { return outputs[i].varies; }))
+    set_runs_side_by_side(layout, 127 / element_bytes());
 }
 
 }  // namespace cubefold

@@ -100,4 +100,15 @@ void set_broadcasts_aside(Layout& layout, std::size_t inputs) {
     layout.copies = take_last(layout.kept);
 }
 
+void set_runs_side_by_side(Layout& layout, std::int64_t longest) {
+  constexpr std::int64_t fewest_runs = 32;
+  const Dim run = layout.reduced[0];
+  if (run.extent > longest || run.extent < 2 || layout.count() < fewest_runs * run.extent ||
+      layout.kept[0].extent < 2 || run.strides[layout.lead] != 1 || !continues(run, layout.kept[0]))
+    return;
+  layout.abreast = run.extent;
+  layout.kept[0] = {run.extent * layout.kept[0].extent, run.strides};
+  layout.reduced.erase(layout.reduced.begin());
+}
+
 }  // namespace cubefold

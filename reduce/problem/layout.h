@@ -27,6 +27,9 @@ struct Layout {
   /// every result is the same.
   std::int64_t repeats = 1;
   Dim copies = {};
+  /// What set_runs_side_by_side took out: so many neighbours in the first kept dimension are one row
+  /// together.
+  std::int64_t abreast = 1;
 
   std::int64_t outputs() const;  ///< The product of the kept extents.
   std::int64_t count() const;    ///< The product of the reduced extents.
@@ -51,5 +54,9 @@ Layout analyse(const Extents& shape, const std::vector<bool>& is_reduced, std::s
 /// Spares the reading of the same elements again along dimensions in which the first `inputs` operands stand
 /// still. The outputs follow them.
 void set_broadcasts_aside(Layout& layout, std::size_t inputs);
+
+/// Where rows take turns in memory in runs of at most so many elements, as the groups of channels-last data
+/// do, makes the runs a part of the first kept dimension. Lines can then cross them.
+void set_runs_side_by_side(Layout& layout, std::int64_t longest);
 
 }  // namespace cubefold

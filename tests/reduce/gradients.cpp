@@ -61,6 +61,10 @@ TEST_CASE("gradients: the built-in fused functions") {
   check_gradients(call_of(ops::layer_norm({true, true}), {{37, 24}, {24}, {24}}), 3, true);
   check_gradients(call_of(ops::layer_norm({true, true}), {{2, 41, 3}, {41}, {41}}, {.axes = Axes{1}}), 3);
   check_gradients(call_of(ops::group_norm(2, {true, true}), {{3, 6, 10}, {6}, {6}}), 3, true);
+  // Its groups lie side by side in memory, as those of channels-last data do.
+  check_gradients(call_of(ops::layer_norm({true, true}), {{2, 37, 3, 5}, {1, 1, 3, 5}, {1, 1, 3, 5}},
+                          {.axes = Axes{1, 3}}),
+                  3, true);
   FusedCall loss = call_of(ops::cross_entropy(true), {{4, 7, 2}}, {.scalars = {3, 0.2}});
   check_gradients(loss.with({i32, {4, 2}}, listed({0, 3, 6, 2, 5})).with({f64, {7}}), 1);
 }

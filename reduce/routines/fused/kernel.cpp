@@ -24,7 +24,10 @@ class FusedKernel {
     if (!b_.columns.empty()) return run_with_columns();
     if (!b_.split) return run_whole(io_.cube());
     const Value stage = args_[b_.split->stage];
-    if (!b_.split->lag) return run_part(stage, io_.cube());
+    if (b_.abreast)
+      return if_else(
+          args_[b_.abreast->merges] != 0, [&] { merge_columns(stage); }, [&] { run_launch(stage); });
+    if (!b_.split->lag) return run_launch(stage);
     if_else(stage == 0, [&] { zero_counters(); }, [&] { run_with_lag(); });
   }
 
@@ -51,7 +54,10 @@ class FusedKernel {
     return row;
   }
 
-  Value count_of(const Row& row) const { return row.count.empty() ? io_.count() : row.count; }
+  Value count_of(const Row& row) const {
+    if (b_.abreast) return io_.count() * args_[b_.abreast->columns.value];
+    return row.count.empty() ? io_.count() : row.count;
+  }
 
   /// A team past the last row repeats that one's work, since collectives need every unit, and stores nothing.
   Job job(const Value& block) const {
@@ -76,9 +82,8 @@ class FusedKernel {
                     job.share);
   }
 
-  /// Merges the members' states, and adds the pass's results to what is known.
-  void finish(std::size_t pass, const State& own, Job& job) const {
-    const State state = teams_[pass].all_reduce(own);
+  /// Adds the pass's results to what is known.
+  void finish(std::size_t pass, const State& state, Job& job) const {
     job.known.append(
         passes_[pass].signature->finish(state, {count_of(job.row)}, passes_[pass].given(job.known)));
   }
@@ -147,7 +152,8 @@ class FusedKernel {
     Job own = job(block);
     const TileReader reader = reader_for(own);
     if (!b_.columns.empty()) prefetch(job(min(block + io_.number(cube_count()), args_[b_.blocks] - 1)));
-    for (std::size_t pass = 0; pass < passes_.size(); ++pass) finish(pass, fold(pass, reader, own), own);
+    for (std::size_t pass = 0; pass < passes_.size(); ++pass)
+      finish(pass, teams_[pass].all_reduce(fold(pass, reader, own)), own);
     write(reader, own);
   }
 
@@ -173,6 +179,7 @@ class FusedKernel {
   }
 
   const Blueprint::Split& split() const { return b_.split.value(); }
+  StateArray states_of(std::size_t pass) const { return StateArray::global(args_, split().states[pass]); }
   Value parts() const { return args_[split().parts.value]; }
   Value counter(std::size_t pass, const Value& block) const { return 1 + pass * args_[b_.blocks] + block; }
 
@@ -195,6 +202,45 @@ class FusedKernel {
     if_(chunk < args_[b_.blocks] * parts(), [&] { run_part(stage, chunk); });
   }
 
+  /// Every other launch goes backwards, and so starts with what the one before has left in the caches.
+  void run_launch(const Value& stage) const {
+    run_part(stage, select((stage & 1) == 0, io_.cube(), args_[b_.blocks] * parts() - 1 - io_.cube()));
+  }
+
+  State merged_parts(std::size_t pass, const Job& job) const {
+    const auto load = [&](const Value& part) {
+      return states_of(pass).load_line(place_of(job, part), lanes_);
+    };
+    if (b_.abreast) return load(io_.number(0));
+    const Walk route{job.share.member, parts(), io_.number(b_.teams.size), 1, b_.teams.size, split().depth};
+    return teams_[pass].all_reduce(walk_states(*passes_[pass].signature, route, lanes_, load));
+  }
+
+  /// A plane takes each row.
+  void merge_columns(const Value& stage) const {
+    const Blueprint::Abreast& abreast = b_.abreast.value();
+    const int plane = b_.teams.plane;
+    const Value member = io_.number(unit_pos() % plane);
+    const Value row = io_.cube() * (b_.teams.cube / plane) + io_.number(unit_pos() / plane);
+    const Value columns = args_[abreast.columns.value];
+    const Arguments::Division place = args_.divide(row, abreast.across);
+    const Value first = place.quotient * args_[abreast.pitch] + place.remainder * columns;
+    for (std::size_t pass = 0; pass < passes_.size(); ++pass) {
+      if_(stage == pass && row < args_[abreast.rows], [&] {
+        const Signature& signature = *passes_[pass].signature;
+        const Walk route{member, columns * parts(), io_.number(plane), 1, plane, abreast.depth};
+        const State own = walk_states(signature, route, 1, [&](const Value& position) {
+          const Arguments::Division part = args_.divide(position, abreast.columns);
+          return states_of(pass).load(part.quotient * args_[b_.rows] * lanes_ + first + part.remainder);
+        });
+        const State state = Team(signature, {plane, b_.teams.cube, plane}, 1).all_reduce(own);
+        plane_barrier();
+        for_range(member, columns, plane,
+                  [&](const Value& column) { states_of(pass).store(first + column, state); });
+      });
+    }
+  }
+
   void run_part(const Value& stage, const Value& chunk) const {
     const auto [block, part] = args_.divide(chunk, split().parts);
     Job own = job(block);
@@ -210,21 +256,12 @@ class FusedKernel {
     const TileReader reader = reader_for(own);
     if (split().lag && stage > 0)
       await(args_.memory(split().counters), counter(stage - 1, own.block), parts());
-    for (std::size_t pass = 0; pass < stage; ++pass) {
-      const StateArray states = StateArray::global(args_, split().states[pass]);
-      const Walk route{own.share.member, parts(), io_.number(b_.teams.size), 1, b_.teams.size, split().depth};
-      finish(pass,
-             walk_states(*passes_[pass].signature, route, lanes_,
-                         [&](const Value& part) { return states.load(place_of(own, part)); }),
-             own);
-    }
+    for (std::size_t pass = 0; pass < stage; ++pass) finish(pass, merged_parts(pass, own), own);
     if (stage == passes_.size()) return write(reader, own);
 
     const State state = teams_[stage].reduce(fold(stage, reader, own));
-    if_(own.exists && place_.member() == 0, [&] {
-      StateArray::global(args_, split().states[stage])
-          .store(place_of(own, own.share.part.value().number), state);
-    });
+    if_(own.exists && place_.member() == 0,
+        [&] { states_of(stage).store_line(place_of(own, own.share.part.value().number), state); });
     if (split().lag) publish(args_.memory(split().counters), counter(stage, own.block));
   }
 

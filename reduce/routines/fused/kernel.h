@@ -24,6 +24,18 @@ struct Blueprint {
 
     friend auto operator<=>(const Segments&, const Segments&) = default;
   };
+  /// As Layout::abreast. After each stage of folds, a launch merges the states of each row's columns and
+  /// parts, and gives that to each column of the first part.
+  struct Abreast {
+    Divisor columns;  ///< Of a row.
+    Divisor across;   ///< The rows in the first kept dimension.
+    Number pitch;     ///< Its columns, with those that its last line sticks out by.
+    Number rows;
+    Number merges;  ///< Whether this is such a launch.
+    int depth = 0;  ///< Of the walk over a row's states.
+
+    friend auto operator<=>(const Abreast&, const Abreast&) = default;
+  };
   struct Split {
     Divisor parts;
     Number span;   ///< The lines in a part.
@@ -53,6 +65,7 @@ struct Blueprint {
   Number rows = {}, blocks = {};  ///< As in Partition.
   std::optional<Segments> segments = {};
   std::optional<Split> split = {};
+  std::optional<Abreast> abreast = {};
   std::vector<Column> columns = {};
   std::vector<Slot> saved = {};  ///< For the other totals: Formula::Ending::saved, of each row.
 

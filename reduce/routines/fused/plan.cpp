@@ -26,7 +26,8 @@ std::int64_t padded_rows(const Problem& problem) {
 
 std::int64_t room_for_states(const Problem& problem) {
   const std::int64_t count = row_length(problem);
-  const std::int64_t parts = count > 512 ? std::min(ceil_div(count, 256), max_parts) : 0;
+  const std::int64_t parts =
+      count > 512 || problem.layout.abreast > 1 ? std::min(ceil_div(count, 256), max_parts) : 0;
   return spare_bytes + padded_rows(problem) * parts * state_bytes(*problem.signature->formula());
 }
 
@@ -42,16 +43,15 @@ std::int64_t most_column_cubes(const Problem& problem) {
 }
 
 int resident_of(const Problem& problem, const Target& target, const Partition& work) {
+  // Cubes that sum columns are all resident at once, with 128 registers for each unit.
+  if (work.cubes > 0) return std::max(1, 512 / work.cube);
   // A row that is held from one stage to the next is kept widened, and a passing tile in part.
-  const bool is_held = work.tiles == 1 && work.parts == 1;
+  const bool is_held = work.tiles == 1 && !work.is_split;
   const int size =
       is_held ? problem.signature->types().accumulation.bytes() : std::max(problem.element_bytes(), 3);
-  const std::int64_t values =
-      streamed_inputs(problem) + (work.cubes > 0 ? std::ssize(totals_of_elements(problem)) : 0);
-  const std::int64_t bytes = values * work.loads * work.line * size;
-  const int resident = resident_cubes(target, work.cube, bytes);
-  // Cubes that sum columns are all resident at once, so their registers must be known: 128, or 168.
-  return work.cubes > 0 ? std::max(resident, (bytes > 320 ? 384 : 512) / work.cube) : resident;
+  const std::int64_t states =
+      is_parallel(work.lines) ? 0 : work.line * state_bytes(*problem.signature->formula()) / 2;
+  return resident_cubes(target, work.cube, streamed_inputs(problem) * work.loads * work.line * size + states);
 }
 
 }  // namespace
@@ -101,16 +101,18 @@ Partition::Partition(const Problem& problem, const Target& target, const FusedPl
     parts = ceil_div(tiles, plan.part_tiles);
     tiles = plan.part_tiles;
   }
+  is_split = parts > 1 || problem.layout.abreast > 1;
   cubes = std::min({std::int64_t{plan.cubes}, blocks, most_column_cubes(problem)});
 
   resident = resident_of(problem, target, *this);
-  if (const char* e = getenv("XRES")) resident = std::max(1, atoi(e) / cube);
   objection = size_objection(problem, target, plan);
 }
 
 const char* Partition::size_objection(const Problem& problem, const Target& target,
                                       const FusedPlan& plan) const {
   const Formula& formula = *problem.signature->formula();
+  if (problem.layout.abreast > 1 && (is_parallel(lines) || plan.lag > 0))
+    return "rows that lie side by side take perpendicular lines, and no lag";
   if (is_packed(lines)) return "a fused function takes no packed lines";
   if (line * loads > TileShape::max_lines * (target.is_gpu() && is_parallel(lines) ? 1 : 4))
     return "its tiles are too large";
@@ -120,8 +122,8 @@ const char* Partition::size_objection(const Problem& problem, const Target& targ
   if (plan.cubes > 0 &&
       (cubes == 0 || !is_parallel(lines) || tiles != 1 || parts > 1 || end != LineEnd::Exact))
     return "cubes sum columns only of aligned rows that a team holds";
-  if (parts > 1 && (parts > max_parts ||
-                    rows * outputs_per_team * parts * state_bytes(formula) > room_for_states(problem)))
+  if (is_split && (parts > max_parts ||
+                   rows * outputs_per_team * parts * state_bytes(formula) > room_for_states(problem)))
     return "it cuts the rows into too many parts";
   if (plan.lag > 0 && (!target.is_gpu() || blocks * parts * std::ssize(formula.passes()) >= 1 << 28))
     return "it cannot lag here";

@@ -52,6 +52,7 @@ struct Partition : Tiling {
   std::int64_t parts = 1;      ///< Cubes that share each block.
   std::int64_t tiles = 1;      ///< The most that one unit takes of a row.
   std::int64_t cubes = 0;      ///< As in the plan, but no more than have rows and room.
+  bool is_split = false;       ///< Cubes pass states to one another.
   int resident = 1;            ///< As Kernel::resident_cubes.
 
  private:

@@ -19,6 +19,16 @@ Blueprint::Segments declare_segments(ParameterList& list, const Problem& problem
   return segments;
 }
 
+Blueprint::Abreast declare_abreast(ParameterList& list, const Layout& layout, const Partition& work) {
+  const std::int64_t columns = layout.kept[0].extent;
+  return {list.divisor("row_columns", layout.abreast),
+          list.divisor("rows_across", columns / layout.abreast),
+          list.number("column_pitch", ceil_div(columns, work.line) * work.line),
+          list.number("whole_rows", layout.outputs() / layout.abreast),
+          list.number("merges", 0),
+          walk_depth(ceil_div(layout.abreast * work.parts, work.teams.plane))};
+}
+
 /// In parts. A stage may begin a row only once the one before has taken tickets for all of it.
 std::int64_t lag_of(const Problem& problem, const FusedPlan& plan, const Partition& work) {
   const std::int64_t part_bytes =
@@ -36,7 +46,7 @@ Blueprint::Split declare_split(ParameterList& list, const Problem& problem, cons
                          walk_depth(ceil_div(work.parts, plan.team))};
   for (const Formula::Pass& pass : passes)
     split.states.push_back(
-        list.states(pass.signature->state(), work.outputs_per_team, work.rows * work.parts));
+        list.states(pass.signature->state(), 1, work.rows * work.outputs_per_team * work.parts));
   if (plan.lag == 0) return split;
   split.lag = list.number("lag", lag_of(problem, plan, work));
   split.counters = list.workspace("counters", u32, 1 + std::ssize(passes) * work.blocks);
@@ -86,7 +96,8 @@ Blueprint describe(ParameterList& list, const Context& context, const FusedPlan&
   b.rows = list.number("all_rows", work.rows);
   b.blocks = list.number("blocks", work.blocks);
   if (problem.segments) b.segments = declare_segments(list, problem, work);
-  if (work.parts > 1) b.split = declare_split(list, problem, plan, work);
+  if (problem.layout.abreast > 1) b.abreast = declare_abreast(list, problem.layout, work);
+  if (work.is_split) b.split = declare_split(list, problem, plan, work);
   return b;
 }
 
@@ -114,12 +125,18 @@ Schedule FusedPlan::schedule(const Context& context) const {
   Blueprint b = describe(list, context, *this, work);
   const Leftovers leftovers = declare_totals(list, problem, work, b);
   const std::vector<std::int64_t> stages = cubes_by_stage(problem, *this, work, b);
-  b.io.first_cube = declare_first_cube(list, std::ranges::max(stages), cube);
+  const std::int64_t merging_cubes =
+      b.abreast ? ceil_div(problem.layout.outputs() / problem.layout.abreast, cube / work.teams.plane) : 0;
+  b.io.first_cube = declare_first_cube(list, std::max(std::ranges::max(stages), merging_cubes), cube);
 
   Launch each = result.add_kernel(problem, list, fused_kernel, b);
   for (std::size_t stage = 0; stage < stages.size(); ++stage) {
     if (b.split) each.bindings[b.split->stage.slot].value = stage;
     add_launches(result.launches, each, stages[stage], cube, b.io.first_cube);
+    if (!b.abreast || stage + 1 == stages.size()) continue;
+    Launch merge = each;
+    merge.bindings[b.abreast->merges.slot].value = 1;
+    add_launches(result.launches, merge, merging_cubes, cube, b.io.first_cube);
   }
   add_totals(result, context, leftovers);
   return result;

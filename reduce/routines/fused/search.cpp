@@ -30,6 +30,7 @@ struct Rules {
 
   Lines lines() const {
     if (problem.is_batch_invariant) return problem.reduces_last_axis ? Lines::Parallel : Lines::Perpendicular;
+    if (layout.abreast > 1) return Lines::Perpendicular;
     const std::int64_t along = std::abs(layout.reduced[0].strides[layout.lead]);
     const std::int64_t across = layout.kept[0].strides[layout.lead];
     const bool runs_along = layout.kept[0].extent == 1 || (along != 0 && (across == 0 || along < across));
@@ -77,19 +78,25 @@ struct Rules {
     return std::clamp(128 / (lanes * widened), 2, is_heavy() ? 2 : 8);
   }
 
+  /// The teams of perpendicular lines that read a cache line together. A batch-invariant team has one size.
+  int teams_across() const {
+    return problem.is_batch_invariant ? 8 : std::clamp(128 / (line() * problem.element_bytes()), 8, 16);
+  }
+
   /// The fewest units that hold the row in about `loads` lines each.
   FusedPlan held(int loads, int most_units) const {
     const bool is_across = lines() == Lines::Perpendicular;
     // Neighbours should read at least a cache line together.
     const std::int64_t least = is_across ? 1 : std::min<std::int64_t>(row_lines(), 8);
     const int team = power_above(std::max(least, ceil_div(row_lines(), loads)), most_units);
-    const int cube = is_across ? std::max(128, 8 * team) : (team > target.plane_dim ? team : 128);
+    const int cube =
+        is_across ? std::clamp(teams_across() * team, 128, 512) : (team > target.plane_dim ? team : 128);
     return {lines(), team, cube, line(),
             static_cast<int>(std::clamp<std::int64_t>(ceil_div(row_lines(), team), 1, 128))};
   }
 
   FusedPlan looped(int cube, int loads) const {
-    const int teams = lines() == Lines::Parallel ? 1 : power_above(ceil_div(rows(), line()), 8);
+    const int teams = lines() == Lines::Parallel ? 1 : power_above(ceil_div(rows(), line()), teams_across());
     return {lines(), cube / teams, cube, line(), loads};
   }
 
@@ -97,8 +104,8 @@ struct Rules {
     const std::int64_t tile = std::int64_t{plan.team} * plan.loads;
     const std::int64_t most = std::clamp<std::int64_t>(row_length(problem) / 256, 1, max_parts);
     plan.part_tiles = static_cast<int>(
-        std::min<std::int64_t>(std::max(tiles, ceil_div(row_lines(), tile * most)), INT32_MAX));
-    if (target.is_gpu() && reads_again() &&
+        std::min<std::int64_t>(std::max(tiles, ceil_div(row_lines(), tile * most)), INT32_MAX / 2));
+    if (target.is_gpu() && reads_again() && layout.abreast == 1 &&
         problem.input_bytes() * streamed_inputs(problem) >= least_bytes_to_lag)
       plan.lag = usual_lag;
     return plan;
@@ -116,12 +123,21 @@ struct Rules {
   /// The team that holds a row best. Merging takes longest where it is a whole cube.
   FusedPlan usual_held() const {
     if (lines() == Lines::Perpendicular) return held(most_loads(), 64);
-    const FusedPlan in_plane = held(std::min(most_loads(), 4), target.plane_dim);
+    FusedPlan in_plane = held(std::min(most_loads(), 4), target.plane_dim);
+    // The fewer cubes sum the columns, the fewer sums are left to add.
+    if (sums_columns(problem) && rows() * in_plane.team >= enough_cubes * 1024) in_plane.cube = 512;
     if (in_plane.loads <= std::min(most_loads(), 4)) return in_plane;
     return held(std::min(most_loads(), streamed_inputs(problem) > 1 ? 2 : 4), 512);
   }
 
   FusedPlan usual_gpu() const {
+    if (layout.abreast > 1) {
+      // Each lane has states of its own to merge and finish, so parts are as long as leaves enough cubes.
+      const FusedPlan plan = looped(256, most_loads());
+      const std::int64_t parts =
+          ceil_div(3 * enough_cubes, ceil_div(rows(), plan.line * plan.cube / plan.team));
+      return split(plan, power_above(ceil_div(row_lines(), parts * plan.team * plan.loads) / 2 + 1, 1 << 20));
+    }
     if (const FusedPlan whole = usual_held(); whole.loads <= most_loads()) return whole;
     const bool is_across = lines() == Lines::Perpendicular;
     const int loads = std::min(most_loads(), 4);
@@ -192,6 +208,11 @@ std::vector<Estimate> search(const Context& context, const Search& wanted) {
     FusedPlan plan = usual;
     plan.lag = lag;
     if (plan.part_tiles > 0) consider(plan);
+  }
+  for (const int tiles : {usual.part_tiles / 2, usual.part_tiles * 2}) {
+    FusedPlan plan = usual;
+    plan.part_tiles = tiles;
+    if (tiles > 0) consider(plan);
   }
   for (const int loads : {1, 2, 4, 8}) {
     if (const FusedPlan plan = rules.held(loads, 1024); plan.loads <= 8) consider(plan);

@@ -69,7 +69,8 @@ Operation group_norm(std::int64_t groups, NormInputs inputs = {});
 
 enum class LossReduction : std::uint8_t { None, Sum, Mean };
 /// Takes logits with the classes on axis 1, integer targets without that axis, and perhaps a weight for each
-/// class. Its scalars are ignore_index and label_smoothing, by default -100 and 0.
+/// class. Its scalars are ignore_index and label_smoothing, by default -100 and 0. It has a derivative only
+/// with no reduction.
 Operation cross_entropy(bool weight = false, LossReduction reduction = LossReduction::None);
 
 /// Gives values, which are f8e4m3 unless f8e5m2 or i8 is asked for, and an f32 scale for each row. With

@@ -3,6 +3,7 @@
 //   extern "C" void cubefold_plugin() { register_operation(make_operation<SumOfSquares>()); }
 #pragma once
 
+#include <cubefold/reduce/fuse.h>
 #include <cubefold/reduce/operations.h>
 #include <cubefold/reduce/toolkit.h>
 

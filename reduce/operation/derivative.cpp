@@ -151,10 +151,14 @@ Values trace_gradients(const FusedFunction& forward, const std::vector<std::size
     const FusedOutput& declared = forward.shape.outputs[i];
     if (tape.is_total(outputs[i]) || declared.is_summed)
       blame(tape.values_of({outputs[i]}),
-            "a result across rows has no derivative: take that of the rows' own results");
+            "a result across rows, such as a loss that is reduced, has no derivative: take that of the rows' "
+            "own results");
     const bool is_full_size = tape.is_full_size(declared, outputs[i]);
     if (!is_full_size && tape.typing.spreads[inputs + i].varies)
-      invalid("output {} has a value for each row, and its gradient one for each element", i);
+      invalid(
+          "output {} has a value for each row, and its gradient varies along the row: give that the reduced "
+          "axes, with extent 1",
+          i);
     backward.add(outputs[i], given.inputs[inputs + i], is_full_size);
   }
   backward.run(0);

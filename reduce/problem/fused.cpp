@@ -81,13 +81,15 @@ class FusedLineUp {
     rows_ = reduced.spread(reduced.kept, problem.segments ? problem.segment_count : 1);
   }
 
-  /// In a row of one element, the first input counts as varying.
+  /// In a row of one element, the first input counts as varying, and so do floats that an output is like.
   std::vector<Spread> add_inputs() {
     std::vector<Spread> spreads;
     for (const TensorSpec& view : views_) {
       const std::size_t i = spreads.size();
       strides.push_back(broadcast_strides(view, shape, i));
-      bool varies = reduced.count == 1 && i == 0;
+      const auto is_like = [&](const FusedOutput& output) { return output.like == i && !output.is_summed; };
+      bool varies = reduced.count == 1 && (i == 0 || (std::ranges::count(declared_.constants, i) == 0 &&
+                                                      std::ranges::any_of(declared_.outputs, is_like)));
       for (std::size_t back = 1; back <= view.shape.size(); ++back)
         varies =
             varies || (reduced.is_reduced[shape.size() - back] && view.shape[view.shape.size() - back] != 1);

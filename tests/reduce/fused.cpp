@@ -215,6 +215,9 @@ TEST_CASE("fused: rows that other libraries got wrong") {
   check_routines(on(ops::log_softmax(), f32, {5}, {3e9}), {Numbers(5, -1.6094379)}, 1e-7);
   check_routines(on(ops::layer_norm(), f32, {3, 3}, {70001, 70003, 70008, 5, 5, 5, 1e30, 2e30, 3e30}),
                  {{-1.0190487, -0.3396829, 1.3587316, 0, 0, 0, -1.2247449, 0, 1.2247449}}, 1e-6);
+  check_routines(on(ops::rms_norm(), f32, {99}, {1e38}), {Numbers(99, 1)}, 1e-6);
+  check_routines(on(ops::layer_norm(), f32, {4}, {3e38, 3e38, 3e38, -3e38}),
+                 {{0.5773503, 0.5773503, 0.5773503, -1.7320508}}, 1e-6);
   check_routines(on(ops::rms_norm(), f16, {2, 2}, {700, -100, 0, 0}), {{1.4, -0.2, 0, 0}}, 1e-3);
   check_routines(on(ops::quantize(), f32, {2, 3}, {0, 0, 0, 7, -3.5, 0.875}),
                  {{0, 0, 0, 448, -224, 56}, {1, 1.0 / 64}}, 0);
@@ -236,6 +239,9 @@ TEST_CASE("fused: cross-entropy ignores rows, smooths labels, and refuses a bad 
   check_routines(loss_of(Sum, logits, {-100}), {{0}}, 0);
   check_routines(loss_of(Mean, logits, {-100}), {{nan}}, 0);
   check_routines(loss_of(Mean, {2, 0, 1, 90, -90, 0}, {0, -100}, 0.3), {{0.7076060}}, 1e-6);
+  check_routines(loss_of(None, {-3e38}, {0}, 0.1), {Numbers(2, std::log(3))}, 1e-6);
+  check_routines(loss_of(None, {0, -inf, 0}, {0}), {Numbers(2, std::log(2))}, 1e-6);
+  check_routines(loss_of(None, {0, -inf, 0}, {0}, 0.1), {{inf, inf}}, 0);
   const FusedCall bad = loss_of(None, logits, {1, 3});
   for (const std::string& plan : bad.routines())
     check_error(ErrorCode::Invalid, {"cross_entropy", "a target is 3", "0 to 2"}, [&] { bad.run(plan); });
@@ -245,6 +251,8 @@ TEST_CASE("fused: cross-entropy ignores rows, smooths labels, and refuses a bad 
 TEST_CASE("fused: rows of one element or none, and no rows") {
   check_close(on(ops::softmax(), f32, {3, 1}, {7}).run()[0], {1, 1, 1}, 0);
   check_close(on(ops::softmax(), f32, {}, {7}).run()[0], {1}, 0);
+  check_close(on(ops::rms_norm({.residual = true}), f32, {2, 1}, {1}).with({f32, {2, 1}}, all(2)).run()[1],
+              {3, 3}, 0);
   check_close(on(ops::softmax(), f32, {3, 0}, {7}).run()[0], {}, 0);
   check_close(on(ops::quantize(), f32, {2, 0}, {7}).run()[1], {1, 1}, 0);
   const FusedCall backward =
@@ -254,7 +262,8 @@ TEST_CASE("fused: rows of one element or none, and no rows") {
 
 TEST_CASE("fused: every candidate gives the same bits, and a batch-invariant row has them alone") {
   const std::int64_t length = 20001;
-  FusedCall call = FusedCall{{ops::layer_norm(), {}}}.with({f32, {3, length}});
+  FusedCall call =
+      FusedCall{{ops::layer_norm({.weight = true}), {}}}.with({f32, {3, length}}).with({f32, {length}});
   const Numbers usual = call.run()[0];
   for (const std::string& plan : candidate_plans(device().info(), call.request))
     CHECK_MESSAGE(call.run(plan)[0] == usual, plan);

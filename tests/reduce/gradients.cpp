@@ -65,6 +65,9 @@ TEST_CASE("gradients: the built-in fused functions") {
   check_gradients(call_of(ops::layer_norm({true, true}), {{2, 37, 3, 5}, {1, 1, 3, 5}, {1, 1, 3, 5}},
                           {.axes = Axes{1, 3}}),
                   3, true);
+  check_gradients(
+      call_of(ops::cross_entropy(), {{3, 9}}, {.scalars = {-100, 0.2}}).with({i64, {3}}, listed({8, 0, 4})),
+      1);
   FusedCall loss = call_of(ops::cross_entropy(true), {{4, 7, 2}}, {.scalars = {3, 0.2}});
   check_gradients(loss.with({i32, {4, 2}}, listed({0, 3, 6, 2, 5})).with({f64, {7}}), 1);
 }

@@ -22,12 +22,13 @@ Value inverse_deviation(const Value& deviation, const Value& eps) {
 }
 
 Value over_rms(const Value& x, const Operands& given) {
-  return x * inverse_deviation(fold(ops::l2norm(), x) * rsqrt(given.count), given.scalars[0]);
+  return x * inverse_deviation(fold(root_mean_square(), x), given.scalars[0]);
 }
 
 Value standardised(const Value& x, const Operands& given) {
   const Values row = folds(mean_and_deviation(), {x});
-  return (x - row[0] - row[1]) * inverse_deviation(row[2], given.scalars[0]);
+  // In halves, whose difference cannot overflow.
+  return (fma(x, 0.5, row[0] * -0.5) - row[1] * 0.5) * (2 * inverse_deviation(row[2], given.scalars[0]));
 }
 
 struct Norm {

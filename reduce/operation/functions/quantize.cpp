@@ -16,8 +16,9 @@ Values quantize(const Operands& given) {
   const Value& x = given.inputs[0];
   const Type type = given.outputs[0];
   const double largest = largest_finite(type);
+  if (given.outputs[1] != f32) invalid("its scales are f32, not {}", given.outputs[1]);
   // The scale is rounded first, so that the values agree with the one that is stored.
-  const Value wanted = cast(given.outputs[1], fold(ops::maxabs(), x) / largest);
+  const Value wanted = cast(f32, fold(ops::maxabs(), x) / largest);
   const Value scale = cast(x.type(), wanted);
   const Value usable = select(scale == 0, 1, min(scale, std::numeric_limits<float>::max()));
   const Value value = clamp(x / usable, -largest, largest);

@@ -72,12 +72,12 @@ Value cross_entropy(const Operands& given, LossReduction reduction) {
   const auto picked = [&](const Value& y) { return fold(ops::sum(), select(is_target, y, 0)); };
   const Value weight = has_weight ? picked(given.inputs[2]) : constant(x.type(), 1);
   const Value all_weights = has_weight ? fold(ops::sum(), given.inputs[2]) : given.count;
-  const Value all_logits = fold(ops::sum(), has_weight ? given.inputs[2] * x : x);
+  const Value all_gaps = folds(shortfall(has_weight), has_weight ? Values{x, given.inputs[2]} : Values{x})[0];
 
   const Exponentials row(given);
   const Value log_sum = log(row.sum);
   const Value plain = weight * (row.top - picked(x) + log_sum);
-  const Value uniform = (fma(row.top, all_weights, -all_logits) + all_weights * log_sum) / given.count;
+  const Value uniform = fma(all_weights, log_sum, all_gaps) / given.count;
   const Value loss =
       select(is_ignored, 0, select(smoothing == 0, plain, (1 - smoothing) * plain + smoothing * uniform));
   if (reduction == LossReduction::None) return loss;

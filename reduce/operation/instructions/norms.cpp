@@ -18,7 +18,7 @@ struct L1Norm final : Instruction {
 
 /// The state is a power of two near the largest magnitude, and the sum of the squares of elements over it.
 /// Scaling by a power of two is exact, and keeps the squares in range.
-struct L2Norm final : Instruction {
+struct L2Norm : Instruction {
   std::string name() const override { return "l2norm"; }
   State identity(Types t) const override {
     return {scale_of(constant(t.accumulation, 0)), constant(t.accumulation, 0)};
@@ -48,6 +48,14 @@ struct L2Norm final : Instruction {
   static Value square(const Value& x) { return x * x; }
   static Value rescaled(const State& s, const Value& scale) {
     return s[1] * square(s[0] * inverse_scale(scale));
+  }
+};
+
+struct RootMeanSquare final : L2Norm {
+  std::string name() const override { return "rms"; }
+  State finish(State s, Value count) const override { return {sqrt(s[1] / cast(s[1].type(), count)) * s[0]}; }
+  Values gradient(const Backward& rms) const override {
+    return {rms.elements[0] * select(rms.results[0] == 0, 0, rms.gradients[0] / rms.count / rms.results[0])};
   }
 };
 
@@ -109,7 +117,47 @@ class MaxAndSum final : public LogSumExp {
   bool is_rough_;
 };
 
+/// The state is the largest element, kept finite, the sum of the weights, and that of weight * (largest - x).
+class Shortfall final : public Instruction {
+ public:
+  explicit Shortfall(bool has_weights) : has_weights_(has_weights) {}
+  std::string name() const override { return "shortfall"; }
+  Traits traits() const override { return {.inputs = has_weights_ ? 2U : 1U}; }
+  State identity(Types t) const override {
+    return {LogSumExp::finite(lowest(t.accumulation)), constant(t.accumulation, 0),
+            constant(t.accumulation, 0)};
+  }
+  State lift_all(Values x, Value /*index*/) const override {
+    const Value top = LogSumExp::finite(x[0]), weight = has_weights_ ? x[1] : constant(top.type(), 1);
+    return {top, weight, weight * (top - x[0])};
+  }
+  State combine(State a, State b) const override {
+    const Value top = max(a[0], b[0]);
+    return {top, a[1] + b[1], below(a, top) + below(b, top)};
+  }
+  State finish(State s, Value /*count*/) const override { return {s[2]}; }
+  State step(State s, const Tile& tile) const override {
+    const Value top = max(s[0], LogSumExp::finite(tree(tile.padded(lowest(tile.types.input)), larger)));
+    const Values gaps = each(tile.padded(top), [&](const Value& x) { return top - x; });
+    return {top, s[1] + tile.count(top.type().scalar()), below(s, top) + tree(gaps, std::plus())};
+  }
+  Values gradient(const Backward& all) const override {
+    if (!has_weights_) return {-all.gradients[0]};
+    return {-all.gradients[0] * all.elements[1], constant(all.count.type(), 0)};
+  }
+
+ private:
+  static Value below(const State& s, const Value& top) {
+    return select(s[1] == 0, s[2], fma(s[1], top - s[0], s[2]));
+  }
+
+  bool has_weights_;
+};
+
 }  // namespace
+
+const Operation& root_mean_square() { return the_operation<RootMeanSquare>(); }
+Operation shortfall(bool has_weights) { return operation_with<Shortfall>(has_weights); }
 
 Value exponential(const Value& x, bool is_rough) {
   return is_rough && x.type() == f32 ? LogSumExp::power(x) : exp(x);

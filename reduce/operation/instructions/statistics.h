@@ -12,6 +12,12 @@ Value exponential(const Value& x, bool is_rough);
 /// for a function that any other shift would serve as well.
 Operation max_and_sum(bool is_rough);
 
+/// The sum of (maximum - x), or with a second input, of that times a weight. The gradient takes the maximum
+/// and the weights as constants. The elements are of the accumulation type.
+Operation shortfall(bool has_weights);
+
+const Operation& root_mean_square();
+
 /// The mean as a centre and a small rest, and the standard deviation.
 const Operation& mean_and_deviation();
 

@@ -101,7 +101,7 @@ class FusedKernel {
   /// An output may be an input, and a unit with too few lines, or no row, has read another's.
   void finish_reading(const Job& job) const {
     if (b_.teams.cube == 1) return;
-    if (passes_.empty()) return cube_barrier();
+    if (passes_.empty() || b_.abreast) return cube_barrier();  // no merging has held the units together
     plane_barrier();
     if (b_.teams.count() > 1) if_(job.block + 1 == args_[b_.blocks], [] { cube_barrier(); });
   }

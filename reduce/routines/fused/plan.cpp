@@ -57,7 +57,10 @@ int resident_of(const Problem& problem, const Target& target, const Partition& w
 }  // namespace
 
 std::int64_t streamed_inputs(const Problem& problem) {
-  const auto is_streamed = [](const Spread& spread) { return spread.varies && spread.is_whole; };
+  // With one row, a weight looks like any other input.
+  const auto is_streamed = [&](const Spread& spread) {
+    return spread.varies && (spread.is_whole || problem.is_batch_invariant);
+  };
   return std::max<std::int64_t>(1, std::ranges::count_if(problem.signature->typing().spreads, is_streamed));
 }
 
@@ -158,10 +161,7 @@ std::string FusedPlan::order(const Context& context) const {
   std::string text = fmt::format("{}-t{}-v{}-u{}-p{}x{}", name_of(lines), team, is_parallel(lines) ? line : 1,
                                  loads, work.parts, work.tiles);
   if (ReadPolicy(context, work).end == LineEnd::HeadAndTail) text += "-head";
-  // Totals come from all rows, so nothing could make them batch-invariant.
-  return work.cubes > 0 && !context.problem.is_batch_invariant
-             ? fmt::format("{}-c{}-s{}", text, cube, work.cubes)
-             : text;
+  return work.cubes > 0 ? fmt::format("{}-c{}-s{}", text, cube, work.cubes) : text;
 }
 
 }  // namespace cubefold::fused

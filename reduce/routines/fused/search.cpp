@@ -175,25 +175,26 @@ struct Rules {
 };
 
 /// The plan with as many cubes to sum the columns as are resident, if they can.
-FusedPlan with_columns(FusedPlan plan, const Context& context) {
-  const Target& target = context.device.target;
-  if (!target.is_gpu() || context.problem.layout.outputs() == 0) return plan;
-  FusedPlan summing = plan;
-  summing.cubes = 1;
-  const Partition work(context.problem, target, summing);
-  if (work.objection != nullptr || plan.order(context).ends_with("-head")) return plan;
-  summing.cubes = context.device.multiprocessors * work.resident;
-  return summing;
+FusedPlan with_columns(FusedPlan plan, const Problem& problem, const Target& target, int multiprocessors) {
+  if (!target.is_gpu() || problem.layout.outputs() == 0) return plan;
+  plan.cubes = 1;
+  const Partition work(problem, target, plan);
+  plan.cubes =
+      work.objection == nullptr ? (problem.is_batch_invariant ? 128 : multiprocessors) * work.resident : 0;
+  return plan;
 }
 
 std::vector<Estimate> search(const Context& context, const Search& wanted) {
   const Rules rules(context.problem, context.device.target);
   const FusedPlan usual = rules.usual();
-  std::vector<Estimate> found{{1, with_columns(usual, context)}};
+  const auto completed = [&](const FusedPlan& plan) {
+    return with_columns(plan, rules.problem, rules.target, context.device.multiprocessors);
+  };
+  std::vector<Estimate> found{{1, completed(usual)}};
   if (!wanted.is_broad || context.problem.layout.outputs() == 0) return found;
 
   const auto consider = [&](const FusedPlan& plan) {
-    if (Plan(plan).serves(context)) found.push_back({1.1, with_columns(plan, context)});
+    if (Plan(plan).serves(context)) found.push_back({1.1, completed(plan)});
   };
   if (!context.device.target.is_gpu()) {
     for (const int loads : {1, 2, 4, 8}) consider({usual.lines, 1, 1, usual.line, loads, usual.part_tiles});
@@ -228,7 +229,7 @@ std::vector<Estimate> search(const Context& context, const Search& wanted) {
 }
 
 Plan batch_invariant_plan(const Problem& problem, const Target& target) {
-  return Rules(problem, target).usual();
+  return with_columns(Rules(problem, target).usual(), problem, target, 0);
 }
 
 std::vector<Plan> one_of_each_routine(const Problem& problem, const Target& target) {

@@ -27,8 +27,7 @@ Value over_rms(const Value& x, const Operands& given) {
 
 Value standardised(const Value& x, const Operands& given) {
   const Values row = folds(mean_and_deviation(), {x});
-  // In halves, whose difference cannot overflow.
-  return (fma(x, 0.5, row[0] * -0.5) - row[1] * 0.5) * (2 * inverse_deviation(row[2], given.scalars[0]));
+  return half_from_mean(x, row) * (2 * inverse_deviation(row[2], given.scalars[0]));
 }
 
 struct Norm {

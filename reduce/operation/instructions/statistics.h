@@ -20,5 +20,7 @@ const Operation& root_mean_square();
 
 /// The mean as a centre and a small rest, and the standard deviation.
 const Operation& mean_and_deviation();
+/// (x - mean) / 2 from its results, which unlike the whole difference cannot overflow.
+Value half_from_mean(const Value& x, const Values& results);
 
 }  // namespace cubefold

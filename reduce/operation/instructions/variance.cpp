@@ -78,7 +78,8 @@ class Variance : public Instruction {
     const Values mean = folds(mean_and_deviation(), all.elements);
     const Value& result = all.results[0];
     const Value slope = takes_root_ ? select(result == 0, 0, 1 / result) : constant(result.type(), 2);
-    return {(all.elements[0] - mean[0] - mean[1]) * (all.gradients[0] * slope / (all.count - correction_))};
+    return {half_from_mean(all.elements[0], mean) *
+            (2 * all.gradients[0] * slope / (all.count - correction_))};
   }
 
   // In the hook, `rest` and `squares` are the sums of the deviations from the centre and of their squares.
@@ -136,7 +137,7 @@ struct MeanAndDeviation final : Variance {
   Values gradient(const Backward& all) const override {
     const Value& deviation = all.results[2];
     const Value slope = select(deviation == 0, 0, all.gradients[2] / deviation / all.count);
-    return {fma(all.elements[0] - all.results[0] - all.results[1], slope, all.gradients[1] / all.count)};
+    return {fma(half_from_mean(all.elements[0], all.results), 2 * slope, all.gradients[1] / all.count)};
   }
 };
 
@@ -148,6 +149,9 @@ Operation variance(double correction, bool takes_root) {
 
 }  // namespace
 
+Value half_from_mean(const Value& x, const Values& results) {
+  return fma(x, 0.5, results[0] * -0.5) - results[1] * 0.5;
+}
 const Operation& mean_and_deviation() { return the_operation<MeanAndDeviation>(); }
 
 Operation ops::var(double correction) { return variance(correction, false); }

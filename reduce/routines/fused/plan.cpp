@@ -43,12 +43,13 @@ std::int64_t most_column_cubes(const Problem& problem) {
 }
 
 int resident_of(const Problem& problem, const Target& target, const Partition& work) {
-  // Cubes that sum columns are all resident at once, with 128 registers for each unit.
-  if (work.cubes > 0) return std::max(1, 512 / work.cube);
-  // A row that is held from one stage to the next is kept widened, and a passing tile in part.
+  // Cubes that sum columns are all resident at once, with 128 registers for each unit, or 168.
+  if (work.cubes > 0)
+    return std::max(1, (is_crowded(problem, work.loads * work.line) ? 384 : 512) / work.cube);
+  // A row that is held from one stage to the next is kept widened, and a long passing tile in part.
   const bool is_held = work.tiles == 1 && !work.is_split;
-  const int size =
-      is_held ? problem.signature->types().accumulation.bytes() : std::max(problem.element_bytes(), 3);
+  const int size = is_held ? problem.signature->types().accumulation.bytes()
+                           : std::max(problem.element_bytes(), work.loads > 4 ? 3 : 1);
   const std::int64_t states =
       is_parallel(work.lines) ? 0 : work.line * state_bytes(*problem.signature->formula()) / 2;
   return resident_cubes(target, work.cube, streamed_inputs(problem) * work.loads * work.line * size + states);
@@ -78,6 +79,11 @@ bool sums_columns(const Problem& problem) {
     const auto moves = [&](const Dim& dim) { return dim.strides[problem.first_output() + total] != 0; };
     return moves(layout.reduced[0]) && std::ranges::none_of(layout.kept, moves);
   });
+}
+
+bool is_crowded(const Problem& problem, int elements) {
+  const std::int64_t values = streamed_inputs(problem) + std::ssize(totals_of_elements(problem));
+  return values * elements * problem.signature->types().accumulation.bytes() > 320;
 }
 
 std::size_t workspace_limit(const Problem& problem) {

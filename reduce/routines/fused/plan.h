@@ -39,6 +39,9 @@ std::vector<std::size_t> totals_of_elements(const Problem& problem);
 /// Whether those are plain sums down the columns that the rows make.
 bool sums_columns(const Problem& problem);
 
+/// Whether a unit that holds so many elements of each input, and their sums, needs over 128 registers.
+bool is_crowded(const Problem& problem, int elements);
+
 /// Rows are cut into no more parts than this, since each part merges the states of all.
 inline constexpr std::int64_t max_parts = 512;
 

@@ -125,7 +125,9 @@ struct Rules {
     if (lines() == Lines::Perpendicular) return held(most_loads(), 64);
     FusedPlan in_plane = held(std::min(most_loads(), 4), target.plane_dim);
     // The fewer cubes sum the columns, the fewer sums are left to add.
-    if (sums_columns(problem) && rows() * in_plane.team >= enough_cubes * 1024) in_plane.cube = 512;
+    if (sums_columns(problem) && !is_crowded(problem, in_plane.loads * in_plane.line) &&
+        rows() * in_plane.team >= enough_cubes * 1024)
+      in_plane.cube = 512;
     if (in_plane.loads <= std::min(most_loads(), 4)) return in_plane;
     return held(std::min(most_loads(), streamed_inputs(problem) > 1 ? 2 : 4), 512);
   }
@@ -133,12 +135,18 @@ struct Rules {
   FusedPlan usual_gpu() const {
     if (layout.abreast > 1) {
       // Each lane has states of its own to merge and finish, so parts are as long as leaves enough cubes.
-      const FusedPlan plan = looped(256, most_loads());
+      const FusedPlan plan = looped(256, std::min(most_loads(), 4));
       const std::int64_t parts =
           ceil_div(3 * enough_cubes, ceil_div(rows(), plan.line * plan.cube / plan.team));
       return split(plan, power_above(ceil_div(row_lines(), parts * plan.team * plan.loads) / 2 + 1, 1 << 20));
     }
-    if (const FusedPlan whole = usual_held(); whole.loads <= most_loads()) return whole;
+    if (const FusedPlan whole = usual_held(); whole.loads <= most_loads()) {
+      // Half as many units have twice the registers. The number of rows decides whether there are columns to
+      // sum.
+      const bool halves = !problem.is_batch_invariant && whole.team == 512 && whole.loads <= 3 &&
+                          sums_columns(problem) && is_crowded(problem, whole.loads * whole.line);
+      return halves ? held(whole.loads, 256) : whole;
+    }
     const bool is_across = lines() == Lines::Perpendicular;
     const int loads = std::min(most_loads(), 4);
     const FusedPlan loop = looped(256, loads);

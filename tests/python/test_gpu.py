@@ -261,3 +261,24 @@ def test_another_llvm_works_in_the_same_process(torch, other, we_are_first, tmp_
         "".join(COMPILERS[name].format(dtype=dtype) for dtype in ("float32", "float64") for name in order)
     )
     subprocess.run([sys.executable, script], check=True, timeout=300)
+
+
+def test_a_fused_function_whose_stages_lag_is_replayed_with_the_same_bits(torch):
+    x = torch.zeros(64, 300_001, device="cuda")
+    graph = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        y = cubefold.softmax(x)
+    for _ in range(3):
+        x.normal_()
+        graph.replay()
+        assert torch.equal(y, cubefold.softmax(x))
+        torch.testing.assert_close(y, x.softmax(-1), rtol=1e-5, atol=0)
+
+
+def test_cross_entropy_of_more_than_2_to_the_32_logits(torch):
+    if torch.cuda.mem_get_info()[0] < 10 << 30:
+        pytest.skip("it needs 10 GiB")
+    logits = torch.zeros(16385, 262144, dtype=torch.float16, device="cuda")
+    logits[-1, -1] = 12
+    losses = cubefold.cross_entropy(logits, torch.full((16385,), 262143, device="cuda")).float().cpu()
+    torch.testing.assert_close(losses, torch.tensor([12.4766] * 16384 + [0.9596]), rtol=5e-4, atol=0)

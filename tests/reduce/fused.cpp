@@ -9,6 +9,7 @@
 #include <algorithm>
 #include <cmath>
 #include <numeric>
+#include <random>
 
 namespace cubefold::test {
 namespace {
@@ -158,6 +159,51 @@ TEST_CASE("fused: folds may depend on one another, the index, a scalar and an in
   for (const Layout& layout : {layouts[2], layouts[4], layouts[5], layouts[6], layouts[7]}) {
     const FusedCall call = call_of(function, f32, layout).with({f32, only(layout, false)});
     check_routines(call, by_formula(call, formula), 1e-6);
+  }
+}
+
+/// Each step makes a value from two earlier ones, of which the first two are inputs. All stay near 1.
+struct Step {
+  enum Kind : std::uint8_t { Product, Larger, Blend, LessMean, OverSpread, kinds } kind;
+  std::size_t a, b;
+
+  Value operator()(const Value& x, const Value& y) const {
+    if (kind == LessMean) return x - fold(ops::mean(), y);
+    if (kind == OverSpread) return x / (1 + fold(ops::maxabs(), y));
+    return kind == Product ? x * tanh(y) : (kind == Larger ? max(x, y) : fma(x, 0.75, y * -0.5));
+  }
+  Numbers operator()(const Numbers& x, const Numbers& y) const {
+    const double mean = sum_of(y) / static_cast<double>(y.size());
+    const double spread = std::max(std::ranges::max(y), -std::ranges::min(y));
+    return mapped(x, [&](double own, std::size_t i) {
+      return std::array{own * std::tanh(y[i]), std::max(own, y[i]), own * 0.75 - y[i] / 2, own - mean,
+                        own / (1 + spread)}
+          .at(kind);
+    });
+  }
+};
+
+TEST_CASE("fused: random functions agree with the same steps on the host") {
+  for (std::uint32_t seed = 0; seed < layouts.size(); ++seed) {
+    INFO("seed ", seed);
+    std::mt19937 random(seed);
+    std::vector<Step> steps;
+    for (std::size_t known = 2; known < 8; ++known)
+      steps.push_back(
+          {static_cast<Step::Kind>(random() % Step::kinds), known == 2 ? 0 : known - 1, random() % known});
+    const auto last_value = [&](auto values) {
+      for (const Step& step : steps) values.push_back(step(values[step.a], values[step.b]));
+      return values.back();
+    };
+    const Layout& layout = layouts[seed];
+    const Operation function = fuse("random", [&](Value x, Value y) { return last_value(Values{x, y}); });
+    const FusedCall call = call_of(function, f32, layout)
+                               .with({f16, seed % 3 == 0 ? layout.shape : only(layout, seed % 3 == 1)});
+    check_routines(
+        call,
+        by_formula(call,
+                   [&](const std::vector<Numbers>& row) { return std::vector<Numbers>(1, last_value(row)); }),
+        2e-6);
   }
 }
 

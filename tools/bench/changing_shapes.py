@@ -34,7 +34,8 @@ def run(title: str) -> None:
         wait()
         times.append(time.perf_counter() - start)
     slow = sum(taken > 0.01 for taken in times)
-    print(f"{title:12} {sum(times):6.3f} s, the slowest step {max(times) * 1e3:5.1f} ms, {slow} steps over 10 ms")
+    slowest = max(times) * 1e3
+    print(f"{title:12} {sum(times):6.3f} s, the slowest step {slowest:5.1f} ms, {slow} steps over 10 ms")
 
 
 def main() -> None:

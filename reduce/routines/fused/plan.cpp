@@ -46,13 +46,16 @@ int resident_of(const Problem& problem, const Target& target, const Partition& w
   // Cubes that sum columns are all resident at once, with 128 registers for each unit, or 168.
   if (work.cubes > 0)
     return std::max(1, (is_crowded(problem, work.loads * work.line) ? 384 : 512) / work.cube);
-  // A row that is held from one stage to the next is kept widened, and a long passing tile in part.
+  // A row that is held from one stage to the next is kept widened, and a passing tile in part.
   const bool is_held = work.tiles == 1 && !work.is_split;
-  const int size = is_held ? problem.signature->types().accumulation.bytes()
-                           : std::max(problem.element_bytes(), work.loads > 4 ? 3 : 1);
+  const int size =
+      is_held ? problem.signature->types().accumulation.bytes() : std::max(problem.element_bytes(), 3);
   const std::int64_t states =
       is_parallel(work.lines) ? 0 : work.line * state_bytes(*problem.signature->formula()) / 2;
-  return resident_cubes(target, work.cube, streamed_inputs(problem) * work.loads * work.line * size + states);
+  const std::int64_t inputs = is_held
+                                  ? streamed_inputs(problem)
+                                  : std::max(streamed_inputs(problem), inputs_in_lines(problem, work.lines));
+  return resident_cubes(target, work.cube, inputs * work.loads * work.line * size + states);
 }
 
 }  // namespace
@@ -63,6 +66,12 @@ std::int64_t streamed_inputs(const Problem& problem) {
     return spread.varies && (spread.is_whole || problem.is_batch_invariant);
   };
   return std::max<std::int64_t>(1, std::ranges::count_if(problem.signature->typing().spreads, is_streamed));
+}
+
+std::int64_t inputs_in_lines(const Problem& problem, Lines lines) {
+  const std::vector<std::size_t> inputs = problem.with_role(Role::Elements);
+  return std::ranges::count_if(
+      inputs, [&](std::size_t i) { return line_dim(problem.layout, lines).strides[i] != 0; });
 }
 
 std::vector<std::size_t> totals_of_elements(const Problem& problem) {

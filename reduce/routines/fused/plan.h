@@ -34,6 +34,8 @@ inline std::int64_t row_length(const Problem& problem) {
 
 /// The inputs that vary along rows, and that rows do not share.
 std::int64_t streamed_inputs(const Problem& problem);
+/// The inputs that vary along rows and along lines, with weights among them.
+std::int64_t inputs_in_lines(const Problem& problem, Lines lines);
 /// The positions among the outputs of the totals that have a term for each element.
 std::vector<std::size_t> totals_of_elements(const Problem& problem);
 /// Whether those are plain sums down the columns that the rows make.

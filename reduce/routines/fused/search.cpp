@@ -3,6 +3,7 @@
 #include <cubefold/reduce/routines/fused/plan.h>
 
 #include <bit>
+#include <cmath>
 #include <numeric>
 
 namespace cubefold::fused {
@@ -86,8 +87,9 @@ struct Rules {
   /// The fewest units that hold the row in about `loads` lines each.
   FusedPlan held(int loads, int most_units) const {
     const bool is_across = lines() == Lines::Perpendicular;
-    // Neighbours should read at least a cache line together.
-    const std::int64_t least = is_across ? 1 : std::min<std::int64_t>(row_lines(), 8);
+    // Neighbours read a cache line together, unless that leaves each under 32 bytes of the row.
+    const std::int64_t least =
+        is_across ? 1 : std::min<std::int64_t>(row_length(problem) * problem.element_bytes() / 32, 8);
     const int team = power_above(std::max(least, ceil_div(row_lines(), loads)), most_units);
     const int cube =
         is_across ? std::clamp(teams_across() * team, 128, 512) : (team > target.plane_dim ? team : 128);
@@ -102,7 +104,10 @@ struct Rules {
 
   FusedPlan split(FusedPlan plan, std::int64_t tiles = 1) const {
     const std::int64_t tile = std::int64_t{plan.team} * plan.loads;
-    const std::int64_t most = std::clamp<std::int64_t>(row_length(problem) / 256, 1, max_parts);
+    std::int64_t most = std::clamp<std::int64_t>(row_length(problem) / 256, 1, max_parts);
+    // Across rows each lane merges the states of all parts, which should take less than its own elements do.
+    if (plan.lines == Lines::Perpendicular)
+      most = std::min<std::int64_t>(most, 1 + std::llround(std::sqrt(row_length(problem)) / 4));
     plan.part_tiles = static_cast<int>(
         std::min<std::int64_t>(std::max(tiles, ceil_div(row_lines(), tile * most)), INT32_MAX / 2));
     if (target.is_gpu() && reads_again() && layout.abreast == 1 &&
@@ -123,12 +128,13 @@ struct Rules {
   /// The team that holds a row best. Merging takes longest where it is a whole cube.
   FusedPlan usual_held() const {
     if (lines() == Lines::Perpendicular) return held(most_loads(), 64);
-    FusedPlan in_plane = held(std::min(most_loads(), 4), target.plane_dim);
+    const int loads = std::min(most_loads(), line() * problem.element_bytes() < 16 ? 8 : 4);
+    FusedPlan in_plane = held(loads, target.plane_dim);
     // The fewer cubes sum the columns, the fewer sums are left to add.
     if (sums_columns(problem) && !is_crowded(problem, in_plane.loads * in_plane.line) &&
         rows() * in_plane.team >= enough_cubes * 1024)
       in_plane.cube = 512;
-    if (in_plane.loads <= std::min(most_loads(), 4)) return in_plane;
+    if (in_plane.loads <= loads) return in_plane;
     return held(std::min(most_loads(), streamed_inputs(problem) > 1 ? 2 : 4), 512);
   }
 
@@ -155,6 +161,9 @@ struct Rules {
     const std::int64_t row_bytes = row_length(problem) * problem.element_bytes() * streamed_inputs(problem);
     if (!is_across && blocks >= enough_cubes && row_bytes <= most_bytes_for_one_cube)
       return looped(512, loads);
+    // Weights, and the folds of a function that only folds, leave no registers for longer tiles.
+    if (!is_across && (!reads_again() || inputs_in_lines(problem, lines()) > 2))
+      return split(looped(128, loads), 4);
     // A part is about 32 KB, or 16 where that gives too few cubes or its elements take more registers once
     // widened.
     const bool is_small = blocks * ceil_div(row_lines(), std::int64_t{loop.team} * 8) < enough_cubes;

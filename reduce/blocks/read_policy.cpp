@@ -94,11 +94,9 @@ bool ReadPolicy::shares_head(std::size_t operand) const {
 CoverShape ReadPolicy::cover(std::size_t operand) const {
   const TensorSpec& spec = problem_.operands[operand].spec;
   const int bytes = line_bytes(operand);
-  // The lines that are written lie as the lead's do, which are aligned by a head.
-  const bool may_cover =
-      tiling.reach == Reach::Row || (tiling.reach == Reach::Rewrite && operand != problem_.layout.lead &&
-                                     problem_.operands[operand].overwritten_by == 0);
-  if (!target_.is_gpu() || !may_cover || !is_dense(operand) || spec.type.bytes() >= 4 || bytes < 4) return {};
+  if (!target_.is_gpu() || tiling.reach != Reach::Row || !is_dense(operand) || spec.type.bytes() >= 4 ||
+      bytes < 4)
+    return {};
   const int aligned = std::max(alignment(operand), spec.type.bytes());
   if (aligned >= 4 && end != LineEnd::Masked) return {};
   // A smaller chunk takes more loads, and a larger one more selects and registers.

@@ -109,7 +109,12 @@ void check_code(const Kernel& kernel, const Sample& sample, std::set<std::string
   const Spelling& spelling = spellings.at(target.name);
   CHECK_FALSE(folds_a_shuffle(code));
   const auto has = [&](Op op) { return std::ranges::count(kernel.nodes, op, &Node::op) > 0; };
-  if (std::ranges::any_of(kernel.nodes, [&](const Node& node) { return is_wide_load(kernel, node); })) {
+  // What a fused function reads once for a row may go through the scalar unit beside narrow loads of
+  // elements.
+  const auto is_due_wide = [&](const Node& node) {
+    return is_wide_load(kernel, node) && (!sample.request.operation.is_fused() || node.operands[0] == 0);
+  };
+  if (std::ranges::any_of(kernel.nodes, is_due_wide)) {
     // A line that a whole plane reads goes through the scalar unit.
     CHECK((contains(code, spelling.wide_load) || !contains(code, "global_load")));
     seen.insert("wide loads");

@@ -12,7 +12,7 @@ Data scattered(std::uint64_t seed);
 
 struct FusedCall {
   /// Adds an input. Its data is by position in memory.
-  FusedCall& with(const TensorSpec& spec, const Data& data);
+  FusedCall& with(const TensorSpec& spec, const Data& values);
   FusedCall& with(const TensorSpec& spec) { return with(spec, scattered(request.inputs.size())); }
 
   /// The values of each input, or of each output under a strategy, in row-major order.

@@ -52,7 +52,8 @@ int resident_of(const Problem& problem, const Target& target, const Partition& w
       is_held ? problem.signature->types().accumulation.bytes() : std::max(problem.element_bytes(), 3);
   const std::int64_t states =
       is_parallel(work.lines) ? 0 : work.line * state_bytes(*problem.signature->formula()) / 2;
-  const std::int64_t inputs = is_held
+  // Weights count too, unless they come in whole aligned lines at the very end.
+  const std::int64_t inputs = is_held && work.end == LineEnd::Exact
                                   ? streamed_inputs(problem)
                                   : std::max(streamed_inputs(problem), inputs_in_lines(problem, work.lines));
   return resident_cubes(target, work.cube, inputs * work.loads * work.line * size + states);

@@ -70,7 +70,7 @@ const Variants::Variant& Variants::find_or_make(const Misalignments& misalignmen
 }
 
 const Variants::Variant& Variants::tuned(const Variant& untuned, Stream stream) {
-  if (device_.is_capturing(stream)) return untuned;
+  if (device_.is_capturing(stream)) return find_or_make(untuned.misalignments);
   const std::scoped_lock lock(mutex_);
   auto newest = std::ranges::find(all_, untuned.misalignments, &Variant::misalignments);
   if (!newest->is_final) {

@@ -34,7 +34,7 @@ void Variants::tune(Stream stream) {
   const Variant& variant = find_or_make(Misalignments(problem_.operands.size(), 0));
   const bool may_tune = strategy_.tunes() && tuning_objection(problem_) == nullptr &&
                         device_.info().target.backend != Backend::Interpreter;
-  if (may_tune) tuned(variant, stream);
+  if (may_tune && !device_.is_capturing(stream)) tuned(variant, stream);
 }
 
 void Variants::run(std::span<const int> misalignments, const CallArguments& call) {
@@ -42,7 +42,8 @@ void Variants::run(std::span<const int> misalignments, const CallArguments& call
   if (variant == nullptr || !std::ranges::equal(variant->misalignments, misalignments))
     variant = &find_or_make({misalignments.begin(), misalignments.end()});
   if (!variant->usage) return variant->launcher.run(call);
-  if (variant->usage->total() >= variant->due) return tuned(*variant, call.stream).launcher.run(call);
+  if (variant->usage->total() >= variant->due && !device_.is_capturing(call.stream))
+    return tuned(*variant, call.stream).launcher.run(call);
 
   const bool waits = !device_.info().target.is_gpu();
   const Clock::time_point start = waits ? Clock::now() : Clock::time_point();
@@ -70,7 +71,6 @@ const Variants::Variant& Variants::find_or_make(const Misalignments& misalignmen
 }
 
 const Variants::Variant& Variants::tuned(const Variant& untuned, Stream stream) {
-  if (device_.is_capturing(stream)) return find_or_make(untuned.misalignments);
   const std::scoped_lock lock(mutex_);
   auto newest = std::ranges::find(all_, untuned.misalignments, &Variant::misalignments);
   if (!newest->is_final) {

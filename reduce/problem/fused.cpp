@@ -20,14 +20,8 @@ Typing typing_of(const Request& request, const FuseShape& declared, bool wide) {
   for (const TensorSpec& input : request.inputs) typing.inputs.push_back(input.type);
   typing.spreads.resize(typing.inputs.size());
   for (std::size_t i = 0; i < declared.outputs.size(); ++i) {
-    std::optional<Type> type = i == 0 || !declared.outputs[i].type ? options.output_type : std::nullopt;
-    if (!request.outputs.empty()) {
-      if (type && *type != request.outputs[i].type)
-        invalid("output {} is {}, and the options ask for {}", i, request.outputs[i].type, *type);
-      type = request.outputs[i].type;
-    }
-    if (type) check_spec({*type, {}});
-    typing.outputs.push_back(type);
+    const std::optional<Type> type = i == 0 || !declared.outputs[i].type ? options.output_type : std::nullopt;
+    typing.outputs.push_back(output_type(request, i, type));
   }
   return typing;
 }

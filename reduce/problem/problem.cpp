@@ -29,15 +29,9 @@ Typing typing_of(const Request& request, const Graph& graph, bool wide) {
     typing.inputs.push_back(input.type);
   if (graph.gives_states) return typing;
   for (std::size_t i = 0; i < graph.output_count(); ++i) {
-    std::optional<Type> type =
+    const std::optional<Type> type =
         graph.traits.results[i] == Result::Index ? options.index_type : options.output_type;
-    if (!request.outputs.empty()) {
-      if (type && *type != request.outputs[i].type)
-        invalid("output {} is {}, and the options ask for {}", i, request.outputs[i].type, *type);
-      type = request.outputs[i].type;
-    }
-    if (type) check_spec({*type, {}});
-    typing.outputs.push_back(type);
+    typing.outputs.push_back(output_type(request, i, type));
   }
   return typing;
 }

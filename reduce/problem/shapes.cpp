@@ -51,6 +51,17 @@ ReducedAxes::ReducedAxes(const Extents& shape, const std::optional<Axes>& axes, 
   }
 }
 
+std::optional<Type> output_type(const Request& request, std::size_t i, std::optional<Type> in_options) {
+  if (request.outputs.empty()) {
+    if (in_options) check_spec({*in_options, {}});
+    return in_options;
+  }
+  const Type type = request.outputs[i].type;
+  if (in_options && *in_options != type)
+    invalid("output {} is {}, and the options ask for {}", i, type, *in_options);
+  return type;
+}
+
 void check_count(const Signature& signature, const Options& options, std::int64_t count) {
   if (const std::int64_t most = signature.traits().max_count; count > most) {
     unsupported("it reduces at most {} elements for each output, not {}", most, count);

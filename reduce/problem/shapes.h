@@ -39,6 +39,9 @@ inline bool needs_wide(const TensorSpec& spec) {
   return std::max(element_count(spec.shape), span_of(spec).size()) >= narrow_limit;
 }
 
+/// The type of an output, where its spec or the options give one. Throws Invalid if they differ.
+std::optional<Type> output_type(const Request& request, std::size_t i, std::optional<Type> in_options);
+
 /// Throws unless the operation has a result for rows of so many elements.
 void check_count(const Signature& signature, const Options& options, std::int64_t count);
 

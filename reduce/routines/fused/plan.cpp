@@ -46,6 +46,8 @@ int resident_of(const Problem& problem, const Target& target, const Partition& w
   // Cubes that sum columns are all resident at once, with 128 registers for each unit, or 168.
   if (work.cubes > 0)
     return std::max(1, (is_crowded(problem, work.loads * work.line) ? 384 : 512) / work.cube);
+  // Each lane across rows then keeps an index, and what it is compared with.
+  if (!is_parallel(work.lines) && work.line > 1 && problem.signature->uses_index()) return 1;
   // A row that is held from one stage to the next is kept widened, and a passing tile in part.
   const bool is_held = work.tiles == 1 && !work.is_split;
   const int size =

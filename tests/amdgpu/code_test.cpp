@@ -129,7 +129,12 @@ void check_code(const Kernel& kernel, const Sample& sample, std::set<std::string
     seen.insert("order between cubes");
   }
   if (has(Op::Private)) return;
-  if (!sample.may_spill) {
+  if (!sample.may_spill && sample.request.operation.is_fused()) {
+    // Its many parameters may move from scalar registers to the lanes of vector ones. That reserves scratch
+    // memory, and uses none.
+    CHECK(contains(object, ".vgpr_spill_count\0"sv));
+    CHECK_FALSE((contains(code, "scratch_store") || contains(code, "buffer_store")));
+  } else if (!sample.may_spill) {
     CHECK(contains(object, ".private_segment_fixed_size\0"sv));
     seen.insert("no scratch");
   } else if (contains(object, ".vgpr_spill_count\0"sv)) {

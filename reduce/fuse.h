@@ -35,6 +35,9 @@ struct FusedOutput {
   std::optional<std::size_t> like = {};
   /// Where that input is broadcast, the values are summed, as those of a gradient are.
   bool is_summed = false;
+  /// It is a value of the row, such as a fold's result, that the derivative need not work out again. Such
+  /// outputs come last, keep their own types, and are given only by `saving`.
+  bool is_saved = false;
 };
 
 struct FusedScalar {
@@ -89,8 +92,12 @@ Value across_rows(const Operation& operation, const Values& elements, Where wher
 void require(const Value& condition, const char* message, const Values& integers = {},
              Where where = Where::current());
 
-/// Takes a fused function's inputs and then a gradient for each of its outputs, and the same scalars. Gives
-/// the gradient of each input but the constants. Its name ends in "_backward".
+/// The function with its saved outputs too, which make its derivative faster.
+Operation saving(const Operation& function);
+
+/// Takes a fused function's inputs, then a gradient for each of its outputs, and the same scalars. A saved
+/// output is given back as it is, in place of a gradient. Gives the gradient of each input but the constants.
+/// Its name ends in "_backward".
 Operation derivative(const Operation& function);
 
 }  // namespace cubefold

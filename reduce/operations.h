@@ -89,7 +89,8 @@ struct OperationParameters {
   ops::NormInputs inputs = {};              ///< For the norms, and the weight for cross_entropy too.
   std::optional<std::int64_t> groups = {};  ///< group_norm needs it.
   ops::LossReduction reduction = ops::LossReduction::None;  ///< For cross_entropy.
-  bool backward = false;                                    ///< Gives the derivative of a fused function.
+  bool saves = false;     ///< Gives a fused function with its saved outputs, or the derivative of that.
+  bool backward = false;  ///< Gives the derivative of a fused function.
 };
 
 // Names are found in any letter case. Threads may call all of these at once.

@@ -135,6 +135,9 @@ typedef struct cubefold_parameters {
   /// Gives the derivative of a fused function. That takes the function's inputs and then a gradient for each
   /// of its outputs, and gives the gradient of each input that has one.
   int32_t backward;
+  /// A fused function also gives its saved outputs. Its derivative takes them after the gradients, and is
+  /// faster.
+  int32_t saves;
 } cubefold_parameters;
 
 /// Loads a shared library of operations, which are then found by name. That is how C gets new instructions,

@@ -36,6 +36,7 @@ OperationParameters parameters_of(const char* name, const cubefold_parameters& g
       .reproducible = given.reproducible != 0,
       .inputs = {given.has_weight != 0, given.has_bias != 0, given.has_residual != 0},
       .reduction = loss_reduction_of(given.reduction),
+      .saves = given.saves != 0,
       .backward = given.backward != 0};
   // A zeroed field means "not given", but 0 is also a k.
   if (given.k != 0 || strcasecmp(name, "topk") == 0 || strcasecmp(name, "argtopk") == 0)

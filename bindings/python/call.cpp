@@ -89,12 +89,12 @@ struct Parsed {
 
   /// Everything but the addresses.
   void describe(CallKey& key) const {
-    const auto& [k, smallest, with_indices, correction, reproducible, inputs, groups, reduction, backward] =
-        call.parameters;
+    const auto& [k, smallest, with_indices, correction, reproducible, inputs, groups, reduction, saves,
+                 backward] = call.parameters;
     key.add(k.has_value(), k.value_or(0), smallest, with_indices, reproducible, correction.has_value(),
             std::bit_cast<std::int64_t>(correction.value_or(0)), call.keepdims, call.step,
             operands.lead().place(), static_cast<int>(call.inputs.size()));
-    key.add(inputs, groups.has_value(), groups.value_or(0), reduction, backward);
+    key.add(inputs, groups.has_value(), groups.value_or(0), reduction, saves, backward);
     key.add_type(elements);
     key.add_all(call.name);
     key.add_options(options);

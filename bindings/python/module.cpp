@@ -159,7 +159,8 @@ void define_run(nb::module_& module) {
          std::int64_t first_index, std::optional<std::int64_t> k, Flag largest, Flag with_indices,
          std::optional<double> correction, Flag reproducible, handle index_dtype, handle strategy,
          Flag batch_invariant, const std::vector<double>& scalars, Flag has_weight, Flag has_bias,
-         Flag has_residual, std::optional<std::int64_t> groups, std::string_view reduction, Flag backward) {
+         Flag has_residual, std::optional<std::int64_t> groups, std::string_view reduction, Flag saves,
+         Flag backward) {
         std::vector<handle> inputs;
         for (const handle array : arrays) inputs.push_back(array);
         return run({name,
@@ -171,6 +172,7 @@ void define_run(nb::module_& module) {
                      {has_weight, has_bias, has_residual},
                      groups,
                      parse_loss_reduction(reduction),
+                     saves,
                      backward},
                     inputs,
                     axis,
@@ -192,7 +194,7 @@ void define_run(nb::module_& module) {
       none("k"), "largest"_a = true, "with_indices"_a = false, none("correction"), "reproducible"_a = false,
       none("index_dtype"), none("strategy"), "batch_invariant"_a = false, "scalars"_a = std::vector<double>(),
       "has_weight"_a = false, "has_bias"_a = false, "has_residual"_a = false, none("groups"),
-      "reduction"_a = "none", "backward"_a = false);
+      "reduction"_a = "none", "saves"_a = false, "backward"_a = false);
 }
 
 /// For torch.py.

@@ -134,7 +134,8 @@ Operation find_operation(std::string_view name, const OperationParameters& param
   const std::optional<Entry> entry = find_entry(name);
   if (!entry) invalid("unknown operation '{}': use one of {}", name, fmt::join(operation_names(), " "));
   check_parameters(*entry, parameters);
-  const Operation operation = entry->make(parameters);
+  Operation operation = entry->make(parameters);
+  if (parameters.saves) operation = saving(operation);
   return parameters.backward ? derivative(operation) : operation;
 }
 

@@ -4,10 +4,16 @@
 #include <cubefold/reduce/blocks/team.h>
 #include <cubefold/reduce/problem/problem.h>
 
+#include <bit>
+
 namespace cubefold {
 
 constexpr std::int64_t ceil_div(std::int64_t a, std::int64_t b) { return (a + b - 1) / b; }
 constexpr bool is_power_of_two(int n) { return n > 0 && (n & (n - 1)) == 0; }
+/// The least power of two that is at least `wanted`, up to `most`.
+constexpr int power_above(std::int64_t wanted, int most) {
+  return static_cast<int>(std::bit_ceil<std::uint64_t>(std::clamp<std::int64_t>(wanted, 1, most)));
+}
 
 /// Which way a unit's line of elements runs.
 enum class Lines : std::uint8_t {

@@ -149,6 +149,7 @@ Values trace_gradients(const FusedFunction& forward, const std::vector<std::size
   Backpropagation backward(tape, starts, given.count);
   for (std::size_t i = 0; i < outputs.size(); ++i) {
     const FusedOutput& declared = forward.shape.outputs[i];
+    if (declared.is_saved) continue;
     if (tape.is_total(outputs[i]) || declared.is_summed)
       blame(tape.values_of({outputs[i]}),
             "a result across rows, such as a loss that is reduced, has no derivative: take that of the rows' "
@@ -164,6 +165,9 @@ Values trace_gradients(const FusedFunction& forward, const std::vector<std::size
   backward.run(0);
   Values gradients;
   for (const NodeId start : starts) gradients.push_back(backward.gradient_of(start));
+  for (std::size_t i = 0; i < outputs.size(); ++i) {
+    if (forward.shape.outputs[i].is_saved) tape.take_from_input(outputs[i], inputs + i);
+  }
   return gradients;
 }
 

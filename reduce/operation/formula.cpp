@@ -83,7 +83,8 @@ Nodes Formula::values_of(const std::vector<std::size_t>& which) const {
 /// Each fold that is used goes in the first pass in which its arguments are known.
 std::vector<std::vector<const Tape::RowFold*>> Formula::folds_by_pass() const {
   const Tape& tape = *tape_;
-  const auto sources = [&](NodeId id) -> const Nodes& {
+  const auto sources = [&](NodeId id) -> Nodes {
+    if (std::ranges::count(tape.inputs, id) > 0) return {};
     const Tape::RowFold* fold = tape.nodes[id].op == Op::Scalar ? tape.fold_of(id) : nullptr;
     return fold != nullptr ? fold->arguments : tape.nodes[id].operands;
   };
@@ -104,7 +105,7 @@ std::vector<std::vector<const Tape::RowFold*>> Formula::folds_by_pass() const {
     for (const NodeId source : sources(id))
       passes_before[id] = std::max(passes_before[id], passes_before[source]);
     const Tape::RowFold* fold = tape.fold_of(id);
-    if (fold == nullptr) continue;
+    if (fold == nullptr || std::ranges::count(tape.inputs, id) > 0) continue;
     const std::size_t pass = passes_before[id]++;
     passes.resize(std::max(passes.size(), pass + 1));
     if (std::ranges::count(passes[pass], fold) == 0) passes[pass].push_back(fold);

@@ -14,6 +14,7 @@ namespace cubefold {
 struct FusedFunction {
   FuseShape shape;
   FusedBody body;
+  std::optional<Operation> saving = {};  ///< If it leaves saved outputs out.
 };
 
 struct Graph {

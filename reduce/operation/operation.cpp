@@ -4,6 +4,8 @@
 #include <cubefold/reduce/operation/signature.h>
 #include <cubefold/runtime/lru.h>
 
+#include <algorithm>
+
 namespace cubefold {
 namespace {
 
@@ -33,6 +35,15 @@ Values counted(const Values& given, std::size_t due, std::string_view function, 
   if (given.size() != due)
     blame(given, fmt::format("the fused {} gives {} values, and {}", function, given.size(), why));
   return given;
+}
+
+Operation fused_operation(std::string name, FusedFunction function) {
+  const FuseShape& shape = function.shape;
+  Graph graph{std::move(name), {.results = std::vector(shape.outputs.size(), Result::Value)}, shape.inputs};
+  Graph::Sources unused;
+  for (const FusedScalar& scalar : shape.scalars) add_scalars(graph, {scalar.type}, unused);
+  graph.fused = std::make_shared<const FusedFunction>(std::move(function));
+  return Operation(std::move(graph));
 }
 
 Operation on_states(const Operation& operation, std::string_view step, std::vector<Type> elements,
@@ -155,11 +166,27 @@ Operation fuse(std::string name, FuseShape shape, FusedBody body) {
     if (output.like >= shape.inputs || (output.is_summed && !output.like))
       invalid("fuse: an output of {} is to be like an input that it does not have", name);
   }
-  Graph graph{std::move(name), {.results = std::vector(shape.outputs.size(), Result::Value)}, shape.inputs};
-  Graph::Sources unused;
-  for (const FusedScalar& scalar : shape.scalars) add_scalars(graph, {scalar.type}, unused);
-  graph.fused = std::make_shared<const FusedFunction>(FusedFunction{std::move(shape), std::move(body)});
-  return Operation(std::move(graph));
+  const auto first_saved = std::ranges::find_if(shape.outputs, &FusedOutput::is_saved);
+  const std::size_t kept = first_saved - shape.outputs.begin(), all = shape.outputs.size();
+  const auto is_plain_and_saved = [](const FusedOutput& x) { return x.is_saved && !x.type && !x.like; };
+  if (kept == 0 || !std::all_of(first_saved, shape.outputs.end(), is_plain_and_saved))
+    invalid("fuse: the saved outputs of {} come after its others, and have no `type` or `like`", name);
+  const Operation whole = fused_operation(name, {shape, body});
+  if (kept == all) return whole;
+
+  shape.outputs.resize(kept);
+  const auto without_saved = [=](Operands given) {
+    given.outputs.resize(all, given.count.type());
+    return counted(body(given), all, "function", fmt::format("was declared with {} outputs", all))
+        .part(0, kept);
+  };
+  return fused_operation(std::move(name), {std::move(shape), without_saved, whole});
+}
+
+Operation saving(const Operation& function) {
+  const Graph& graph = graph_of(function);
+  if (!graph.fused) invalid("saving takes a fused function, which {} is not", graph.name);
+  return graph.fused->saving.value_or(function);
 }
 
 Operation to_states(const Operation& operation) { return on_states(operation, "to_states", {}, true); }

@@ -107,6 +107,14 @@ bool Tape::is_full_size(const FusedOutput& output, NodeId value) const {
 
 void Tape::add_output(const FusedOutput& declared, const Value& value, Type usual) {
   const NodeId node = tracer_->result(value);
+  if (declared.is_saved) {
+    if (varies(node) || is_total(node))
+      blame({value}, "a saved output is a value of the row, and this is not");
+    if (const auto asked = typing.outputs[outputs.size()]; asked && asked != value.type())
+      invalid("output {} is saved for the derivative, and so is {}, not {}", outputs.size(), value.type(),
+              *asked);
+    usual = value.type();
+  }
   const bool is_chosen = typing.outputs[outputs.size()] || declared.type || value.type() == accumulation;
   const Type type = is_chosen ? usual : value.type();
   if (is_total(node)) {
@@ -174,6 +182,14 @@ Value Tape::add_total(const Operation& operation, const Values& elements, Where 
                   Output{Output::Kind::Total, accumulation, ids, operation,
                          std::ranges::any_of(ids, [&](NodeId id) { return varies(id); })});
   return result;
+}
+
+void Tape::take_from_input(NodeId node, std::size_t input) {
+  if (typing.inputs[input] != nodes[node].type || typing.spreads[input].varies) {
+    invalid("input {} is a saved output of the function: give it back as it came, with an {} for each row",
+            input, nodes[node].type);
+  }
+  inputs[input] = node;
 }
 
 const Tape::RowFold* Tape::fold_of(NodeId node) const {

@@ -69,6 +69,8 @@ class Tape {
   Values add_fold(const std::shared_ptr<const Instruction>& instruction, const Values& elements,
                   const std::optional<Axes>& axes, Where where);
   Value add_total(const Operation& operation, const Values& elements, Where where);
+  /// Says that an input has a node's value, which then need not be worked out.
+  void take_from_input(NodeId node, std::size_t input);
   bool is_total(NodeId node) const { return totals_.contains(node); }
   /// Whether an output of that value has one for each element.
   bool is_full_size(const FusedOutput& output, NodeId value) const;

@@ -20,7 +20,8 @@ Typing typing_of(const Request& request, const FuseShape& declared, bool wide) {
   for (const TensorSpec& input : request.inputs) typing.inputs.push_back(input.type);
   typing.spreads.resize(typing.inputs.size());
   for (std::size_t i = 0; i < declared.outputs.size(); ++i) {
-    const std::optional<Type> type = i == 0 || !declared.outputs[i].type ? options.output_type : std::nullopt;
+    const bool has_own = declared.outputs[i].type || declared.outputs[i].is_saved;
+    const std::optional<Type> type = i == 0 || !has_own ? options.output_type : std::nullopt;
     typing.outputs.push_back(output_type(request, i, type));
   }
   return typing;
@@ -208,11 +209,12 @@ void Problem::analyse_fused(const Request& request, bool wide) {
   layout = analyse(shape, reduced.is_reduced, line_up->strides,
                    {lead, signature->uses_index() || segments, is_batch_invariant});
   if (segments && layout.reduced[0].strides[layout.index()] < 0) reverse(layout.reduced[0], layout.origins);
-  // From a cache line on, a run is read well enough alone. Each column keeps its own state, and has no
-  // results.
-  if (with_role(Role::Results).empty() && !formula.passes().empty() &&
-      std::ranges::all_of(formula.outputs(Kind::Total), [&](std::size_t i) { return outputs[i].varies; }))
-    set_runs_side_by_side(layout, 127 / element_bytes());
+  // From a cache line on, a run is read well enough alone. A total would count a row once for each column.
+  std::vector<bool> is_per_row;
+  for (const TensorOperand& x : operands)
+    is_per_row.push_back(x.role == Role::Extras || x.role == Role::Results);
+  if (std::ranges::all_of(formula.outputs(Kind::Total), [&](std::size_t i) { return outputs[i].varies; }))
+    set_runs_side_by_side(layout, 127 / element_bytes(), is_per_row);
 }
 
 }  // namespace cubefold

@@ -100,13 +100,19 @@ void set_broadcasts_aside(Layout& layout, std::size_t inputs) {
     layout.copies = take_last(layout.kept);
 }
 
-void set_runs_side_by_side(Layout& layout, std::int64_t longest) {
+void set_runs_side_by_side(Layout& layout, std::int64_t longest, const std::vector<bool>& is_per_row) {
   constexpr std::int64_t fewest_runs = 32;
   const Dim run = layout.reduced[0];
+  Dim across = layout.kept[0];
+  Extents per_row(is_per_row.size());
+  for (std::size_t i = 0; i < per_row.size(); ++i) {
+    if (is_per_row[i]) std::swap(per_row[i], across.strides[i]);
+  }
   if (run.extent > longest || run.extent < 2 || layout.count() < fewest_runs * run.extent ||
-      layout.kept[0].extent < 2 || run.strides[layout.lead] != 1 || !continues(run, layout.kept[0]))
+      across.extent < 2 || run.strides[layout.lead] != 1 || !continues(run, across))
     return;
   layout.abreast = run.extent;
+  layout.abreast_strides = per_row;
   layout.kept[0] = {run.extent * layout.kept[0].extent, run.strides};
   layout.reduced.erase(layout.reduced.begin());
 }

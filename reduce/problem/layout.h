@@ -30,6 +30,9 @@ struct Layout {
   /// What set_runs_side_by_side took out: so many neighbours in the first kept dimension are one row
   /// together.
   std::int64_t abreast = 1;
+  /// From one such row to the next, for the operands that have a value for each. They stand still in that
+  /// dimension.
+  Extents abreast_strides = {};
 
   std::int64_t outputs() const;  ///< The product of the kept extents.
   std::int64_t count() const;    ///< The product of the reduced extents.
@@ -57,6 +60,6 @@ void set_broadcasts_aside(Layout& layout, std::size_t inputs);
 
 /// Where rows take turns in memory in runs of at most so many elements, as the groups of channels-last data
 /// do, makes the runs a part of the first kept dimension. Lines can then cross them.
-void set_runs_side_by_side(Layout& layout, std::int64_t longest);
+void set_runs_side_by_side(Layout& layout, std::int64_t longest, const std::vector<bool>& is_per_row);
 
 }  // namespace cubefold

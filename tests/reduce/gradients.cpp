@@ -1,5 +1,6 @@
 // Derivatives of fused functions against finite differences in f64.
 #include <cubefold/ir/math.h>
+#include <cubefold/reduce/explain.h>
 
 #include "reduce/fused_call.h"
 #include "support/devices.h"
@@ -12,6 +13,18 @@ namespace cubefold::test {
 namespace {
 
 TEST_SUITE_BEGIN("device");
+
+/// The backward call, given what the forward one saves.
+FusedCall with_saved_outputs(FusedCall forward, FusedCall backward) {
+  const std::size_t first = forward.request.operation.outputs();
+  forward.request.operation = saving(forward.request.operation);
+  backward.request.operation = derivative(forward.request.operation);
+  const std::vector<TensorSpec> specs = Reduction(device(), forward.request).outputs();
+  const std::vector<Numbers> outputs = forward.run();
+  for (std::size_t i = first; i < specs.size(); ++i)
+    backward.with(specs[i], [saved = outputs[i]](std::int64_t at) { return saved.at(at); });
+  return backward;
+}
 
 /// Moves each of the first `variables` inputs in a direction of its own, and holds the change in the outputs
 /// to what the gradient foretells. Every routine must give that gradient. The inputs are contiguous.
@@ -40,10 +53,13 @@ void check_gradients(const FusedCall& forward, std::size_t variables, bool tries
     INFO("input ", input);
     check_close({foretold}, {(moved(step) - moved(-step)) / (2 * step)}, 1e-6);
   }
-  for (const std::string& plan : tries_every_routine ? backward.routines() : std::vector<std::string>()) {
-    INFO(plan);
-    const std::vector<Numbers> given = backward.run(plan);
-    for (std::size_t i = 0; i < variables; ++i) check_close(given[i], gradients[i], 1e-11);
+  for (const FusedCall& call : {backward, with_saved_outputs(forward, backward)}) {
+    for (const std::string& plan :
+         tries_every_routine ? call.routines() : std::vector<std::string>{"inferred"}) {
+      INFO(plan, " with ", call.data.size(), " inputs");
+      const std::vector<Numbers> given = call.run(plan);
+      for (std::size_t i = 0; i < variables; ++i) check_close(given[i], gradients[i], 1e-11);
+    }
   }
 }
 
@@ -61,6 +77,8 @@ TEST_CASE("gradients: the built-in fused functions") {
   check_gradients(call_of(ops::layer_norm({true, true}), {{37, 24}, {24}, {24}}), 3, true);
   check_gradients(call_of(ops::layer_norm({true, true}), {{2, 41, 3}, {41}, {41}}, {.axes = Axes{1}}), 3);
   check_gradients(call_of(ops::group_norm(2, {true, true}), {{3, 6, 10}, {6}, {6}}), 3, true);
+  // Its parts can lie within its channels.
+  check_gradients(call_of(ops::group_norm(2, {true, true}), {{2, 4, 1000}, {4}, {4}}), 3, true);
   // Its groups lie side by side in memory, as those of channels-last data do.
   check_gradients(call_of(ops::layer_norm({true, true}), {{2, 37, 3, 5}, {1, 1, 3, 5}, {1, 1, 3, 5}},
                           {.axes = Axes{1, 3}}),
@@ -93,6 +111,28 @@ TEST_CASE("gradients: each instruction that has one, by its own rule or because 
     const auto apart = [](std::int64_t i) { return scattered(0)(i) + static_cast<double>(i + 1) / 4096; };
     check_gradients(FusedCall{{function, {}}}.with({f64, {3, 11}}, apart), 1);
   }
+}
+
+TEST_CASE("gradients: saved outputs spare a pass, and must come back as they were") {
+  const Operation forward = saving(ops::layer_norm());
+  const TensorSpec x{bf16, {4, 64}}, saved{f32, {4, 1}};
+  CHECK(Reduction(device(), {forward, {x}, {.output_type = f16}}).outputs() ==
+        std::vector<TensorSpec>{{f16, {4, 64}}, saved, saved, saved});
+  const auto has_second_pass = [](const Request& request) {
+    return explain(device().info(), request).details.find("pass 2") != std::string::npos;
+  };
+  CHECK(has_second_pass({derivative(ops::layer_norm()), {x, x}}));
+  CHECK(!has_second_pass({derivative(forward), {x, x, saved, saved, saved}}));
+
+  for (const TensorSpec& wrong : {TensorSpec{bf16, {4, 1}}, TensorSpec{f32, {4, 64}}}) {
+    CHECK_THROWS_WITH(Reduction(device(), {derivative(forward), {x, x, saved, wrong, saved}}),
+                      doctest::Contains("input 3 is a saved output"));
+  }
+  const FusedBody twice = [](const Operands& given) { return Values(2, given.inputs[0]); };
+  CHECK_THROWS_WITH(fuse("f", {.outputs = {{.is_saved = true}, {}}}, twice), doctest::Contains("come after"));
+  CHECK_THROWS_WITH(
+      Reduction(device(), {saving(fuse("f", {.outputs = {{}, {.is_saved = true}}}, twice)), {x}}),
+      doctest::Contains("a saved output is a value of the row"));
 }
 
 TEST_SUITE_END();

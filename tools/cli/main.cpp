@@ -101,6 +101,8 @@ void add_function(CLI::App& app, RequestFlags& flags) {
   option(app, "--block", "N", flags.segment_size, io::parse_integer,
          "Make quantize give a scale for each N elements (default: for each row)")
       ->excludes("--segment-size");
+  app.add_flag("--saves", parameters.saves,
+               "A fused function also gives the values that its derivative takes back");
   app.add_flag("--backward", parameters.backward,
                "Give a fused function's gradients, from its inputs and a gradient for each result");
 }

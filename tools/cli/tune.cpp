@@ -61,7 +61,7 @@ void tune_cases(Device& device, const TuneCommand& command) {
       parameters.smallest || parameters.with_indices || parameters.correction || parameters.reproducible ||
       command.input.segments || command.request.segment_size || parameters.inputs.weight ||
       parameters.inputs.bias || parameters.inputs.residual || parameters.groups ||
-      parameters.reduction != ops::LossReduction::None || parameters.backward) {
+      parameters.reduction != ops::LossReduction::None || parameters.saves || parameters.backward) {
     invalid(
         "{} is a list of cases, which takes only --device, --strategy, --batch-invariant, --allow-atomics "
         "and --json",

@@ -204,6 +204,7 @@ def run(
     has_residual: bool = False,
     groups: int | None = None,
     reduction: _LossReduction = "none",
+    saves: bool = False,
     backward: bool = False,
 ) -> Any: ...
 

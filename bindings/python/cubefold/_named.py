@@ -26,6 +26,7 @@ class Parameters(TypedDict, total=False):
     has_residual: bool
     groups: int
     reduction: Literal["none", "sum", "mean"]
+    saves: bool
     backward: bool
 
 
@@ -41,7 +42,8 @@ def reduce(
     """Run any operation, a plug-in's too. For one that reads several arrays, x is a tuple of them.
 
     With backward, it runs the derivative of a fused function. x then holds that function's inputs and a
-    gradient for each of its outputs, and the result is the gradient of each input that has one.
+    gradient for each of its outputs, and the result is the gradient of each input that has one. With saves,
+    a fused function also gives a few values for each row, and its derivative takes them after the gradients.
     """
     return _core.run(name, _several(x), axis, keepdims, dtype, out, **parameters)
 

@@ -21,24 +21,27 @@ Value inverse_deviation(const Value& deviation, const Value& eps) {
   return rsqrt(fma(scaled, scaled, eps * unit * unit)) * unit;
 }
 
-Value over_rms(const Value& x, const Operands& given) {
-  return x * inverse_deviation(fold(root_mean_square(), x), given.scalars[0]);
+/// Each of these two gives x normalised, and then the results of its fold.
+Values over_rms(const Value& x, const Operands& given) {
+  const Value rms = fold(root_mean_square(), x);
+  return {x * inverse_deviation(rms, given.scalars[0]), rms};
 }
 
-Value standardised(const Value& x, const Operands& given) {
+Values standardised(const Value& x, const Operands& given) {
   const Values row = folds(mean_and_deviation(), {x});
-  return half_from_mean(x, row) * (2 * inverse_deviation(row[2], given.scalars[0]));
+  return joined({half_from_mean(x, row) * (2 * inverse_deviation(row[2], given.scalars[0]))}, row);
 }
 
 struct Norm {
   Values operator()(const Operands& given) const {
     Value x = given.inputs[0];
     if (has.residual) x = cast(x.type(), cast(given.outputs[1], x + given.inputs.back()));
-    Value y = (is_centred ? standardised : over_rms)(x, given);
+    const Values plain = (is_centred ? standardised : over_rms)(x, given);
+    Value y = plain[0];
     const Values affine = given.inputs.part(1, affine_inputs());
     if (!affine.empty())
       y = affine.size() == 2 ? fma(y, affine[0], affine[1]) : (has.weight ? y * affine[0] : y + affine[0]);
-    return has.residual ? Values{y, x} : Values{y};
+    return joined(has.residual ? Values{y, x} : Values{y}, plain.part(1, plain.size() - 1));
   }
 
   void operator()(std::span<TensorSpec> inputs, Axes& axes) const {
@@ -71,6 +74,7 @@ Operation norm(const char* name, double eps, const Norm& kind) {
     FuseShape shape{
         1 + kind.affine_inputs(), {{.like = 0}}, {{f64, eps}}, {kind.groups > 0 ? 1 : -1}, {}, kind};
     if (kind.has.residual) shape.outputs.push_back({.like = shape.inputs++});
+    shape.outputs.insert(shape.outputs.end(), kind.is_centred ? 3 : 1, saved_output);
     return fuse(name, shape, kind);
   });
 }

@@ -24,7 +24,8 @@ struct Exponentials {
 };
 
 FuseShape one_float_input() {
-  return {.outputs = {{.like = 0}}, .arrange = [](std::span<TensorSpec> inputs, Axes& /*axes*/) {
+  return {.outputs = {{.like = 0}, saved_output, saved_output},
+          .arrange = [](std::span<TensorSpec> inputs, Axes& /*axes*/) {
             check_is_float(inputs[0], "the input");
             if (inputs[0].shape.empty()) inputs[0] = {inputs[0].type, {1}};
           }};
@@ -59,7 +60,8 @@ const Operation& ratio_of_sums() {
   });
 }
 
-Value cross_entropy(const Operands& given, LossReduction reduction) {
+/// With no reduction, the loss is followed by the folds that its derivative needs.
+Values cross_entropy(const Operands& given, LossReduction reduction) {
   const Value &x = given.inputs[0], target = cast(i64, given.inputs[1]), &smoothing = given.scalars[1];
   const Value is_ignored = target == given.scalars[0];
   const Value classes = cast(i64, given.row_length);
@@ -80,10 +82,11 @@ Value cross_entropy(const Operands& given, LossReduction reduction) {
   const Value uniform = fma(all_weights, log_sum, all_gaps) / given.count;
   const Value loss =
       select(is_ignored, 0, select(smoothing == 0, plain, (1 - smoothing) * plain + smoothing * uniform));
-  if (reduction == LossReduction::None) return loss;
-  return reduction == LossReduction::Sum
-             ? across_rows(ops::sum(), {loss})
-             : across_rows(ratio_of_sums(), {loss, select(is_ignored, 0, weight)});
+  if (reduction == LossReduction::None)
+    return joined({loss, row.top, row.sum}, has_weight ? Values{weight, all_weights} : Values{});
+  return {reduction == LossReduction::Sum
+              ? across_rows(ops::sum(), {loss})
+              : across_rows(ratio_of_sums(), {loss, select(is_ignored, 0, weight)})};
 }
 
 }  // namespace
@@ -92,7 +95,7 @@ const Operation& ops::softmax() {
   return kept([] {
     return fuse("softmax", one_float_input(), [](const Operands& given) {
       const Exponentials row(given);
-      return Values{exponential(given.inputs[0] - row.top, row.is_rough) * (1 / row.sum)};
+      return Values{exponential(given.inputs[0] - row.top, row.is_rough) * (1 / row.sum), row.top, row.sum};
     });
   });
 }
@@ -101,7 +104,7 @@ const Operation& ops::log_softmax() {
   return kept([] {
     return fuse("log_softmax", one_float_input(), [](const Operands& given) {
       const Exponentials row(given);
-      return Values{given.inputs[0] - row.top - log(row.sum)};
+      return Values{given.inputs[0] - row.top - log(row.sum), row.top, row.sum};
     });
   });
 }
@@ -110,9 +113,12 @@ Operation ops::cross_entropy(bool weight, LossReduction reduction) {
   static Lru<std::pair<bool, LossReduction>, Operation> made(8);
   return made.get({weight, reduction}, [&] {
     FuseShape shape{weight ? 3U : 2U, {{}}, {{i64, -100}, {f64, 0}}, {1}, {1, 2}, arrange_loss};
-    if (reduction == LossReduction::None) shape.outputs[0].like = 1;
+    if (reduction == LossReduction::None) {
+      shape.outputs[0].like = 1;
+      shape.outputs.insert(shape.outputs.end(), weight ? 4 : 2, saved_output);
+    }
     return fuse("cross_entropy", shape,
-                [=](const Operands& given) { return Values{cubefold::cross_entropy(given, reduction)}; });
+                [=](const Operands& given) { return cubefold::cross_entropy(given, reduction); });
   });
 }
 

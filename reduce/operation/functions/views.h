@@ -1,11 +1,14 @@
 // Checks and views with which the built-in fused functions arrange their inputs. Internal.
 #pragma once
 
+#include <cubefold/reduce/fuse.h>
 #include <cubefold/reduce/tensor.h>
 
 #include <string_view>
 
 namespace cubefold {
+
+inline constexpr FusedOutput saved_output{.is_saved = true};
 
 void check_is_float(const TensorSpec& tensor, std::string_view what);
 

@@ -13,11 +13,6 @@ constexpr std::int64_t elements_in_a_column_part = 2048;
 constexpr std::int64_t lines_for_a_whole_cube = 1024;
 constexpr std::int64_t most_lines_in_cpu_runs = 32;
 
-/// The power of two that is nearest above, within bounds.
-int fitted(std::int64_t wanted, int most) {
-  return static_cast<int>(std::bit_ceil<std::uint64_t>(std::clamp<std::int64_t>(wanted, 1, most)));
-}
-
 }  // namespace
 
 Order::Order(const Context& context, const DensePlan& plan, const Partition& work)
@@ -74,9 +69,9 @@ Plan batch_invariant_plan(const Problem& problem, const Target& target) {
       plan.line = std::min(full_line(problem, target, plan.lines), bounds.fitting);
     }
     const std::int64_t lines = count / plan.line;
-    if (gpu) plan.team = fitted(ceil_div(lines, most_loads), 32);
+    if (gpu) plan.team = power_above(ceil_div(lines, most_loads), 32);
     if (gpu && plan.line > 1 && lines >= lines_for_a_whole_cube) plan.team = 256;
-    plan.loads = fitted(ceil_div(lines, plan.team), most_loads);
+    plan.loads = power_above(ceil_div(lines, plan.team), most_loads);
     if (!gpu && plan.line > 1 && lines <= most_lines_in_cpu_runs) plan.run = 4;
   }
   plan.cube = gpu ? 256 : 1;

@@ -27,9 +27,10 @@ struct Blueprint {
   /// As Layout::abreast. After each stage of folds, a launch merges the states of each row's columns and
   /// parts, and gives that to each column of the first part.
   struct Abreast {
-    Divisor columns;  ///< Of a row.
-    Divisor across;   ///< The rows in the first kept dimension.
-    Number pitch;     ///< Its columns, with those that its last line sticks out by.
+    Divisor columns;              ///< Of a row.
+    Divisor across;               ///< The rows in the first kept dimension.
+    Divisor lines;                ///< Its lines, of which the last may stick out.
+    std::vector<Number> strides;  ///< As Layout::abreast_strides.
     Number rows;
     Number merges;  ///< Whether this is such a launch.
     int depth = 0;  ///< Of the walk over a row's states.
@@ -48,12 +49,11 @@ struct Blueprint {
 
     friend auto operator<=>(const Split&, const Split&) = default;
   };
-  /// A total that cubes sum down the columns.
-  struct Column {
+  /// A total whose terms cubes add up as they write: down the columns of whole rows, or along each part.
+  struct Partial {
     std::size_t term;  ///< Among the results of Formula::Ending::elements.
-    Slot sums;         ///< A row of them for each cube.
-
-    friend auto operator<=>(const Column&, const Column&) = default;
+    Slot sums;         ///< A row of them for each cube, or one for each part.
+    friend auto operator<=>(const Partial&, const Partial&) = default;
   };
 
   Io::Blueprint io;
@@ -66,7 +66,7 @@ struct Blueprint {
   std::optional<Segments> segments = {};
   std::optional<Split> split = {};
   std::optional<Abreast> abreast = {};
-  std::vector<Column> columns = {};
+  std::vector<Partial> partials = {};
   std::vector<Slot> saved = {};  ///< For the other totals: Formula::Ending::saved, of each row.
 
   friend auto operator<=>(const Blueprint&, const Blueprint&) = default;

@@ -20,15 +20,33 @@ std::int64_t state_bytes(const Formula& formula) {
 }
 
 /// Twice the rows, since lines may stick out of them.
-std::int64_t padded_rows(const Problem& problem) {
-  return 2 * problem.layout.outputs() * std::max<std::int64_t>(problem.segment_count, 1);
+std::int64_t padded_rows(const Problem& problem) { return 2 * row_count(problem); }
+
+std::int64_t most_parts(const Problem& problem) {
+  const std::int64_t count = row_length(problem);
+  return count > 512 || problem.layout.abreast > 1 ? std::min(ceil_div(count, 256), max_parts) : 0;
+}
+
+/// Of a row's states and its partial sums.
+std::int64_t bytes_for_each_part(const Problem& problem) {
+  return state_bytes(*problem.signature->formula()) +
+         std::ssize(totals_of_elements(problem)) * problem.signature->types().accumulation.bytes();
 }
 
 std::int64_t room_for_states(const Problem& problem) {
-  const std::int64_t count = row_length(problem);
-  const std::int64_t parts =
-      count > 512 || problem.layout.abreast > 1 ? std::min(ceil_div(count, 256), max_parts) : 0;
-  return spare_bytes + padded_rows(problem) * parts * state_bytes(*problem.signature->formula());
+  return spare_bytes + padded_rows(problem) * most_parts(problem) * bytes_for_each_part(problem);
+}
+
+bool is_plain_sum(const Problem& problem, std::size_t total) {
+  return !problem.signature->formula()->tape().outputs[total].operation;
+}
+
+/// The longest part, from half of `most` lines to all, that divides a run. It is 0 if there is none.
+std::int64_t span_within(std::int64_t run, std::int64_t most) {
+  for (std::int64_t parts = ceil_div(run, most); parts <= std::min(2 * run / most, max_parts); ++parts) {
+    if (run % parts == 0) return run / parts;
+  }
+  return 0;
 }
 
 std::int64_t bytes_of_columns(const Problem& problem) {
@@ -46,8 +64,6 @@ int resident_of(const Problem& problem, const Target& target, const Partition& w
   // Cubes that sum columns are all resident at once, with 128 registers for each unit, or 168.
   if (work.cubes > 0)
     return std::max(1, (is_crowded(problem, work.loads * work.line) ? 384 : 512) / work.cube);
-  // Each lane across rows then keeps an index, and what it is compared with.
-  if (!is_parallel(work.lines) && work.line > 1 && problem.signature->uses_index()) return 1;
   // A row that is held from one stage to the next is kept widened, and a passing tile in part.
   const bool is_held = work.tiles == 1 && !work.is_split;
   const int size =
@@ -89,7 +105,17 @@ bool sums_columns(const Problem& problem) {
   const std::vector<std::size_t> totals = totals_of_elements(problem);
   return !totals.empty() && layout.reduced.size() == 1 && std::ranges::all_of(totals, [&](std::size_t total) {
     const auto moves = [&](const Dim& dim) { return dim.strides[problem.first_output() + total] != 0; };
-    return moves(layout.reduced[0]) && std::ranges::none_of(layout.kept, moves);
+    return is_plain_sum(problem, total) && moves(layout.reduced[0]) &&
+           std::ranges::none_of(layout.kept, moves);
+  });
+}
+
+bool sums_along(const Problem& problem, std::size_t dims) {
+  const std::vector<std::size_t> totals = totals_of_elements(problem);
+  return !totals.empty() && std::ranges::all_of(totals, [&](std::size_t total) {
+    const auto moves = [&](const Dim& dim) { return dim.strides[problem.first_output() + total] != 0; };
+    return is_plain_sum(problem, total) &&
+           std::ranges::none_of(std::span(problem.layout.reduced).first(dims), moves);
   });
 }
 
@@ -118,11 +144,22 @@ Partition::Partition(const Problem& problem, const Target& target, const FusedPl
   row_lines = problem.segments ? row_length(problem) / along : reduced_lines;
   blocks = ceil_div(rows, teams.count());
   tiles = ceil_div(row_lines, std::int64_t{team} * loads);
-  if (plan.part_tiles > 0 && tiles > plan.part_tiles) {
-    parts = ceil_div(tiles, plan.part_tiles);
-    tiles = plan.part_tiles;
+  const Layout& layout = problem.layout;
+  const bool is_cut = plan.part_tiles > 0 && tiles > plan.part_tiles;
+  span = std::int64_t{team} * loads * std::max<std::int64_t>(is_cut ? plan.part_tiles : tiles, 1);
+  is_split = is_cut || layout.abreast > 1;
+  sums_parts = is_split && !is_parallel(lines) && sums_along(problem, layout.reduced.size());
+  if (is_cut && is_parallel(lines) && end == LineEnd::Exact && layout.reduced.size() > 1 &&
+      sums_along(problem, 1)) {
+    const std::int64_t shorter = span_within(layout.reduced[0].extent / line, span);
+    sums_parts = shorter > 0 && row_lines / shorter <= most_parts(problem);
+    if (sums_parts) span = shorter;
   }
-  is_split = parts > 1 || problem.layout.abreast > 1;
+  if (is_cut) {
+    parts = ceil_div(row_lines, span);
+    tiles = ceil_div(span, std::int64_t{team} * loads);
+    stays_in_run = stays_in_run && span % (std::int64_t{team} * loads) == 0;
+  }
   cubes = std::min({std::int64_t{plan.cubes}, blocks, most_column_cubes(problem)});
 
   resident = resident_of(problem, target, *this);
@@ -144,7 +181,7 @@ const char* Partition::size_objection(const Problem& problem, const Target& targ
       (cubes == 0 || !is_parallel(lines) || tiles != 1 || parts > 1 || end != LineEnd::Exact))
     return "cubes sum columns only of aligned rows that a team holds";
   if (is_split && (parts > max_parts ||
-                   rows * outputs_per_team * parts * state_bytes(formula) > room_for_states(problem)))
+                   rows * outputs_per_team * parts * bytes_for_each_part(problem) > room_for_states(problem)))
     return "it cuts the rows into too many parts";
   if (plan.lag > 0 && (!target.is_gpu() || blocks * parts * std::ssize(formula.passes()) >= 1 << 28))
     return "it cannot lag here";
@@ -153,7 +190,10 @@ const char* Partition::size_objection(const Problem& problem, const Target& targ
   const std::int64_t merges = parts > 1 ? std::ssize(formula.passes()) : 1;
   const bool broadcasts = team > 1 && !(teams.adjacent && team <= teams.plane);
   const std::int64_t states = teams.shared_states() + (broadcasts ? merges * teams.count() : 0);
-  const std::int64_t columns = cubes > 0 ? cube * line * problem.signature->types().accumulation.bytes() : 0;
+  const std::int64_t sums =
+      sums_parts ? std::ssize(totals_of_elements(problem)) * teams.shared_states() * outputs_per_team
+                 : (cubes > 0 ? cube * line : 0);
+  const std::int64_t columns = sums * problem.signature->types().accumulation.bytes();
   return std::cmp_greater(states * outputs_per_team * state_bytes(formula) + columns + 1024,
                           target.shared_bytes)
              ? "its teams need more shared memory than the device has"
@@ -177,7 +217,7 @@ std::string FusedPlan::order(const Context& context) const {
   if (context.problem.layout.outputs() == 0) return "none";
   const Partition work(context.problem, context.device.target, *this);
   std::string text = fmt::format("{}-t{}-v{}-u{}-p{}x{}", name_of(lines), team, is_parallel(lines) ? line : 1,
-                                 loads, work.parts, work.tiles);
+                                 loads, work.parts, work.span);
   if (ReadPolicy(context, work).end == LineEnd::HeadAndTail) text += "-head";
   return work.cubes > 0 ? fmt::format("{}-c{}-s{}", text, cube, work.cubes) : text;
 }

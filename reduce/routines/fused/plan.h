@@ -32,6 +32,11 @@ inline std::int64_t row_length(const Problem& problem) {
   return problem.segments ? std::min(problem.segments->size, problem.layout.count()) : problem.layout.count();
 }
 
+/// With each segment as a row.
+inline std::int64_t row_count(const Problem& problem) {
+  return problem.layout.outputs() * std::max<std::int64_t>(problem.segment_count, 1);
+}
+
 /// The inputs that vary along rows, and that rows do not share.
 std::int64_t streamed_inputs(const Problem& problem);
 /// The inputs that vary along rows and along lines, with weights among them.
@@ -41,6 +46,8 @@ std::vector<std::size_t> totals_of_elements(const Problem& problem);
 /// Whether those are plain sums down the columns that the rows make.
 bool sums_columns(const Problem& problem);
 
+/// Whether they are plain sums along the first so many reduced dimensions, at least.
+bool sums_along(const Problem& problem, std::size_t dims);
 /// Whether a unit that holds so many elements of each input, and their sums, needs over 128 registers.
 bool is_crowded(const Problem& problem, int elements);
 
@@ -56,8 +63,10 @@ struct Partition : Tiling {
   std::int64_t blocks = 1;     ///< A block is the rows of one cube.
   std::int64_t parts = 1;      ///< Cubes that share each block.
   std::int64_t tiles = 1;      ///< The most that one unit takes of a row.
+  std::int64_t span = 1;       ///< The most lines in a part.
   std::int64_t cubes = 0;      ///< As in the plan, but no more than have rows and room.
   bool is_split = false;       ///< Cubes pass states to one another.
+  bool sums_parts = false;     ///< All of a part's terms of each total go to one sum, which its team makes.
   int resident = 1;            ///< As Kernel::resident_cubes.
 
  private:

@@ -19,14 +19,20 @@ Blueprint::Segments declare_segments(ParameterList& list, const Problem& problem
   return segments;
 }
 
-Blueprint::Abreast declare_abreast(ParameterList& list, const Layout& layout, const Partition& work) {
+Blueprint::Abreast declare_abreast(ParameterList& list, const Problem& problem, const Partition& work) {
+  const Layout& layout = problem.layout;
   const std::int64_t columns = layout.kept[0].extent;
-  return {list.divisor("row_columns", layout.abreast),
-          list.divisor("rows_across", columns / layout.abreast),
-          list.number("column_pitch", ceil_div(columns, work.line) * work.line),
-          list.number("whole_rows", layout.outputs() / layout.abreast),
-          list.number("merges", 0),
-          walk_depth(ceil_div(layout.abreast * work.parts, work.teams.plane))};
+  Blueprint::Abreast abreast{list.divisor("row_columns", layout.abreast),
+                             list.divisor("rows_across", columns / layout.abreast),
+                             list.divisor("lines_across", ceil_div(columns, work.line)),
+                             {},
+                             list.number("whole_rows", layout.outputs() / layout.abreast),
+                             list.number("merges", 0),
+                             walk_depth(ceil_div(layout.abreast * work.parts, work.teams.plane))};
+  for (const std::int64_t stride : layout.abreast_strides)
+    abreast.strides.push_back(
+        list.special(operand_name(problem, abreast.strides.size()) + "_row_stride", stride));
+  return abreast;
 }
 
 /// In parts. A stage may begin a row only once the one before has taken tickets for all of it.
@@ -40,7 +46,7 @@ Blueprint::Split declare_split(ParameterList& list, const Problem& problem, cons
                                const Partition& work) {
   const std::vector<Formula::Pass>& passes = problem.signature->formula()->passes();
   Blueprint::Split split{list.divisor("parts", work.parts),
-                         list.number("part_span", work.tiles * plan.team * plan.loads),
+                         list.number("part_span", work.span),
                          list.number("stage", 0),
                          {},
                          walk_depth(ceil_div(work.parts, plan.team))};
@@ -53,21 +59,32 @@ Blueprint::Split declare_split(ParameterList& list, const Problem& problem, cons
   return split;
 }
 
+/// Those of the partial sums, as Leftovers::dims. It is empty if cubes make none.
+std::vector<Dim> dims_of_partials(const Problem& problem, const Partition& work, const Blueprint& b) {
+  const Layout& layout = problem.layout;
+  const auto summed = [&](std::int64_t extent) { return Dim{extent, Extents(layout.origins.size())}; };
+  // Data that is less aligned than the plan was chosen for gives rows a head, which shifts their columns.
+  if (work.cubes > 0 && b.io.reader.end == LineEnd::Exact) return {layout.reduced[0], summed(work.cubes)};
+  if (!work.sums_parts) return {};
+  std::vector<Dim> dims = is_parallel(work.lines) ? layout.reduced : std::vector{summed(work.parts)};
+  if (is_parallel(work.lines)) dims[0] = summed(work.parts / (layout.count() / dims[0].extent));
+  dims.insert(is_parallel(work.lines) ? dims.end() : dims.begin(), layout.kept.begin(), layout.kept.end());
+  return dims;
+}
+
 Leftovers declare_totals(ParameterList& list, const Problem& problem, const Partition& work, Blueprint& b) {
   const Formula& formula = *problem.signature->formula();
-  Leftovers leftovers{{}, work.outputs_per_team};
-  // Data that is less aligned than the plan was chosen for gives rows a head, which shifts their columns.
-  if (b.io.reader.end == LineEnd::Exact) leftovers.cubes = work.cubes;
+  Leftovers leftovers{{}, work.outputs_per_team, {}, dims_of_partials(problem, work, b)};
+  const Type item = problem.signature->types().accumulation.line(b.split ? work.outputs_per_team : work.line);
   const std::vector<std::size_t> totals = formula.outputs(Kind::Total);
-  for (std::size_t i = 0; i < totals.size() && leftovers.cubes > 0; ++i) {
+  for (std::size_t i = 0; i < totals.size() && !leftovers.dims.empty(); ++i) {
     if (!formula.tape().outputs[totals[i]].varies) continue;
-    const Slot sums =
-        list.workspace("column_sums" + std::to_string(i),
-                       problem.signature->types().accumulation.line(work.line), work.cubes * work.row_lines);
-    b.columns.push_back({formula.outputs(Kind::Elements).size() + i, sums});
-    leftovers.columns.push_back(list.bindings()[sums]);
+    const Slot sums = list.workspace("partial_sums" + std::to_string(i), item,
+                                     b.split ? work.rows * work.parts : work.cubes * work.row_lines);
+    b.partials.push_back({formula.outputs(Kind::Elements).size() + i, sums});
+    leftovers.partials.emplace(totals[i], list.bindings()[sums]);
   }
-  if (b.columns.size() < totals.size())
+  if (b.partials.size() < totals.size())
     b.saved = list.states(formula.ending().saved.result_types(), work.outputs_per_team, work.rows);
   for (const Slot slot : b.saved) leftovers.saved.push_back(list.bindings()[slot]);
   return leftovers;
@@ -86,17 +103,16 @@ Blueprint describe(ParameterList& list, const Context& context, const FusedPlan&
           : has_ends && (work.row_lines < 2 ||
                          (work.parts > 1 && work.row_lines % (std::int64_t{plan.team} * plan.loads) == 1));
   b.depth = std::max(walk_depth(work.tiles), may_lack_lines ? 1 : 0);
-  const bool are_whole =
-      !has_ends && work.row_lines > 0 &&
-      work.row_lines % (std::int64_t{plan.team} * plan.loads * (work.parts > 1 ? work.tiles : 1)) == 0 &&
-      problem.layout.count() % row_length(problem) == 0;
+  const bool are_whole = !has_ends && work.row_lines > 0 && work.row_lines % work.span == 0 &&
+                         work.span % (std::int64_t{plan.team} * plan.loads) == 0 &&
+                         problem.layout.count() % row_length(problem) == 0;
   const bool is_masking_free =
       context.device.target.is_gpu() && (problem.element_bytes() >= 4 || problem.input_bytes() < 16 << 20);
   b.tiles = are_whole ? Tiles::Whole : (b.depth == 1 && is_masking_free ? Tiles::Partial : Tiles::Both);
   b.rows = list.number("all_rows", work.rows);
   b.blocks = list.number("blocks", work.blocks);
   if (problem.segments) b.segments = declare_segments(list, problem, work);
-  if (problem.layout.abreast > 1) b.abreast = declare_abreast(list, problem.layout, work);
+  if (problem.layout.abreast > 1) b.abreast = declare_abreast(list, problem, work);
   if (work.is_split) b.split = declare_split(list, problem, plan, work);
   return b;
 }
@@ -104,7 +120,7 @@ Blueprint describe(ParameterList& list, const Context& context, const FusedPlan&
 /// The cubes of each launch, which is given its position among these as its stage.
 std::vector<std::int64_t> cubes_by_stage(const Problem& problem, const FusedPlan& plan, const Partition& work,
                                          const Blueprint& b) {
-  if (!b.split) return {b.columns.empty() ? work.blocks : work.cubes};
+  if (!b.split) return {b.partials.empty() ? work.blocks : work.cubes};
   const std::int64_t passes = std::ssize(b.split->states), chunks = work.blocks * work.parts;
   if (!b.split->lag) return std::vector(passes + 1, chunks);
   return {ceil_div(1 + passes * work.blocks, plan.cube),

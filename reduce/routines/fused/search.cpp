@@ -19,10 +19,6 @@ constexpr std::int64_t most_bytes_for_one_cube = 160 << 10;
 constexpr std::int64_t enough_cubes = 256, enough_cpu_parts = 16;
 constexpr std::int64_t least_cpu_part_bytes = 256 << 10;
 
-int power_above(std::int64_t wanted, int most) {
-  return static_cast<int>(std::bit_ceil<std::uint64_t>(std::clamp<std::int64_t>(wanted, 1, most)));
-}
-
 /// What the rules go by. For a batch-invariant problem, none of it depends on the number of rows or the
 /// strides.
 struct Rules {
@@ -55,10 +51,7 @@ struct Rules {
     return !is_across && layout.reduced.size() == 1 && extent >= 16L * full ? full : dividing;
   }
 
-  std::int64_t rows() const {
-    return problem.is_batch_invariant ? enough_cubes * 1024
-                                      : layout.outputs() * std::max<std::int64_t>(problem.segment_count, 1);
-  }
+  std::int64_t rows() const { return problem.is_batch_invariant ? enough_cubes * 1024 : row_count(problem); }
   std::int64_t row_lines() const {
     if (lines() == Lines::Perpendicular) return row_length(problem);
     const std::int64_t run = layout.reduced[0].extent;
@@ -75,13 +68,16 @@ struct Rules {
   /// The lines that a unit has registers for.
   int most_loads() const {
     const int widened = problem.signature->types().accumulation.bytes();
-    const int lanes = lines() == Lines::Parallel ? line() : 16 / widened;
-    return std::clamp(128 / (lanes * widened), 2, is_heavy() ? 2 : 8);
+    const int lanes = lines() == Lines::Parallel ? line() : std::min(16 / widened, 2 * line());
+    return std::clamp(128 / (lanes * widened), 2, is_heavy() ? 2 : 16);
   }
+
+  /// The lines that keep enough bytes in flight.
+  int usual_loads() const { return std::min(most_loads(), line() * problem.element_bytes() < 8 ? 8 : 4); }
 
   /// The teams of perpendicular lines that read a cache line together. A batch-invariant team has one size.
   int teams_across() const {
-    return problem.is_batch_invariant ? 8 : std::clamp(128 / (line() * problem.element_bytes()), 8, 16);
+    return problem.is_batch_invariant ? 8 : std::clamp(128 / (line() * problem.element_bytes()), 8, 32);
   }
 
   /// The fewest units that hold the row in about `loads` lines each.
@@ -141,7 +137,7 @@ struct Rules {
   FusedPlan usual_gpu() const {
     if (layout.abreast > 1) {
       // Each lane has states of its own to merge and finish, so parts are as long as leaves enough cubes.
-      const FusedPlan plan = looped(256, std::min(most_loads(), 4));
+      const FusedPlan plan = looped(256, usual_loads());
       const std::int64_t parts =
           ceil_div(3 * enough_cubes, ceil_div(rows(), plan.line * plan.cube / plan.team));
       return split(plan, power_above(ceil_div(row_lines(), parts * plan.team * plan.loads) / 2 + 1, 1 << 20));
@@ -154,11 +150,17 @@ struct Rules {
       return halves ? held(whole.loads, 256) : whole;
     }
     const bool is_across = lines() == Lines::Perpendicular;
-    const int loads = std::min(most_loads(), 4);
+    const int loads = usual_loads();
     const FusedPlan loop = looped(256, loads);
     const std::int64_t blocks = ceil_div(rows(), is_across ? line() * loop.cube / loop.team : 1);
     if (!reads_again() && blocks >= 4 * enough_cubes) return loop;
     const std::int64_t row_bytes = row_length(problem) * problem.element_bytes() * streamed_inputs(problem);
+    // Parts that sum the totals' terms spare them a second reading.
+    for (const int cube : {128, 64}) {
+      const FusedPlan plan = split(looped(cube, loads));
+      if (!is_across && !problem.is_batch_invariant && Partition(problem, target, plan).sums_parts)
+        return plan;
+    }
     if (!is_across && blocks >= enough_cubes && row_bytes <= most_bytes_for_one_cube)
       return looped(512, loads);
     // Weights, and the folds of a function that only folds, leave no registers for longer tiles.
@@ -232,12 +234,13 @@ std::vector<Estimate> search(const Context& context, const Search& wanted) {
     plan.part_tiles = tiles;
     if (tiles > 0) consider(plan);
   }
-  for (const int loads : {1, 2, 4, 8}) {
-    if (const FusedPlan plan = rules.held(loads, 1024); plan.loads <= 8) consider(plan);
+  for (const int loads : {1, 2, 4, 8, 16}) {
+    if (const FusedPlan plan = rules.held(loads, 1024); plan.loads <= std::max(8, rules.most_loads()))
+      consider(plan);
   }
   if (rules.row_lines() < (usual.lines == Lines::Parallel ? 2048 : 256)) return found;
   for (const int cube : {128, 256, 512, 1024}) {
-    for (const int loads : {4, 8}) {
+    for (const int loads : {rules.usual_loads(), 2 * rules.usual_loads()}) {
       consider(rules.looped(cube, loads));
       if (cube < 1024) consider(rules.split(rules.looped(cube, loads)));
     }

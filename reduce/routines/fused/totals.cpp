@@ -1,7 +1,6 @@
 #include <cubefold/reduce/operations.h>
 #include <cubefold/reduce/routines/fused/totals.h>
-
-#include <map>
+#include <cubefold/runtime/lru.h>
 
 namespace cubefold::fused {
 namespace {
@@ -48,7 +47,8 @@ const Tape::Output& output_of(const Problem& problem, std::size_t total) {
 }
 
 /// The dimensions that a total's terms lie in, innermost first.
-std::vector<Dim> dims_of(const Problem& problem, std::size_t total) {
+std::vector<Dim> dims_of(const Problem& problem, std::size_t total, const Leftovers& leftovers) {
+  if (leftovers.partials.contains(total)) return leftovers.dims;
   std::vector<Dim> dims = problem.layout.kept;
   if (output_of(problem, total).varies)
     dims.insert(dims.end(), problem.layout.reduced.begin(), problem.layout.reduced.end());
@@ -70,48 +70,57 @@ Inner total_of_nothing(const Context& context, std::size_t total) {
   return inner;
 }
 
-Inner sum_of_columns(const Context& context, std::size_t total, const Binding& sums, std::int64_t cubes) {
-  const Problem& problem = context.problem;
-  const std::size_t operand = problem.first_output() + total;
-  const Dim& row = problem.layout.reduced[0];
-  Inner inner(context, ops::sum());
-  inner.reduce_axis(0);
-  inner.add_leftover({problem.signature->types().accumulation, {cubes, row.extent}}, sums);
-  inner.add_operand(operand, {row.extent}, {row.strides[operand]});
-  return inner;
+/// The sum of each of so many inputs.
+Operation sums(std::size_t count) {
+  static Lru<std::size_t, Operation> made(max_operands);
+  return made.get(count, [&] {
+    std::vector<Operation> each;
+    for (std::size_t i = 0; i < count; ++i)
+      each.push_back(fuse_read(ops::sum(), count, [i](const Values& x) { return x[i]; }));
+    return together(each);
+  });
 }
 
-/// Works the terms out again from the inputs and the saved values. The totals all have one shape.
+/// Adds up the partial sums, or else works the terms out again from the inputs and the saved values. The
+/// totals all have one shape.
 Inner totals_of_terms(const Context& context, const std::vector<std::size_t>& totals,
                       const Leftovers& leftovers) {
   const Problem& problem = context.problem;
   const Formula& formula = *problem.signature->formula();
-  const std::vector<Dim> dims = dims_of(problem, totals[0]);
-  Inner inner(context, formula.totals(totals));
+  const bool has_partials = leftovers.partials.contains(totals[0]);
+  const std::vector<Dim> dims = dims_of(problem, totals[0], leftovers);
+  Inner inner(context, has_partials ? sums(totals.size()) : formula.totals(totals));
   const auto strides_in = [&](std::size_t operand) {
     Extents strides;
     for (const Dim& dim : dims) strides.push_back(dim.strides[operand]);
     return strides;
   };
 
-  Extents shape, kept, saved_strides(dims.size(), 0);
+  Extents shape, kept, leftover_strides(dims.size(), 0);
   for (std::int64_t stride = 1; const Dim& dim : dims) {
     const std::size_t axis = shape.size();
     const bool is_reduced = dim.strides[problem.first_output() + totals[0]] == 0;
     if (is_reduced) inner.reduce_axis(axis);
     shape.push_back(dim.extent);
     kept.push_back(is_reduced ? 1 : dim.extent);
-    if (axis >= problem.layout.kept.size()) continue;
-    saved_strides[axis] = stride;
+    if (!has_partials && axis >= problem.layout.kept.size()) continue;
+    leftover_strides[axis] = stride;
     stride *= axis == 0 ? ceil_div(dim.extent, leftovers.lanes) * leftovers.lanes : dim.extent;
   }
-  if (output_of(problem, totals[0]).varies) {
-    for (const std::size_t input : problem.with_role(Role::Elements))
-      inner.add_operand(input, shape, strides_in(input));
+
+  const auto add_leftover = [&](Type type, const Binding& place) {
+    inner.add_leftover({type, shape, leftover_strides}, place);
+  };
+  if (has_partials) {
+    for (const std::size_t total : totals)
+      add_leftover(problem.signature->types().accumulation, leftovers.partials.at(total));
+  } else {
+    for (const std::size_t input : problem.with_role(Role::Elements)) {
+      if (output_of(problem, totals[0]).varies) inner.add_operand(input, shape, strides_in(input));
+    }
+    const std::vector<Type> types = formula.ending().saved.result_types();
+    for (std::size_t i = 0; i < types.size(); ++i) add_leftover(types[i], leftovers.saved[i]);
   }
-  const std::vector<Type> types = formula.ending().saved.result_types();
-  for (std::size_t i = 0; i < types.size(); ++i)
-    inner.add_leftover({types[i], shape, saved_strides}, leftovers.saved[i]);
   for (const std::size_t total : totals)
     inner.add_operand(problem.first_output() + total, kept, strides_in(problem.first_output() + total));
   return inner;
@@ -122,25 +131,22 @@ Inner totals_of_terms(const Context& context, const std::vector<std::size_t>& to
 void add_totals(Schedule& schedule, const Context& context, const Leftovers& leftovers) {
   const Problem& problem = context.problem;
   const std::size_t spare_from = schedule.workspace_bytes;
-  std::map<std::vector<bool>, std::vector<std::size_t>> by_shape;
-  auto column = leftovers.columns.begin();
+  std::map<std::pair<bool, std::vector<bool>>, std::vector<std::size_t>> by_shape;
   for (const std::size_t total : problem.signature->formula()->outputs(Tape::Output::Kind::Total)) {
     const std::size_t operand = problem.first_output() + total;
     const Tape::Output& output = output_of(problem, total);
     if (element_count(problem.operands[operand].spec.shape) == 0) continue;
     if (problem.layout.outputs() == 0 || (output.varies && problem.layout.count() == 0)) {
       total_of_nothing(context, total).add_to(schedule, spare_from);
-    } else if (output.varies && leftovers.cubes > 0) {
-      sum_of_columns(context, total, *column++, leftovers.cubes).add_to(schedule, spare_from);
     } else if (output.operation) {
       totals_of_terms(context, {total}, leftovers).add_to(schedule, spare_from);
     } else {
       std::vector<bool> is_kept;
-      for (const Dim& dim : dims_of(problem, total)) is_kept.push_back(dim.strides[operand] != 0);
-      by_shape[is_kept].push_back(total);
+      for (const Dim& dim : dims_of(problem, total, leftovers)) is_kept.push_back(dim.strides[operand] != 0);
+      by_shape[{output.varies, is_kept}].push_back(total);
     }
   }
-  for (const auto& [is_kept, totals] : by_shape)
+  for (const auto& [shape, totals] : by_shape)
     totals_of_terms(context, totals, leftovers).add_to(schedule, spare_from);
 }
 

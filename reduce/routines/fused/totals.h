@@ -4,6 +4,8 @@
 #include <cubefold/reduce/planning/schedule.h>
 #include <cubefold/reduce/routines/fused/plan.h>
 
+#include <map>
+
 namespace cubefold::fused {
 
 /// What the kernel has left in the workspace.
@@ -12,9 +14,10 @@ struct Leftovers {
   /// multiple of `lanes`.
   std::vector<Binding> saved;
   int lanes = 1;
-  /// Where cubes summed the columns: a row of sums from each cube, for each total of elements.
-  std::vector<Binding> columns = {};
-  std::int64_t cubes = 0;
+  /// The partial sums that cubes made, by output. Each is dense in these dimensions, innermost first, and
+  /// padded as the saved values are.
+  std::map<std::size_t, Binding> partials = {};
+  std::vector<Dim> dims = {};
 };
 
 void add_totals(Schedule& schedule, const Context& context, const Leftovers& leftovers);

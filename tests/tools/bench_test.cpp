@@ -165,6 +165,48 @@ TEST_CASE("random cases follow their seed, and their sizes are log-uniform") {
   check_error(ErrorCode::Invalid, {"count"}, [] { bench::random_cases({.count = 0}); });
 }
 
+TEST_CASE("a seed keeps the reductions that it draws") {
+  CHECK(bench::random_cases({12, 4, {}, {}, true}) ==
+        heading +
+            "topk\ttopk\tf16\t14x20104589\t-\t1\t3\n"
+            "contiguous\tprod\tf32\t6x30291416\t-\t0\t-\n"
+            "permuted\tnansum\tf32\t2x262144x97\tperm:0,2,1\t1\t-\n"
+            "contiguous\targmin\tf16\t8x6204186\t-\t1\t-\n");
+}
+
+TEST_CASE("random fused functions have every operator, type and layout, at log-uniform sizes") {
+  const std::vector<std::string> families{"forward", "backward"};
+  const std::string text = bench::random_cases({.seed = 3, .count = 600, .families = families});
+  CHECK(text.starts_with(bench::random_cases({.seed = 3, .count = 5, .families = families})));
+  std::set<std::string> operations, layouts;
+  std::set<Type> types;
+  std::set<std::int64_t> lengths;
+  std::array<int, 4> quarters{};
+  for (const bench::Case& each : load(text)) {
+    const Extents& shape = each.input.spec.shape;
+    operations.insert(each.family + " " + each.operation);
+    types.insert(each.input.spec.type);
+    layouts.insert(std::to_string(shape.size()) + " " + each.view + " " + each.axes);
+    if (each.block) CHECK(shape[bench::axes_of(each)->front()] % *each.block == 0);
+    if (each.axes == "1") lengths.insert(shape[1]);
+    const Reduction reduction(open_device("sim"), bench::request_of(each, "inferred"));
+    const auto bytes = static_cast<double>(bench::bytes_moved(bench::inputs_of(each), reduction.outputs()));
+    REQUIRE((bytes >= 1e6 && bytes < 5e8));
+    ++quarters[static_cast<int>(4 * std::log(bytes / 1e6) / std::log(500))];
+  }
+  CHECK(operations.size() == 8 + 7);  // quantize has no derivative
+  CHECK(types == std::set{f16, bf16, f32});
+  CHECK(layouts == std::set<std::string>{"2 - 0", "2 - 1", "3 - 1", "4 - -", "4 perm:0,3,1,2 -"});
+  CHECK(*lengths.begin() < 8);
+  CHECK(*lengths.rbegin() > 500'000);
+  CHECK(std::ranges::count_if(lengths, [](std::int64_t length) { return length % 2 == 1; }) > 30);
+  CHECK(std::ranges::min(quarters) > 110);
+  for (const bench::Case& each : load(bench::random_cases({.count = 20, .families = {"backward"}})))
+    CHECK(each.parameters.backward);
+  check_error(ErrorCode::Invalid, {"'rows'", "forward or backward"},
+              [] { bench::random_cases({.families = {"rows"}}); });
+}
+
 TEST_CASE("a sample of the results has the first and the last, and no more than was asked for") {
   const std::vector<bench::Case> cases =
       load(heading + "f\tminmax\tf32\t3x21x40\tslice:1:1:21:1/perm:2,0,1\t1\t-\n");

@@ -188,6 +188,12 @@ std::vector<View> inputs_of(const Case& benchmark) {
   return views;
 }
 
+std::vector<View> data_of(const Case& benchmark) {
+  std::vector<View> views = inputs_of(benchmark);
+  if (benchmark.offsets) views.pop_back();
+  return views;
+}
+
 bool has_targets(const Case& benchmark) { return benchmark.operation == "cross_entropy"; }
 
 std::string describe(const Case& benchmark) {

@@ -52,6 +52,8 @@ void check_operations(std::span<const Case> cases);
 /// Every input that is reduced has the case's view, and one that a fused write reads is a scalar. Offsets
 /// come last. A built-in fused function's weights and targets are contiguous.
 std::vector<View> inputs_of(const Case& benchmark);
+/// The inputs that are not offsets.
+std::vector<View> data_of(const Case& benchmark);
 /// Whether the second input holds a class for each row.
 bool has_targets(const Case& benchmark);
 

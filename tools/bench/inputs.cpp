@@ -9,13 +9,6 @@
 namespace cubefold::bench {
 namespace {
 
-/// The inputs that are not offsets.
-std::vector<View> data_of(const Case& benchmark) {
-  std::vector<View> views = inputs_of(benchmark);
-  if (benchmark.offsets) views.pop_back();
-  return views;
-}
-
 /// The pattern runs along the last axis that the case names, or else through the whole storage.
 Data pattern_of(const Case& benchmark) {
   const View& view = benchmark.input;
@@ -94,6 +87,10 @@ Inputs::Addresses Inputs::find(const Case& benchmark) {
     addresses.device.push_back(offsets_.data());
   }
   return addresses;
+}
+
+bool has_own_inputs(const Case& benchmark) {
+  return benchmark.offsets || has_targets(benchmark) || benchmark.pattern != Pattern::Random;
 }
 
 }  // namespace cubefold::bench

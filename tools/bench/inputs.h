@@ -44,4 +44,7 @@ class Inputs {
   Memory targets_;
 };
 
+/// Whether one of the case's inputs is made anew, and so is gone once another case's are found.
+bool has_own_inputs(const Case& benchmark);
+
 }  // namespace cubefold::bench

@@ -82,7 +82,7 @@ std::vector<std::string> plans_to_sweep(const DeviceInfo& device, const Request&
 void compile_ahead(Device& device, std::span<const Case> cases, Inputs& inputs) {
   std::vector<std::pair<Request, std::vector<const void*>>> runs;
   for (const Case& each : cases) {
-    if (each.offsets || has_targets(each) || each.pattern != Pattern::Random) continue;
+    if (has_own_inputs(each)) continue;
     Trial ignored;
     attempt(ignored, [&] { runs.emplace_back(request_of(each, "inferred"), inputs.find(each).device); });
   }
@@ -185,6 +185,11 @@ std::vector<std::string> sample_plans(std::span<const std::string> plans, std::s
   return sample;
 }
 
+double limit_of(Timer& timer, const Case& benchmark, std::span<const TensorSpec> outputs) {
+  const std::size_t written = request_of(benchmark, "").operation.is_fused() ? bytes_moved({}, outputs) : 0;
+  return timer.limit(bytes_moved(inputs_of(benchmark), outputs) - written, written);
+}
+
 const Trial* Measurement::best() const {
   const Trial* best = sweep.empty() ? nullptr : &sweep[fastest(sweep)];
   return best != nullptr && best->verdict == Verdict::Ok ? best : nullptr;
@@ -221,8 +226,7 @@ Measurement Bench::measure(const Case& benchmark) {
     measurement.unchecked = trials.judge().unchecked;
     measurement.is_sample = trials.judge().is_sample;
     // The limit goes first: its many launches bring the clocks back up after the wait for the reference.
-    const std::size_t written = request.operation.is_fused() ? bytes_moved({}, reduction.outputs()) : 0;
-    measurement.limit = timer_.limit(measurement.bytes - written, written);
+    measurement.limit = limit_of(timer_, benchmark, reduction.outputs());
     trials.run(reduction, default_calls, measurement.chosen);
     measurement.chosen.plan = reduction.plan();  // the first run may have tuned
     if (settings_.sweep) measurement.sweep = trials.sweep(request, measurement.chosen);

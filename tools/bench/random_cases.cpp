@@ -3,14 +3,16 @@
 #include <cubefold/ir/fail.h>
 
 #include "bench/cases.h"
-#include "bench/random.h"
+#include "bench/dice.h"
+#include "bench/random_functions.h"
+#include "io/text.h"
 
 #include <fmt/format.h>
 
 #include <algorithm>
 #include <array>
 #include <cmath>
-#include <numeric>
+#include <functional>
 #include <optional>
 #include <utility>
 
@@ -52,31 +54,6 @@ constexpr std::array<Instruction, 19> instructions{{
     {"nanmean", Floats},
 }};
 constexpr std::array<Instruction, 2> rankings{{{"topk", Numbers}, {"argtopk", Numbers}}};
-
-class Dice {
- public:
-  explicit Dice(std::uint64_t seed) : position_(random_bits(seed)) {}
-
-  /// Both ends included.
-  std::int64_t between(std::int64_t least, std::int64_t most) {
-    return least + static_cast<std::int64_t>(random_bits(position_++) % (most - least + 1));
-  }
-  bool percent(int chance) { return between(1, 100) <= chance; }
-  double fraction() { return uniform(random_bits(position_++)); }
-  template <class Items>
-  auto one_of(const Items& items) {
-    return items[between(0, std::ssize(items) - 1)];
-  }
-  Axes permutation(int rank) {
-    Axes order(rank);
-    std::iota(order.begin(), order.end(), 0);
-    for (int i = 1; i < rank; ++i) std::swap(order[i], order[between(0, i)]);
-    return order;
-  }
-
- private:
-  std::uint64_t position_;
-};
 
 std::int64_t next_prime(std::int64_t n) {
   n = std::max<std::int64_t>(n, 2);
@@ -192,48 +169,75 @@ std::optional<std::string> draw_segments(Dice& dice, const Instruction& instruct
                      log_uniform(dice, std::min<std::int64_t>(extent / 2, 1 << 16)));
 }
 
-bool fits(const std::string& line, const RandomCases& wanted) {
+struct Sizes {
+  std::int64_t least, most;
+};
+
+bool fits(const std::string& line, const Sizes& sizes) {
   const Case drawn = parse_cases(std::string(heading) + line, "a random case").front();
   const View& input = drawn.input;
   const std::int64_t size = input.spec.type.bytes();
   const Reduction reduction(open_device("sim"), request_of(drawn, "inferred"));
   auto bytes = static_cast<std::int64_t>(bytes_moved({}, reduction.outputs()));
-  bytes += drawn.family == "broadcast" ? element_count(input.spec.shape) * size : sector_bytes(input);
-  return bytes >= wanted.least_bytes && bytes <= wanted.most_bytes &&
-         input.storage * size <= 3 * wanted.most_bytes;
+  bytes += drawn.family == "broadcast" ? element_count(input.spec.shape) * size
+                                       : static_cast<std::int64_t>(bytes_moved(data_of(drawn), {}));
+  return bytes >= sizes.least && bytes <= sizes.most && input.storage * size <= 3 * sizes.most;
+}
+
+/// Draws a line of the list whose first input has about that many bytes, or fails to.
+using Draw = std::function<std::optional<std::string>(double bytes)>;
+
+Draw choose_reduction(Dice& dice, bool is_mixed) {
+  const auto draw =
+      is_mixed ? dice.one_of(std::array{draw_case, draw_case, draw_topk, draw_segments}) : draw_case;
+  const bool ranks = draw == draw_topk || (draw == draw_segments && dice.percent(20));
+  const Instruction instruction = ranks ? dice.one_of(rankings) : dice.one_of(instructions);
+  const Type type = types[dice.between(0, instruction.types - 1)];
+  return [=, &dice](double bytes) { return draw(dice, instruction, type, bytes); };
 }
 
 // Slices and outputs make a case larger than its elements, by a factor that depends on every draw. Drawing
 // from a far wider range, and keeping what falls inside, favours no kind of case over another.
-std::string draw_fitting_case(Dice& dice, const RandomCases& wanted) {
-  const auto draw =
-      wanted.is_mixed ? dice.one_of(std::array{draw_case, draw_case, draw_topk, draw_segments}) : draw_case;
-  const bool ranks = draw == draw_topk || (draw == draw_segments && dice.percent(20));
-  const Instruction instruction = ranks ? dice.one_of(rankings) : dice.one_of(instructions);
-  const Type type = types[dice.between(0, instruction.types - 1)];
-  const double least = static_cast<double>(wanted.least_bytes) / 32;
-  const double most = static_cast<double>(wanted.most_bytes) * 2;
+std::string draw_fitting_case(Dice& dice, const Draw& draw, const Sizes& sizes) {
+  const double least = static_cast<double>(sizes.least) / 32;
+  const double most = static_cast<double>(sizes.most) * 2;
   for (int attempt = 0; attempt < 10'000; ++attempt) {
-    const auto line = draw(dice, instruction, type, least * std::pow(most / least, dice.fraction()));
-    if (line && fits(*line, wanted)) return *line;
+    const auto line = draw(least * std::pow(most / least, dice.fraction()));
+    if (line && fits(*line, sizes)) return *line;
   }
-  invalid("no case was drawn of {} to {} bytes: widen the bounds", wanted.least_bytes, wanted.most_bytes);
+  invalid("no case was drawn of {} to {} bytes: widen the bounds", sizes.least, sizes.most);
+}
+
+Sizes sizes_of(const RandomCases& wanted) {
+  constexpr std::int64_t most_bytes = 1'000'000'000'000;
+  const Sizes usual =
+      wanted.families.empty() ? Sizes{64'000'000, 1'000'000'000} : Sizes{1'000'000, 500'000'000};
+  const Sizes sizes{wanted.least_bytes.value_or(usual.least), wanted.most_bytes.value_or(usual.most)};
+  if (sizes.least < 1 || sizes.least > sizes.most || sizes.most > most_bytes) {
+    invalid("the sizes go from {} to {} bytes: give the lesser first, from 1 to {}", sizes.least, sizes.most,
+            most_bytes);
+  }
+  return sizes;
 }
 
 }  // namespace
 
 std::string random_cases(const RandomCases& wanted) {
   constexpr std::int64_t most_cases = 100'000;
-  constexpr std::int64_t most_bytes = 1'000'000'000'000;
   if (wanted.count < 1 || wanted.count > most_cases)
     invalid("the count is {}: use 1 to {}", wanted.count, most_cases);
-  if (wanted.least_bytes < 1 || wanted.least_bytes > wanted.most_bytes || wanted.most_bytes > most_bytes) {
-    invalid("the sizes go from {} to {} bytes: give the lesser first, from 1 to {}", wanted.least_bytes,
-            wanted.most_bytes, most_bytes);
+  for (const std::string& family : wanted.families) {
+    if (family != "forward" && family != "backward")
+      invalid("the family is '{}': use forward or backward", io::printable(family));
   }
+  const Sizes sizes = sizes_of(wanted);
   Dice dice(wanted.seed);
   std::string text(heading);
-  for (std::int64_t i = 0; i < wanted.count; ++i) text += draw_fitting_case(dice, wanted);
+  for (std::int64_t i = 0; i < wanted.count; ++i) {
+    const Draw draw = wanted.families.empty() ? choose_reduction(dice, wanted.is_mixed)
+                                              : choose_function(dice, dice.one_of(wanted.families));
+    text += draw_fitting_case(dice, draw, sizes);
+  }
   return text;
 }
 

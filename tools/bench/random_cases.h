@@ -3,7 +3,9 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
+#include <vector>
 
 namespace cubefold::bench {
 
@@ -11,14 +13,17 @@ struct RandomCases {
   std::int64_t seed = 0;
   std::int64_t count = 300;
   /// The bounds of a case's size: the bytes that must move, with a broadcast input counted as if written out.
-  std::int64_t least_bytes = 64'000'000;
-  std::int64_t most_bytes = 1'000'000'000;
-  bool is_mixed =
-      false;  ///< A quarter are top-k, and a quarter have segments. The others, or else all, are dense.
+  /// The defaults are 64 MB and 1 GB for reductions, and 1 MB and 500 MB for fused functions.
+  std::optional<std::int64_t> least_bytes = {};
+  std::optional<std::int64_t> most_bytes = {};
+  /// A quarter of the reductions are top-k, and a quarter have segments. The others, or else all, are dense.
+  bool is_mixed = false;
+  /// Any of "forward" and "backward", to draw fused functions of those families in place of reductions.
+  std::vector<std::string> families = {};
 };
 
 /// The text of a list of cases, whose sizes are log-uniform. A longer list of the same seed and bounds begins
-/// with a shorter one. Throws Invalid for bounds that no case fits.
+/// with a shorter one. Throws Invalid for an unknown family, and for bounds that no case fits.
 std::string random_cases(const RandomCases& wanted);
 
 }  // namespace cubefold::bench

@@ -254,9 +254,16 @@ void random_cases_flags(CLI::App& app, RandomCasesCommand& command) {
   bench::RandomCases& wanted = command.wanted;
   option(app, "SEED", "", wanted.seed, io::parse_integer, "Any integer")->required();
   option(app, "--count", "N", wanted.count, io::parse_integer, "How many cases (default: 300)");
-  option(app, "--min-bytes", "N", wanted.least_bytes, io::parse_integer, "The least size (default: 64 MB)");
-  option(app, "--max-bytes", "N", wanted.most_bytes, io::parse_integer, "The greatest size (default: 1 GB)");
+  option(app, "--min-bytes", "N", wanted.least_bytes, io::parse_integer,
+         "The least size (default: 64 MB, or 1 MB with --family)");
+  option(app, "--max-bytes", "N", wanted.most_bytes, io::parse_integer,
+         "The greatest size (default: 1 GB, or 500 MB with --family)");
   app.add_flag("--mixed", wanted.is_mixed, "Make a quarter of them top-k, and a quarter segments");
+  app.add_option("--family", wanted.families, "Draw fused functions: forward, backward or both")
+      ->type_name("NAME,...")
+      ->delimiter(',')
+      ->allow_extra_args(false)
+      ->excludes("--mixed");
 }
 
 void fit_flags(CLI::App& app, FitCommand& command) {
@@ -267,7 +274,7 @@ void fit_flags(CLI::App& app, FitCommand& command) {
          "Save gpu_weights.h with the refitted weights");
   CLI::Option* measure = option(app, "--measure", "D", command.device, verbatim,
                                 "First measure the timings on cuda[:N] or hip[:N], and save them");
-  const auto number = [&](const char* name, std::int64_t& field, const char* help) {
+  const auto number = [&](const char* name, auto& field, const char* help) {
     option(app, name, "N", field, io::parse_integer, help)->needs(measure);
   };
   number("--seed", random.seed, "Of the random requests and the samples of plans (default: 0)");

@@ -80,11 +80,11 @@ def open_suite(flags: argparse.Namespace) -> tuple[Suite, PyTorch | NumPy]:
 
 
 def compile_ahead(suite: Suite, ours: Cubefold, peers: Sequence[Library], is_gpu: bool) -> None:
-    cases = [Case(**suite.fields(i)) for i in range(len(suite))]
+    cases = [Case.of(suite.fields(i)) for i in range(len(suite))]
     with ThreadPoolExecutor() as pool:
         jobs = [pool.submit(peer.compile_ahead, cases) for peer in peers if not peer.times_while_compiling]
-        if is_gpu:  # on the CPU a run costs more than it saves. Offsets last only until the next case's.
-            ours.run_side_by_side([(c, suite.arrays(i)) for i, c in enumerate(cases) if not c.is_segmented])
+        if is_gpu:  # on the CPU a run costs more than it saves
+            ours.run_side_by_side([(c, suite.arrays(i)) for i, c in enumerate(cases) if not c.has_own_inputs])
         for job in jobs:
             job.result()
     for peer in peers:

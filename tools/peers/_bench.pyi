@@ -15,14 +15,15 @@ class Suite:
     def __len__(self) -> int: ...
     def model(self) -> str: ...
     def fields(self, i: int, /) -> dict[str, Any]:
-        """Those of a Case."""
+        """What Case.of takes."""
     def arrays(self, i: int, /) -> list[Any]:
         """The flat storage of each input, then any offsets, for from_dlpack. Valid until the next call."""
     def judge(self, i: int, results: Sequence[Any], most_results: int, /) -> tuple[str | None, int, bool]:
-        """Holds contiguous results of the last arrays() to the reference.
+        """Holds results of the last arrays(), in cubefold's default memory order, to the reference.
 
         Gives the first mismatch, how many results may be anything, and whether it took a sample.
         """
-    def limit(self, bytes: int, /) -> float: ...
+    def limit(self, i: int, /) -> float:
+        """Times the limit of that case, in microseconds."""
     def time(self, call: Callable[[], object], calls: int, /) -> float:
         """The median microseconds on a cold cache."""

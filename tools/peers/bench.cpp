@@ -3,8 +3,9 @@
 #include <cubefold/c/dlpack.h>
 
 #include "bench/judge.h"
-#include "bench/timer.h"
+#include "bench/measure.h"
 #include "io/files.h"
+#include "io/functions.h"
 #include "io/text.h"
 #include "threads.h"
 
@@ -44,17 +45,27 @@ class Suite {
   nb::dict fields(std::size_t i) const {
     const Case& each = cases.at(i);
     const std::vector<TensorSpec> outputs = outputs_of(each);
+    const std::string name = operation_name(each);
+    const bool is_function = io::is_function(name);
+    nb::list views;
+    for (const View& view : inputs_of(each)) {
+      const TensorSpec& spec = view.spec;
+      views.append(
+          nb::make_tuple(to_string(spec.type), view.storage, view.offset, spec.shape, strides_of(spec)));
+    }
     nb::dict fields;
     fields["family"] = each.family;
     fields["description"] = describe(each);
     fields["operation"] = each.operation;
-    fields["element"] = to_string(each.input.spec.type);
+    fields["is_function"] = is_function;
     fields["result"] = to_string(outputs[0].type);
     fields["storage"] = io::parse_extents(each.shape, "shape");
-    fields["offset"] = each.input.offset;
-    fields["shape"] = each.input.spec.shape;
-    fields["strides"] = each.input.spec.strides;
-    fields["axes"] = axes_of(each);
+    fields["inputs"] = views;
+    fields["has_own_inputs"] = has_own_inputs(each);
+    fields["axes"] =
+        is_function ? io::function_axes(name, each.input.spec.shape.size(), axes_of(each)) : axes_of(each);
+    fields["groups"] = each.parameters.groups;
+    fields["block"] = each.block;
     fields["k"] = each.parameters.k;
     fields["correction"] = each.parameters.correction;
     fields["reproducible"] = each.parameters.reproducible;
@@ -62,6 +73,8 @@ class Suite {
     fields["bytes"] = bytes_moved(inputs_of(each), outputs);
     return fields;
   }
+
+  double limit(std::size_t i) { return limit_of(timer, cases.at(i), outputs_of(cases.at(i))); }
 
   nb::list arrays(std::size_t i) {
     const std::vector<View> views = inputs_of(cases.at(i));
@@ -118,7 +131,7 @@ NB_MODULE(_bench, module) {
       .def("fields", &Suite::fields)
       .def("arrays", &Suite::arrays)
       .def("judge", &Suite::judge)
-      .def("limit", [](Suite& suite, std::size_t bytes) { return suite.timer.limit(bytes); })
+      .def("limit", &Suite::limit)
       .def("time", [](Suite& suite, const nb::callable& call, std::size_t calls) {
         return suite.timer.time([&] { call(); }, calls);
       });

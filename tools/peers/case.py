@@ -10,25 +10,59 @@ from cubefold._libraries import DTYPE_NAMES
 
 
 @dataclass(frozen=True)
+class View:
+    """An input, as a view of flat storage. Its counts are in elements."""
+
+    element: str  # cubefold's name of the type
+    storage: int
+    offset: int
+    shape: list[int]
+    strides: list[int]
+
+
+@dataclass(frozen=True)
 class Case:
     family: str
     description: str
     operation: str
-    element: str  # cubefold's name of the input's type
-    result: str  # and of the first result's
-    storage: list[int]  # the extents of the contiguous tensor that the input is a view of
-    offset: int
-    shape: list[int]
-    strides: list[int]
+    is_function: bool  # a built-in fused one, such as softmax
+    result: str  # cubefold's name of the first result's type
+    storage: list[int]  # the extents of the contiguous tensor that the first input is a view of
+    inputs: list[View]  # in cubefold's order, with any offsets last
+    has_own_inputs: bool  # which are gone once another case's are asked for
     axes: list[int] | None
+    groups: int | None
+    block: int | None
     k: int | None
     correction: float | None
     reproducible: bool
     is_segmented: bool
     bytes: int
 
+    @classmethod
+    def of(cls, fields: dict[str, Any]) -> "Case":
+        return cls(**fields | {"inputs": [View(*view) for view in fields["inputs"]]})
+
+    @property
+    def element(self) -> str:
+        return self.inputs[0].element
+
+    @property
+    def shape(self) -> list[int]:
+        return self.inputs[0].shape
+
+    @property
+    def strides(self) -> list[int]:
+        return self.inputs[0].strides
+
+    @property
+    def is_backward(self) -> bool:
+        return self.is_function and self.family == "backward"
+
     @property
     def kind(self) -> str:
+        if self.is_function:
+            return "fused"
         if self.is_segmented:
             return "segmented"
         if self.k is not None:
@@ -97,7 +131,25 @@ class Library(abc.ABC):
 
     @abc.abstractmethod
     def prepare(self, case: Case, arrays: list[Any]) -> Call:
-        """Takes the flat storage and any offsets, as DLPack arrays. May raise Inapplicable."""
+        """Takes the flat storage of each input, as DLPack arrays. May raise Inapplicable."""
+
+
+Function = Callable[..., Any]
+Compiler = Callable[[Function], Function]
+
+
+class Calls(abc.ABC):
+    """How each library runs one kind of case, on that library's arrays. Each may raise Inapplicable."""
+
+    @abc.abstractmethod
+    def cubefold(self, case: Case, inputs: list[Any], strategy: str | None) -> Call: ...
+
+    @abc.abstractmethod
+    def pytorch(self, torch: Any, case: Case, inputs: list[Any], compiler: Compiler | None) -> Call:
+        """With a compiler, the call runs what that makes of PyTorch's function."""
+
+    @abc.abstractmethod
+    def numpy(self, np: Any, case: Case, inputs: list[Any]) -> Call: ...
 
 
 def look_up(table: dict[str, Any], case: Case) -> Any:

@@ -1,6 +1,5 @@
 """The libraries that compile a kernel for each case: Inductor and XLA."""
 
-import functools
 import importlib
 import math
 import multiprocessing
@@ -9,23 +8,39 @@ from collections.abc import Sequence
 from concurrent.futures import Future, ProcessPoolExecutor, ThreadPoolExecutor
 from typing import Any
 
-from .case import Call, Case, Inapplicable, Library, first, row_major_strides
-from .eager import PyTorch, array_api_function, torch_function
+from cubefold._libraries import DTYPE_NAMES
+
+from .case import Call, Case, Function, Inapplicable, Library, first, row_major_strides
+from .eager import PyTorch
+from .kinds import calls_for
+from .reductions import array_api_function
 
 
-def _inductor_function(torch: Any, case: Case) -> Any:
-    if case.k is not None or case.is_segmented:  # it would call PyTorch's own kernel
-        raise Inapplicable
-    torch.compiler.reset()  # or it would stop compiling after eight shapes
-    # A worker's choice among launch shapes is made on a busy device, so it is not kept.
-    options = {"compile_threads": 1, "autotune_local_cache": False}
-    return torch.compile(torch_function(torch, case), dynamic=False, fullgraph=True, options=options)
+def _inductor_call(eager: PyTorch, case: Case, arrays: list[Any]) -> Call:
+    torch = eager.torch
+
+    def compiler(function: Function) -> Function:
+        torch.compiler.reset()  # or it would stop compiling after eight shapes
+        # A backward pass runs many times, so it may not overwrite what the forward pass saved.
+        torch._functorch.config.donated_buffer = False
+        # A worker's choice among launch shapes is made on a busy device, so it is not kept.
+        options = {"compile_threads": 1, "autotune_local_cache": False}
+        compiled: Function = torch.compile(function, dynamic=False, fullgraph=True, options=options)
+        return compiled
+
+    return calls_for(case).pytorch(torch, case, eager.inputs(case, arrays), compiler)
 
 
 def _fill_inductors_cache(device: str, case: Case) -> None:
-    torch = importlib.import_module("torch")
-    storage = torch.empty(math.prod(case.storage), dtype=getattr(torch, case.dtype), device=device)
-    _inductor_function(torch, case)(storage.as_strided(case.shape, case.strides, case.offset))
+    eager = PyTorch(device)
+    torch = eager.torch
+    arrays = [  # of zeros, which are valid as targets
+        torch.zeros(view.storage, dtype=getattr(torch, DTYPE_NAMES[view.element]), device=device)
+        for view in case.inputs
+    ]
+    _inductor_call(eager, case, arrays).run()
+    if device == "cuda":  # or each worker would hold on to the memory of its largest cases
+        torch.cuda.empty_cache()
 
 
 class Inductor(Library):
@@ -46,14 +61,14 @@ class Inductor(Library):
             importlib.import_module("torch._inductor.compile_fx")  # while there is nothing else to do
 
     def prepare(self, case: Case, arrays: list[Any]) -> Call:
-        function = _inductor_function(self.eager.torch, case)
-        return Call(functools.partial(function, self.eager.view(case, arrays[0])))
+        return _inductor_call(self.eager, case, arrays)
 
 
 def _take_view(jax: Any, case: Case, storage: Any) -> Any:
     """JAX has no strides, so the view is told as the slices, permutation and broadcast that make it."""
     whole = row_major_strides(case.storage)
-    begins = [case.offset // stride % extent for stride, extent in zip(whole, case.storage, strict=True)]
+    offset = case.inputs[0].offset
+    begins = [offset // stride % extent for stride, extent in zip(whole, case.storage, strict=True)]
     cuts = [slice(begin, begin + 1) for begin in begins]
     order, shape = [], []
     for extent, stride in zip(case.shape, case.strides, strict=True):
@@ -89,7 +104,7 @@ class Xla(Library):
 
     def _compile(self, case: Case) -> Any:
         jax = self.jax
-        if case.is_segmented:
+        if case.kind not in ("dense", "broadcast", "top-k"):
             raise Inapplicable
 
         def topk(x: Any) -> Any:

@@ -106,7 +106,7 @@ class Cub(Library):
         torch = self.eager.torch
         library, place = self.compiled[_expression(case)]
         function = getattr(library.result(), f"reduce{place}")
-        x = self.eager.view(case, arrays[0])
+        x = self.eager.inputs(case, arrays)[0]
         offsets = self.eager.adopt(arrays[-1])  # read only where there are segments
         rows = len(offsets) - 1 if case.is_segmented else _rows(case)
         is_arg = case.operation.startswith("arg")

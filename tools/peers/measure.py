@@ -29,6 +29,9 @@ class Row:
     unchecked: int = 0
     is_sample: bool = False
 
+    def time_if_right(self) -> float | None:
+        return None if self.ours.problem else self.ours.microseconds
+
     def times_of_peers(self) -> dict[str, float]:
         return {name: trial.microseconds for name, trial in self.peers.items() if trial.microseconds}
 
@@ -56,7 +59,8 @@ def difference(case: Case, ours: Sequence[Any], theirs: Sequence[Any]) -> str | 
     """Whether a peer did other work. Its rounding is its own affair, so the bound is loose."""
     if len(ours) != len(theirs):
         return "it gives another number of results"
-    slack = 0.05 * max((abs(x) for x in ours if math.isfinite(x)), default=0)
+    share = 0.08 if case.result == "f8e4m3" else 0.05  # its greatest values lie 7% apart
+    slack = share * max((abs(x) for x in ours if math.isfinite(x)), default=0)
     for a, b in zip(ours, theirs, strict=True):
         if isinstance(a, float):
             agree = a == b or abs(a - b) <= slack or (math.isnan(a) and math.isnan(b))
@@ -73,8 +77,8 @@ def _one_line(error: Exception) -> str:
 
 def measure(suite: Suite, i: int, ours: Library, peers: Sequence[Library], most_checked: int) -> Row | None:
     """None if cubefold's Python package has no call for the case. Failures are recorded, not raised."""
-    case, arrays = Case(**suite.fields(i)), suite.arrays(i)
-    row = Row(case, suite.limit(case.bytes))
+    case, arrays = Case.of(suite.fields(i)), suite.arrays(i)
+    row = Row(case, suite.limit(i))
     try:
         call = ours.prepare(case, arrays)
         row.ours.microseconds, result = _time(suite, call)
@@ -99,7 +103,10 @@ def measure(suite: Suite, i: int, ours: Library, peers: Sequence[Library], most_
 
     # Last, since the device idles meanwhile, and the next case's limit brings its clocks back up.
     results = result if isinstance(result, tuple) else (result,)
-    row.ours.problem, row.unchecked, row.is_sample = suite.judge(i, results, most_checked)
+    try:
+        row.ours.problem, row.unchecked, row.is_sample = suite.judge(i, results, most_checked)
+    except Exception as error:
+        row.ours.problem = f"it could not be checked: {_one_line(error)}"
     if row.unchecked == 0:
         for name, problem in differences.items():
             row.peers[name].problem = problem

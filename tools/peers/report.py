@@ -58,14 +58,32 @@ class Summary:
     versus: dict[str, Versus]
 
 
+@dataclass
+class Loss:
+    family: str
+    description: str
+    ours: float  # microseconds
+    peer: str
+    theirs: float
+    ratio: float
+
+
+def _is_behind_3_percent_and_1_us(ours: float, theirs: float) -> bool:
+    return ours > max(1.03 * theirs, theirs + 1)
+
+
+def _is_behind_5_percent(ours: float, theirs: float) -> bool:
+    return ours > 1.05 * theirs
+
+
 def _versus(pairs: Sequence[tuple[float, float]]) -> Versus:
     speedups = [theirs / ours for ours, theirs in pairs]
     return Versus(
         len(pairs),
         statistics.geometric_mean(speedups),
         min(speedups),
-        sum(ours > max(1.03 * theirs, theirs + 1) for ours, theirs in pairs),
-        sum(ours > 1.05 * theirs for ours, theirs in pairs),
+        sum(_is_behind_3_percent_and_1_us(*pair) for pair in pairs),
+        sum(_is_behind_5_percent(*pair) for pair in pairs),
     )
 
 
@@ -74,7 +92,7 @@ def summarise(rows: Iterable[Row]) -> Summary:
     cases, ratios = 0, []
     pairs: dict[str, list[tuple[float, float]]] = {}
     for row in rows:
-        if row.ours.problem or not (ours := row.ours.microseconds):
+        if not (ours := row.time_if_right()):
             continue
         cases += 1
         if row.case.kind != "broadcast":
@@ -90,6 +108,18 @@ def summarise(rows: Iterable[Row]) -> Summary:
     return Summary(cases, spread, {name: _versus(each) for name, each in pairs.items()})
 
 
+def losses(rows: Iterable[Row]) -> list[Loss]:
+    """The cases in which cubefold is behind its best peer by either measure, with the worst first."""
+    found = []
+    for row in rows:
+        if not (ours := row.time_if_right()) or not (times := row.times_of_peers()):
+            continue
+        peer, theirs = min(times.items(), key=lambda item: item[1])
+        if _is_behind_3_percent_and_1_us(ours, theirs) or _is_behind_5_percent(ours, theirs):
+            found.append(Loss(row.case.family, row.case.description, ours, peer, theirs, ours / theirs))
+    return sorted(found, key=lambda loss: -loss.ratio)
+
+
 def _summaries(rows: Sequence[Row], attribute: str) -> dict[str, Summary]:
     groups: dict[str, list[Row]] = {}
     for row in rows:
@@ -99,7 +129,7 @@ def _summaries(rows: Sequence[Row], attribute: str) -> dict[str, Summary]:
 
 def as_json(setup: Setup, rows: Sequence[Row]) -> str:
     groups = {"kinds": _summaries(rows, "kind"), "families": _summaries(rows, "family")}
-    whole = {"setup": setup, "overall": summarise(rows), **groups, "rows": rows}
+    whole = {"setup": setup, "overall": summarise(rows), **groups, "behind": losses(rows), "rows": rows}
     return json.dumps(whole, default=dataclasses.asdict, indent=1) + "\n"
 
 
@@ -116,8 +146,11 @@ def _table(heading: Sequence[str], lines: Iterable[Sequence[Any]]) -> str:
 
 
 def summary_as_markdown(setup: Setup, rows: Sequence[Row]) -> str:
-    kinds = _summaries(rows, "kind")
-    groups = {f"all {kind}": summary for kind, summary in kinds.items()} | _summaries(rows, "family")
+    kinds = {f"all {kind}": summary for kind, summary in _summaries(rows, "kind").items()}
+    families = _summaries(rows, "family")
+    groups = kinds | families
+    totals = kinds | ({"all": summarise(rows)} if len(kinds) > 1 else {})
+    best = [BEST] if len(setup.peers) > 1 else setup.peers
     threads = f" with {setup.threads} threads" if setup.threads else ""
     text = f"{setup.model}{threads}, timed by {setup.timer} on a cold cache. Strategy: {setup.strategy}. "
     text += ", ".join(f"{name} {version}" for name, version in setup.versions.items()) + "."
@@ -131,12 +164,18 @@ def summary_as_markdown(setup: Setup, rows: Sequence[Row]) -> str:
     text += _table(
         ["Cases", "Peer", "Count", "Geometric mean", "Least", "Behind by 3% and 1 µs", "Behind by 5%"],
         (
-            [kind, peer, *dataclasses.astuple(summary.versus[peer])]
-            for kind, summary in (kinds | {"all": summarise(rows)}).items()
-            for peer in [*setup.peers, *([BEST] if len(setup.peers) > 1 else [])]
+            [name, peer, *dataclasses.astuple(summary.versus[peer])]
+            for summaries, peers in [(totals, dict.fromkeys(setup.peers + best)), (families, best)]
+            for name, summary in summaries.items()
+            for peer in peers
             if peer in summary.versus
         ),
     )
+    if behind := losses(rows):
+        text += "\nWhere cubefold is behind the best peer, in microseconds:\n\n"
+        text += _table(
+            ["Family", "Case", "cubefold", "Peer", "Its time", "Ratio"], map(dataclasses.astuple, behind)
+        )
     if problems := [[row.case.description, *problem] for row in rows for problem in problems_of(row)]:
         text += "\nFailures and differences:\n\n" + _table(["Case", "Library", "What happened"], problems)
     return text

@@ -1,0 +1,17 @@
+"""Finds the calls for each kind of case. A new kind needs a name in Case.kind, and its Calls here."""
+
+from .case import Calls, Case
+from .functions import Functions
+from .reductions import Reductions, Segments
+
+CALLS: dict[str, Calls] = {
+    "dense": Reductions(),
+    "broadcast": Reductions(),
+    "top-k": Reductions(),
+    "segmented": Segments(),
+    "fused": Functions(),
+}
+
+
+def calls_for(case: Case) -> Calls:
+    return CALLS[case.kind]

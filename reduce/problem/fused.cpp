@@ -209,7 +209,9 @@ void Problem::analyse_fused(const Request& request, bool wide) {
   layout = analyse(shape, reduced.is_reduced, line_up->strides,
                    {lead, signature->uses_index() || segments, is_batch_invariant});
   if (segments && layout.reduced[0].strides[layout.index()] < 0) reverse(layout.reduced[0], layout.origins);
-  // From a cache line on, a run is read well enough alone. A total would count a row once for each column.
+  // A run is read well enough alone if it is a cache line, or whole sectors of a row that stays in registers.
+  // A total would count a row once for each column.
+  if (layout.count() <= 1 << 14 && layout.reduced[0].extent * element_bytes() % 32 == 0) return;
   std::vector<bool> is_per_row;
   for (const TensorOperand& x : operands)
     is_per_row.push_back(x.role == Role::Extras || x.role == Role::Results);

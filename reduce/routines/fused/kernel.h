@@ -39,6 +39,8 @@ struct Blueprint {
   };
   struct Split {
     Divisor parts;
+    /// If given, neighbouring cubes take neighbouring blocks, whose lines lie side by side, and not parts.
+    std::optional<Divisor> blocks;
     Number span;   ///< The lines in a part.
     Number stage;  ///< Of a launch. With a lag, the launch of stage 0 zeroes the counters, and one more does
                    ///< the work.

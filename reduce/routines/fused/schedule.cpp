@@ -45,14 +45,12 @@ std::int64_t lag_of(const Problem& problem, const FusedPlan& plan, const Partiti
 Blueprint::Split declare_split(ParameterList& list, const Problem& problem, const FusedPlan& plan,
                                const Partition& work) {
   const std::vector<Formula::Pass>& passes = problem.signature->formula()->passes();
-  Blueprint::Split split{list.divisor("parts", work.parts),
-                         list.number("part_span", work.span),
-                         list.number("stage", 0),
-                         {},
-                         walk_depth(ceil_div(work.parts, plan.team))};
+  Blueprint::Split split{list.divisor("parts", work.parts), {}, list.number("part_span", work.span),
+                         list.number("stage", 0),           {}, walk_depth(ceil_div(work.parts, plan.team))};
   for (const Formula::Pass& pass : passes)
     split.states.push_back(
         list.states(pass.signature->state(), 1, work.rows * work.outputs_per_team * work.parts));
+  if (plan.lag == 0 && !is_parallel(plan.lines)) split.blocks = list.divisor("split_blocks", work.blocks);
   if (plan.lag == 0) return split;
   split.lag = list.number("lag", lag_of(problem, plan, work));
   split.counters = list.workspace("counters", u32, 1 + std::ssize(passes) * work.blocks);

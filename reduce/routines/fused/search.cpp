@@ -69,7 +69,7 @@ struct Rules {
   int most_loads() const {
     const int widened = problem.signature->types().accumulation.bytes();
     const int lanes = lines() == Lines::Parallel ? line() : std::min(16 / widened, 2 * line());
-    return std::clamp(128 / (lanes * widened), 2, is_heavy() ? 2 : 16);
+    return std::clamp(128 / (lanes * widened), 2, is_heavy() ? 2 : (lines() == Lines::Parallel ? 8 : 16));
   }
 
   /// The lines that keep enough bytes in flight.
@@ -106,7 +106,10 @@ struct Rules {
       most = std::min<std::int64_t>(most, 1 + std::llround(std::sqrt(row_length(problem)) / 4));
     plan.part_tiles = static_cast<int>(
         std::min<std::int64_t>(std::max(tiles, ceil_div(row_lines(), tile * most)), INT32_MAX / 2));
-    if (target.is_gpu() && reads_again() && layout.abreast == 1 &&
+    // A stage lags by the rows of a cube at least.
+    const std::int64_t block_bytes =
+        row_lines() * plan.line * problem.element_bytes() * (plan.cube / plan.team);
+    if (target.is_gpu() && reads_again() && layout.abreast == 1 && block_bytes <= usual_lag << 10 &&
         problem.input_bytes() * streamed_inputs(problem) >= least_bytes_to_lag)
       plan.lag = usual_lag;
     return plan;
@@ -137,9 +140,9 @@ struct Rules {
   FusedPlan usual_gpu() const {
     if (layout.abreast > 1) {
       // Each lane has states of its own to merge and finish, so parts are as long as leaves enough cubes.
-      const FusedPlan plan = looped(256, usual_loads());
+      const FusedPlan plan = looped(128, most_loads());
       const std::int64_t parts =
-          ceil_div(3 * enough_cubes, ceil_div(rows(), plan.line * plan.cube / plan.team));
+          ceil_div(6 * enough_cubes, ceil_div(rows(), plan.line * plan.cube / plan.team));
       return split(plan, power_above(ceil_div(row_lines(), parts * plan.team * plan.loads) / 2 + 1, 1 << 20));
     }
     if (const FusedPlan whole = usual_held(); whole.loads <= most_loads()) {
@@ -153,7 +156,10 @@ struct Rules {
     const int loads = usual_loads();
     const FusedPlan loop = looped(256, loads);
     const std::int64_t blocks = ceil_div(rows(), is_across ? line() * loop.cube / loop.team : 1);
-    if (!reads_again() && blocks >= 4 * enough_cubes) return loop;
+    // With nothing to merge, short cubes end together.
+    if (!is_across && problem.signature->formula()->passes().empty()) return split(looped(128, loads));
+    if (!reads_again() && blocks >= 4 * enough_cubes)
+      return is_across ? loop : looped(blocks < 8 * enough_cubes ? 256 : 128, loads);
     const std::int64_t row_bytes = row_length(problem) * problem.element_bytes() * streamed_inputs(problem);
     // Parts that sum the totals' terms spare them a second reading.
     for (const int cube : {128, 64}) {
@@ -162,7 +168,8 @@ struct Rules {
         return plan;
     }
     if (!is_across && blocks >= enough_cubes && row_bytes <= most_bytes_for_one_cube)
-      return looped(512, loads);
+      return looped(std::clamp(power_above(row_lines() / (3 * loads), 1024), 128, line() == 1 ? 128 : 1024),
+                    loads);
     // Weights, and the folds of a function that only folds, leave no registers for longer tiles.
     if (!is_across && (!reads_again() || inputs_in_lines(problem, lines()) > 2))
       return split(looped(128, loads), 4);

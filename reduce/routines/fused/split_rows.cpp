@@ -83,7 +83,8 @@ class SplitRows : Stages {
   }
 
   void run_part(const Value& stage, const Value& chunk) const {
-    const auto [block, part] = args_.divide(chunk, split().parts);
+    const auto [outer, inner] = args_.divide(chunk, split().blocks.value_or(split().parts));
+    const Value block = split().blocks ? inner : outer, part = split().blocks ? outer : inner;
     Job own = job(block);
     const Value span = args_[split().span];
     own.share.part = {part, parts(), span, span, io_.number(b_.teams.size * b_.loads)};

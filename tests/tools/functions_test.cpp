@@ -1,6 +1,8 @@
 // Fused functions on the command line, and in benchmarks.
+#include "bench/arguments.h"
 #include "bench/copy.h"
 #include "bench/judge.h"
+#include "bench/measure.h"
 #include "io/npy.h"
 #include "tools/sandbox.h"
 
@@ -38,6 +40,7 @@ const std::string small_cases =
     "backward\tsoftmax\tbf16\t5x70\t-\t1\t-\n"
     "backward\tlog_softmax\tf32\t5x70\t-\t1\t-\n"
     "backward\trms_norm\tf32\t5x70\t-\t1\t-\n"
+    "backward\tadd_rms_norm\tbf16\t5x70\t-\t1\t-\n"
     "backward\tlayer_norm\tf32\t5x70\t-\t1\t-\n"
     "backward\tgroup_norm\tf16\t2x3x5x8\tperm:0,3,1,2\t-\t4\n"
     "backward\tcross_entropy\tf32\t5x70\t-\t1\t-\n";
@@ -71,11 +74,33 @@ TEST_CASE_FIXTURE(WithOperands, "run saves each gradient in a file of its own") 
   check_refused(command, {"differ in shape"});
 }
 
+TEST_CASE_FIXTURE(WithOperands, "run gives saved outputs, and the derivative reads them") {
+  const std::string rms_norm = "run rms_norm x.npy w.npy --scalars 0 ";
+  output(rms_norm + "--saves -o y.npy -o rms.npy");
+  output(rms_norm + "-o plain.npy");
+  CHECK(read("y.npy") == read("plain.npy"));
+
+  const std::string backward = "run rms_norm x.npy w.npy x.npy ", flags = " --backward --scalars 0" + rounded;
+  const std::string gradients = output(backward + flags);
+  CHECK(output(backward + "rms.npy --saves" + flags) == gradients);
+  save<float>("other.npy", {f32, {3, 1}}, {8, 8, 8});
+  CHECK(output(backward + "other.npy --saves" + flags) != gradients);
+}
+
+TEST_CASE_FIXTURE(WithOperands, "run tells a weight and a bias from the files that are saved") {
+  output("run layer_norm x.npy w.npy b.npy --saves -o y.npy -o s0.npy -o s1.npy -o s2.npy");
+  const std::string backward = "run layer_norm x.npy w.npy b.npy x.npy ";
+  CHECK(
+      output(backward + "s0.npy s1.npy s2.npy --saves --backward" + rounded).ends_with("[5, 5]\n[-1, 5]\n"));
+}
+
 TEST_CASE_FIXTURE(WithOperands, "what a function cannot take is refused") {
   check_refused("run group_norm x.npy", {"groups"});
   check_refused("run softmax x.npy w.npy", {"softmax", "input"});
   check_refused("run cross_entropy x.npy t.npy --reduction most", {"none, sum or mean"});
   check_refused("run sum x.npy --backward", {"fused function"});
+  check_refused("run sum x.npy --saves", {"fused function"});
+  check_refused("run rms_norm x.npy x.npy --saves --backward", {"rms_norm_backward", "input"});
   check_refused("check group_norm", {"fused function"});
 }
 
@@ -89,6 +114,39 @@ TEST_CASE_FIXTURE(Sandbox, "dump derives a function's other inputs from one shap
   }
 }
 
+TEST_CASE_FIXTURE(Sandbox, "dump and tune derive the saved tensors") {
+  const auto kernels = [&](const std::string& request) {
+    return output("dump " + request + " --dtype bf16 --shape 8x6x64 --target sm_90");
+  };
+  for (const std::string function :
+       {"softmax", "log_softmax --axes 0,2", "rms_norm --weight --residual", "layer_norm --weight --bias",
+        "group_norm --groups 2 --weight --bias --strides 384,1,6", "cross_entropy --weight"}) {
+    CAPTURE(function);
+    CHECK(kernels(function + " --saves") != kernels(function));
+    CHECK(kernels(function + " --saves --backward") != kernels(function + " --backward"));
+  }
+  const std::string listed = "dump rms_norm --weight --saves --backward --shape 8x64 --target sm_90 --dtype ";
+  CHECK(output(listed + "bf16,bf16,bf16,f32") == output(listed + "bf16"));
+
+  const std::string tune = "tune rms_norm --saves --dtype f32 --shape 4x16 --device cpu";
+  CHECK(contains(output(tune), "winner  fused"));
+  CHECK(contains(output(tune + " --backward"), "winner  fused"));
+}
+
+TEST_CASE("bench times a derivative with its saved outputs, and does not count their bytes") {
+  const std::vector<bench::Case> cases = bench::select_families(bench::parse_cases(small_cases, "cases.tsv"),
+                                                                std::vector<std::string>{"backward"});
+  bench::Bench bench(open_device("sim"), cases, {.strategy = "inferred"});
+  for (const bench::Case& each : cases) {
+    CAPTURE(each.origin);
+    CHECK(bench::request_of(each, "").inputs.size() > bench::inputs_of(each).size());
+    const bench::Measurement measurement = bench.measure(each);
+    CHECK_MESSAGE(measurement.chosen.verdict == bench::Verdict::Ok, measurement.chosen.reason);
+    // Each of x, dy and dx has 350 elements of bf16.
+    if (each.operation == "softmax") CHECK(measurement.bytes == 3 * 350 * 2);
+  }
+}
+
 TEST_CASE("the reference takes a function's results, and sees a change in the last of any output") {
   Device& cpu = open_device("cpu");
   const std::vector<bench::Case> cases = bench::parse_cases(small_cases, "cases.tsv");
@@ -98,7 +156,8 @@ TEST_CASE("the reference takes a function's results, and sees a change in the la
     const Reduction reduction(cpu, bench::request_of(each, "inferred"));
     const bench::Inputs::Addresses addresses = inputs.find(each);
     const io::Outputs outputs(cpu, reduction.outputs());
-    outputs.compute(reduction, addresses.device);
+    const bench::Arguments arguments(cpu, each, addresses.device);
+    outputs.compute(reduction, arguments.addresses());
     const bench::Judge whole = bench::make_judge(each, addresses, reduction.outputs());
     CHECK_FALSE(whole.is_sample);
     CHECK(whole.mismatch(outputs.read()).value_or("").empty());

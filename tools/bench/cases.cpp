@@ -75,7 +75,7 @@ void parse_parameter(Case& parsed) {
       parsed.operation == "topk" || (is_segmented && operation_name(parsed) != parsed.operation);
 }
 
-/// A norm has the weight and the bias that models give it.
+/// A norm has the weight and the bias that models give it, and a derivative takes what its function saves.
 void complete_function(Case& parsed) {
   if (parsed.offsets || !parsed.scalars.empty() || parsed.pattern != Pattern::Random ||
       parsed.types.size() > 1)
@@ -84,7 +84,7 @@ void complete_function(Case& parsed) {
   parsed.parameters.inputs = {.weight = name.ends_with("_norm"),
                               .bias = name == "layer_norm" || name == "group_norm",
                               .residual = name != parsed.operation};
-  parsed.parameters.backward = parsed.family == "backward";
+  parsed.parameters.saves = parsed.parameters.backward = parsed.family == "backward";
 }
 
 std::vector<View> function_views(const Case& benchmark) {
@@ -233,6 +233,7 @@ Request request_of(const Case& benchmark, const std::string& strategy) {
   if (benchmark.offsets) request.options.segments = Segments{Segments::Form::Offsets};
   if (benchmark.block) request.options.segments = Segments{Segments::Form::Size, *benchmark.block};
   for (const View& input : inputs_of(benchmark)) request.inputs.push_back(input.spec);
+  io::add_saved_inputs(operation_name(benchmark), benchmark.parameters, request);
   const Type type = benchmark.input.spec.type;
   if (name == "sum" && !type.is_float() && type.bytes() <= 4)
     request.options.output_type = type.is_unsigned() ? u32 : i32;

@@ -50,7 +50,8 @@ std::vector<Case> select_families(const std::vector<Case>& cases, std::span<cons
 void check_operations(std::span<const Case> cases);
 
 /// Every input that is reduced has the case's view, and one that a fused write reads is a scalar. Offsets
-/// come last. A built-in fused function's weights and targets are contiguous.
+/// come last. A built-in fused function's weights and targets are contiguous. The saved outputs that a
+/// derivative takes are not among these: `request_of` adds them, and `Arguments` fills them.
 std::vector<View> inputs_of(const Case& benchmark);
 /// The inputs that are not offsets.
 std::vector<View> data_of(const Case& benchmark);

@@ -3,6 +3,7 @@
 #include <cubefold/ir/fail.h>
 #include <cubefold/reduce/explain.h>
 
+#include "bench/arguments.h"
 #include "bench/judge.h"
 #include "bench/random.h"
 #include "io/outputs.h"
@@ -80,15 +81,18 @@ std::vector<std::string> plans_to_sweep(const DeviceInfo& device, const Request&
 /// Compiles the inferred plans on every core, where a run costs far less than a compilation. Cases with
 /// inputs of their own are left out, and so are errors: each shows again when its case is measured.
 void compile_ahead(Device& device, std::span<const Case> cases, Inputs& inputs) {
-  std::vector<std::pair<Request, std::vector<const void*>>> runs;
+  std::vector<std::pair<const Case*, std::vector<const void*>>> runs;
   for (const Case& each : cases) {
     if (has_own_inputs(each)) continue;
     Trial ignored;
-    attempt(ignored, [&] { runs.emplace_back(request_of(each, "inferred"), inputs.find(each).device); });
+    attempt(ignored, [&] { runs.emplace_back(&each, inputs.find(each).device); });
   }
   side_by_side(runs.size(), [&](std::size_t i) {
     Trial ignored;
-    attempt(ignored, [&] { run_once(device, runs[i].first, runs[i].second); });
+    attempt(ignored, [&] {
+      const Case& each = *runs[i].first;
+      run_once(device, request_of(each, "inferred"), Arguments(device, each, runs[i].second).addresses());
+    });
   });
 }
 
@@ -100,7 +104,7 @@ class Trials {
       : device_(device),
         timer_(timer),
         case_(benchmark),
-        inputs_(inputs.device),
+        arguments_(device, benchmark, inputs.device),
         outputs_(device, outputs),
         judge_(make_judge(benchmark, inputs, outputs, most_checked)) {}
 
@@ -108,7 +112,7 @@ class Trials {
 
   void run(const Reduction& reduction, std::size_t calls, Trial& trial) {
     outputs_.fill(0xDB);  // so that what an earlier plan wrote cannot pass for this one's
-    trial.microseconds = timer_.time([&] { outputs_.compute(reduction, inputs_); }, calls);
+    trial.microseconds = timer_.time([&] { outputs_.compute(reduction, arguments_.addresses()); }, calls);
     if (const std::optional<std::string> wrong = mismatch()) {
       trial.verdict = Verdict::Wrong;
       trial.reason = *wrong;
@@ -120,7 +124,7 @@ class Trials {
     for (std::string& plan : plans_to_sweep(device_.info(), request)) {
       if (plan != chosen.plan) trials.push_back({.plan = std::move(plan)});
     }
-    auto reductions = compile_all(device_, case_, inputs_, std::span(trials).subspan(1));
+    auto reductions = compile_all(device_, case_, arguments_.addresses(), std::span(trials).subspan(1));
     reductions.emplace(reductions.begin());  // the chosen plan has been timed
     for (std::size_t i = 1; i < trials.size(); ++i) {
       if (reductions[i]) attempt(trials[i], [&] { run(*reductions[i], sweep_calls, trials[i]); });
@@ -146,7 +150,7 @@ class Trials {
   Device& device_;
   Timer& timer_;
   const Case& case_;
-  std::vector<const void*> inputs_;
+  Arguments arguments_;
   io::Outputs outputs_;
   Judge judge_;
   io::Outputs::Contents last_right_;  // many plans give the same bits, which are quicker to compare
@@ -237,7 +241,8 @@ Measurement Bench::measure(const Case& benchmark) {
 std::vector<Trial> Bench::time_plans(const Case& benchmark, std::span<const std::string> plans) {
   std::vector<Trial> trials;
   for (const std::string& plan : plans) trials.push_back({.plan = plan});
-  const std::vector<const void*> inputs = inputs_.find(benchmark).device;
+  const Arguments arguments(device_, benchmark, inputs_.find(benchmark).device);
+  const std::span<const void* const> inputs = arguments.addresses();
   const io::Outputs outputs(device_, Reduction(device_, request_of(benchmark, "inferred")).outputs());
   const auto reductions = compile_all(device_, benchmark, inputs, trials);
   for (std::size_t i = 0; i < trials.size(); ++i) {

@@ -25,17 +25,21 @@ std::vector<TensorSpec> given_inputs(const Operation& operation, const SpecFlags
 }
 
 /// A flag with one item describes x, from which a built-in function's other inputs follow.
-std::vector<TensorSpec> derived_inputs(const RequestFlags& flags, const Operation& operation,
-                                       const SpecFlags& inputs) {
-  const std::vector<TensorSpec> given = given_inputs(operation, inputs);
-  std::vector<TensorSpec> specs =
-      io::function_inputs(flags.operation, flags.parameters, given[0], flags.options.axes);
-  for (std::size_t i = 0; i < specs.size(); ++i) {
-    if (inputs.type->size() > 1) specs[i].type = given[i].type;
-    if (inputs.shape->size() > 1 && specs[i].shape != given[i].shape)
-      specs[i] = {specs[i].type, given[i].shape};
-    if (inputs.strides.size() > 1) specs[i].strides = given[i].strides;
-  }
+std::vector<TensorSpec> derived_inputs(const RequestFlags& flags, Request request, const SpecFlags& inputs) {
+  const std::vector<TensorSpec> given = given_inputs(request.operation, inputs);
+  std::vector<TensorSpec>& specs = request.inputs;
+  const auto apply_lists = [&] {
+    for (std::size_t i = 0; i < specs.size(); ++i) {
+      if (inputs.type->size() > 1) specs[i].type = given[i].type;
+      if (inputs.shape->size() > 1 && specs[i].shape != given[i].shape)
+        specs[i] = {specs[i].type, given[i].shape};
+      if (inputs.strides.size() > 1) specs[i].strides = given[i].strides;
+    }
+  };
+  specs = io::function_inputs(flags.operation, flags.parameters, given[0], flags.options.axes);
+  apply_lists();  // first, since what is saved depends on the other inputs
+  io::add_saved_inputs(flags.operation, flags.parameters, request);
+  apply_lists();
   return specs;
 }
 
@@ -66,7 +70,7 @@ Request make_request(const RequestFlags& flags, const SpecFlags& inputs) {
   Request request = make_request(flags, std::vector<TensorSpec>{});
   if (!inputs.type) invalid("--dtype is required, as in --dtype f32");
   if (!inputs.shape) invalid("--shape is required, as in --shape 1024x4096");
-  request.inputs = io::is_function(flags.operation) ? derived_inputs(flags, request.operation, inputs)
+  request.inputs = io::is_function(flags.operation) ? derived_inputs(flags, request, inputs)
                                                     : given_inputs(request.operation, inputs);
   if (const std::optional<std::int64_t> count = inputs.segments) {
     if (*count < 0 || *count >= max_elements)

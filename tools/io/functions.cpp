@@ -1,6 +1,7 @@
 #include "io/functions.h"
 
 #include <cubefold/ir/fail.h>
+#include <cubefold/reduce/problem/problem.h>
 
 #include "io/text.h"
 
@@ -59,6 +60,20 @@ std::vector<TensorSpec> function_inputs(std::string_view name, const OperationPa
   const TensorSpec loss{x.type, parameters.reduction == ops::LossReduction::None ? rows : Extents{}};
   inputs.insert(inputs.end(), parameters.inputs.residual ? 2 : 1, is_loss(name) ? loss : x);
   return inputs;
+}
+
+Request forward_request(std::string_view name, OperationParameters parameters, const Request& backward) {
+  parameters.backward = false;
+  Request forward{find_operation(name, parameters), backward.inputs, backward.options};
+  forward.inputs.resize(forward.operation.inputs());
+  return forward;
+}
+
+void add_saved_inputs(std::string_view name, const OperationParameters& parameters, Request& request) {
+  if (!parameters.backward || !parameters.saves) return;
+  const std::vector<TensorSpec> outputs = Problem(forward_request(name, parameters, request)).outputs();
+  const auto count = static_cast<std::ptrdiff_t>(request.operation.inputs() - request.inputs.size());
+  request.inputs.insert(request.inputs.end(), outputs.end() - count, outputs.end());
 }
 
 }  // namespace cubefold::io

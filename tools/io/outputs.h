@@ -5,6 +5,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <iterator>
 #include <vector>
 
 namespace cubefold::io {
@@ -33,6 +34,12 @@ class Outputs {
     Contents contents;
     for (const Memory& memory : memories_) contents.push_back(memory.read<char>());
     return contents;
+  }
+
+  /// Hands over the memory of the last `count` outputs.
+  std::vector<Memory> take_last(std::size_t count) && {
+    const auto end = std::move_iterator(memories_.end());
+    return {end - static_cast<std::ptrdiff_t>(count), end};
   }
 
  private:

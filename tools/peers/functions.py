@@ -131,6 +131,12 @@ def _through_f32(function: Function, *inputs: Any) -> Any:
     return [y.astype("float16") for y in (results if isinstance(results, tuple) else [results])]
 
 
+def _operands_and_gradients(case: Case, inputs: list[Any]) -> tuple[list[Any], list[Any]]:
+    """Splits the inputs of a backward case into the function's own and the gradients of its results."""
+    count = len(inputs) - (2 if case.operation == "add_rms_norm" else 1)
+    return inputs[:count], inputs[count:]
+
+
 class Functions(Calls):
     def cubefold(self, case: Case, inputs: list[Any], strategy: str | None) -> Call:
         name = case.operation.removeprefix("add_")
@@ -143,11 +149,14 @@ class Functions(Calls):
                 functools.partial(cubefold.quantize, inputs[0], case.result, block=case.block, **options)
             )
         options |= {"has_weight": name.endswith("_norm"), "has_bias": name in ("layer_norm", "group_norm")}
-        options |= {
-            "has_residual": name != case.operation,
-            "groups": case.groups,
-            "backward": case.is_backward,
-        }
+        options |= {"has_residual": name != case.operation, "groups": case.groups}
+        if case.is_backward:
+            # The forward pass runs here, once, and each timed call reads what it saved.
+            operands, gradients = _operands_and_gradients(case, inputs)
+            untuned = options | {"strategy": "inferred"}
+            outputs = cubefold.reduce(name, tuple(operands), saves=True, **untuned)
+            inputs = [*inputs, *outputs[len(gradients) :]]
+            options |= {"saves": True, "backward": True}
         return Call(functools.partial(cubefold.reduce, name, tuple(inputs), **options))
 
     def pytorch(self, torch: Any, case: Case, inputs: list[Any], compiler: Compiler | None) -> Call:
@@ -156,10 +165,10 @@ class Functions(Calls):
         if not case.is_backward:
             return Call(functools.partial(forward, *inputs))
         # The forward pass runs here, once, and its graph is kept for each timed call.
-        count = len(inputs) - (2 if case.operation == "add_rms_norm" else 1)
-        operands = [x.detach().requires_grad_(x.is_floating_point()) for x in inputs[:count]]
+        operands, gradients = _operands_and_gradients(case, inputs)
+        operands = [x.detach().requires_grad_(x.is_floating_point()) for x in operands]
         outputs, leaves = forward(*operands), [x for x in operands if x.requires_grad]
-        return Call(lambda: torch.autograd.grad(outputs, leaves, inputs[count:], retain_graph=True))
+        return Call(lambda: torch.autograd.grad(outputs, leaves, gradients, retain_graph=True))
 
     def numpy(self, np: Any, case: Case, inputs: list[Any]) -> Call:
         if case.is_backward:

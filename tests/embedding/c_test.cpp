@@ -126,6 +126,33 @@ TEST_SUITE("device") {
     refused(cubefold_operation_find("cross_entropy", &parameters, &none), "reduction is 3");
   }
 
+  TEST_CASE("a fused function gives its saved outputs, and its derivative takes them back") {
+    auto parameters = zeroed<cubefold_parameters>();
+    parameters.saves = 1;
+    const Handle forward = make(cubefold_operation_find, "rms_norm", &parameters);
+    REQUIRE(cubefold_operation_outputs(forward.get()) == 2);
+    cubefold_operation* none = nullptr;
+    refused(cubefold_operation_find("sum", &parameters, &none), "takes a fused function");
+    parameters.backward = 1;
+    const Handle backward = make(cubefold_operation_find, "rms_norm", &parameters);
+
+    const Longs shape{2, 2}, rows{2, 1};
+    const Memory x = upload(Floats{2, 2, -4, 4}), dy = upload(Floats{4, 0, 8, 0});
+    const Memory y = upload(Floats(4)), dx = upload(Floats(4)), rms = upload(Floats(2));
+    const auto matrix = [](const Memory& memory, const Longs& extents) {
+      return cubefold_tensor{memory.data(), CUBEFOLD_F32, 2, extents.data(), nullptr};
+    };
+    const std::array inputs{matrix(x, shape), matrix(dy, shape), matrix(rms, rows)};
+    const std::array outputs{matrix(y, shape), matrix(rms, rows)};
+    const cubefold_tensor gradient = matrix(dx, shape);
+    ok(cubefold_reduce(open(), forward.get(), inputs.data(), 1, outputs.data(), 2, nullptr, nullptr));
+    ok(cubefold_reduce(open(), backward.get(), inputs.data(), 3, &gradient, 1, nullptr, nullptr));
+    const Floats got = dx.read<float>(), expected{1, -1, 1, 1};
+    for (std::size_t i = 0; i < expected.size(); ++i) CHECK(got[i] == doctest::Approx(expected[i]));
+    refused(cubefold_reduce(open(), backward.get(), inputs.data(), 2, &gradient, 1, nullptr, nullptr),
+            "input");
+  }
+
   TEST_CASE("batch_invariant reaches the plan, and an interrupt check stops a tuning") {
     const CacheFolder cold;
     const Longs shape{2, 300'000};

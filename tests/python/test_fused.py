@@ -122,23 +122,39 @@ def test_quantize(torch, tensor, dtype, highest, block):
     assert values.dtype == expected.dtype and torch.equal(values.float(), expected.float())
 
 
+def several(results):
+    return results if isinstance(results, tuple) else (results,)
+
+
 def check_gradients(name, theirs, inputs, tensor, **options):
+    """With the saved outputs and without them, the gradients are PyTorch's."""
+    dtype = str(inputs[0].dtype).removeprefix("torch.")
     exact = [x.double().requires_grad_() if x.is_floating_point() else x for x in inputs]
-    outputs = theirs(*exact)
-    outputs = outputs if isinstance(outputs, tuple) else (outputs,)
-    given = [tensor(*output.shape) for output in outputs]
+    outputs = several(theirs(*exact))
+    given = [tensor(*output.shape, dtype=dtype) for output in outputs]
     sum((output * gradient).sum() for output, gradient in zip(outputs, given, strict=True)).backward()
-    ours = cubefold.reduce(name, (*inputs, *given), backward=True, **options)
     expected = [x.grad for x in exact if x.grad is not None]
-    for got, gradient in zip(ours if isinstance(ours, tuple) else (ours,), expected, strict=True):
-        assert_near(got, gradient)
+
+    forward = cubefold.reduce(name, tuple(inputs), saves=True, **options)
+    results, saved = forward[: len(outputs)], forward[len(outputs) :]
+    for got, output in zip(results, outputs, strict=True):
+        assert_near(got, output, dtype)
+    without = cubefold.reduce(name, (*inputs, *given), backward=True, **options)
+    with_saved = cubefold.reduce(name, (*inputs, *given, *saved), saves=True, backward=True, **options)
+    assert saved
+    for plain, got, gradient in zip(several(without), several(with_saved), expected, strict=True):
+        assert_near(plain, gradient, dtype)
+        assert_near(got, gradient, dtype)
+        assert_near(got, plain.double(), dtype)
 
 
 class TestGradients:
     @pytest.mark.parametrize("name", ["softmax", "log_softmax"])
     @pytest.mark.parametrize("axis", [0, 1])
-    def test_softmax(self, torch, tensor, name, axis):
-        check_gradients(name, lambda x: getattr(torch, name)(x, axis), [tensor(9, 70)], tensor, axis=axis)
+    @pytest.mark.parametrize("dtype", ["float32", "bfloat16"])
+    def test_softmax(self, torch, tensor, name, axis, dtype):
+        inputs = [tensor(9, 70, dtype=dtype)]
+        check_gradients(name, lambda x: getattr(torch, name)(x, axis), inputs, tensor, axis=axis)
 
     def test_rms_norm_with_a_residual(self, torch, tensor):
         def theirs(x, weight, residual):
@@ -155,11 +171,14 @@ class TestGradients:
         check_gradients("layer_norm", theirs, inputs, tensor, has_weight=True, has_bias=True)
 
     @pytest.mark.parametrize("layout", ["contiguous", "channels last"])
-    def test_group_norm(self, torch, tensor, layout):
+    @pytest.mark.parametrize("dtype", ["float32", "bfloat16"])
+    @pytest.mark.parametrize("shape", [(2, 6, 5, 7), (2, 96, 24, 24)])
+    def test_group_norm(self, torch, tensor, layout, dtype, shape):
         def theirs(x, weight, bias):
             return torch.group_norm(x.contiguous(), 3, weight, bias)
 
-        inputs = [LAYOUTS[layout](tensor(2, 6, 5, 7)), tensor(6), tensor(6)]
+        weight, bias = tensor(shape[1], dtype=dtype), tensor(shape[1], dtype=dtype)
+        inputs = [LAYOUTS[layout](tensor(*shape, dtype=dtype)), weight, bias]
         check_gradients("group_norm", theirs, inputs, tensor, groups=3, has_weight=True, has_bias=True)
 
     def test_cross_entropy(self, torch, tensor):
@@ -171,6 +190,15 @@ class TestGradients:
         check_gradients(
             "cross_entropy", theirs, [x, torch.arange(9, device=x.device)], tensor, scalars=[2, 0.2]
         )
+
+    def test_cross_entropy_with_a_weight(self, torch, tensor):
+        def theirs(x, target, weight):
+            options = {"ignore_index": 2, "label_smoothing": 0.2, "reduction": "none"}
+            return torch.nn.functional.cross_entropy(x, target, weight.detach(), **options)
+
+        x = tensor(9, 70)
+        inputs = [x, torch.arange(9, device=x.device), tensor(70).abs()]
+        check_gradients("cross_entropy", theirs, inputs, tensor, has_weight=True, scalars=[2, 0.2])
 
 
 class TestHardCases:
@@ -292,6 +320,8 @@ X, TARGET = normal(4, 6), np.arange(4)
         (lambda: cubefold.quantize(X, "float16"), "not f16"),
         (lambda: cubefold.quantize(X, "int8", block=0), "size"),
         (lambda: cubefold.reduce("sum", (X, X), backward=True), "takes a fused function"),
+        (lambda: cubefold.reduce("sum", X, saves=True), "takes a fused function"),
+        (lambda: cubefold.reduce("softmax", (X, X), saves=True, backward=True), "input"),
         (lambda: cubefold.reduce("softmax", X, groups=2), "softmax takes no groups"),
     ],
 )

@@ -14,16 +14,17 @@ using namespace cubefold;
 namespace {
 
 // The inputs are x as [N, C, H, W], and a weight and a bias as [C, 1, 1]. A row is all of one channel.
+// Its mean and its biased variance are saved, so that the backward pass need not work them out again.
 Operation batch_norm() {
   const FuseShape shape{.inputs = 3,
-                        .outputs = {{.like = 0}, {.type = f32}, {.type = f32}},
+                        .outputs = {{.like = 0}, {.is_saved = true}, {.is_saved = true}},
                         .scalars = {{.usual = 1e-5}},
                         .axes = {0, 2, 3}};
   return fuse("batch_norm", shape, [](const Operands& given) {
     const Value &x = given.inputs[0], &weight = given.inputs[1], &bias = given.inputs[2];
     const Value mean = fold(ops::mean(), x), variance = fold(ops::var(), x);
     const Value y = (x - mean) * rsqrt(variance + given.scalars[0]) * weight + bias;
-    return Values{y, mean, variance * given.count / (given.count - 1)};
+    return Values{y, mean, variance};
   });
 }
 
@@ -50,23 +51,25 @@ bool normalises_bf16(Device& device, const Operation& function) {
   for (const std::uint16_t each : y.read<std::uint16_t>())
     ys.push_back(static_cast<float>(decode(bf16, each)));
   return agrees("y", ys, {-1, 1}) && agrees("mean", mean.read<float>(), {301}) &&
-         agrees("unbiased variance", variance.read<float>(), {2});
+         agrees("variance", variance.read<float>(), {1});
 }
 
-// The derivative takes the inputs, and then a gradient for each output. Here those of the statistics are 0.
+// The derivative takes the inputs, then the gradient of y, and then the statistics that were saved.
 bool differentiates(Device& device, const Operation& function) {
   // The first channel is 1, 3, 1, 3 and the second 10, 10, 14, 14.
   const std::array<float, 8> xs{1, 3, 10, 10, 1, 3, 14, 14}, dys{1, 0, 0, 0, 0, 0, 0, 2};
   const std::array<float, 2> weights{2, 3}, zeros{0, 0};
   const Memory x(device, std::span(xs)), dy(device, std::span(dys));
-  const Memory weight(device, std::span(weights)), zero(device, std::span(zeros));
+  const Memory weight(device, std::span(weights)), bias(device, std::span(zeros));
+  const Memory y(device, sizeof xs), mean(device, sizeof weights), variance(device, sizeof weights);
   const Memory dx(device, sizeof xs), dweight(device, sizeof weights), dbias(device, sizeof weights);
-  const TensorSpec full{f32, {2, 2, 1, 2}}, channels{f32, {2, 1, 1}};
-  const Tensor nothing{zero.data(), channels};
-  const Tensor &bias = nothing, &dmean = nothing, &dvariance = nothing;
-  reduce(device, derivative(function),
-         std::vector<Tensor>{
-             {x.data(), full}, {weight.data(), channels}, bias, {dy.data(), full}, dmean, dvariance},
+  const TensorSpec full{f32, {2, 2, 1, 2}}, channels{f32, {2, 1, 1}}, statistics{f32, {1, 2, 1, 1}};
+  const Tensor saved_mean{mean.data(), statistics}, saved_variance{variance.data(), statistics};
+  std::vector<Tensor> inputs{{x.data(), full}, {weight.data(), channels}, {bias.data(), channels}};
+  reduce(device, function, inputs, std::vector<Tensor>{{y.data(), full}, saved_mean, saved_variance});
+
+  inputs.insert(inputs.end(), {{dy.data(), full}, saved_mean, saved_variance});
+  reduce(device, derivative(function), inputs,
          std::vector<Tensor>{{dx.data(), full}, {dweight.data(), channels}, {dbias.data(), channels}});
 
   return agrees("dx", dx.read<float>(), {1, 0, 0, 0, -1, 0, -1.5, 1.5}) &&
@@ -77,6 +80,6 @@ bool differentiates(Device& device, const Operation& function) {
 
 int main() {
   Device& device = best_device();
-  const Operation function = batch_norm();
+  const Operation function = saving(batch_norm());
   return normalises_bf16(device, function) && differentiates(device, function) ? 0 : 1;
 }

@@ -13,8 +13,8 @@
 namespace cubefold {
 
 struct CheckReport {
-  /// In order, as far as the first failure: identity, commutativity, associativity, append, the tile hook,
-  /// the routines, and long inputs.
+  /// In order, as far as the first failure: identity, commutativity unless it is ordered, associativity,
+  /// append, the tile hook, the routines, and long inputs.
   std::vector<std::string> passed;
   /// The property that fails and a small counterexample, in several lines.
   std::string failure;

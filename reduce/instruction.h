@@ -49,6 +49,8 @@ struct Traits {
   std::int64_t max_count = INT64_MAX;
   /// The tensors that it reads. With several, write `lift_all` in place of `lift`.
   std::size_t inputs = 1;
+  /// `combine` need not be commutative. Its first state is always of earlier elements than its second.
+  bool ordered = false;
 };
 
 /// What reducing no elements gives.
@@ -117,7 +119,7 @@ class Instruction {
   virtual State lift(Value x, Value index) const;
   /// The same of one element of each input, for an instruction whose traits ask for several.
   virtual State lift_all(Values x, Value index) const;
-  /// Commutative, and associative up to rounding.
+  /// Associative up to rounding, and commutative unless the traits say that it is ordered.
   virtual State combine(State a, State b) const = 0;
   /// The results of `count` elements, each one's k entries together. They are then cast to the outputs'
   /// types.

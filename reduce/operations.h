@@ -42,6 +42,9 @@ const Operation& nansum();
 const Operation& nanmean();
 const Operation& nanmax();
 const Operation& nanmin();
+/// Takes a and b, and gives the last h of h = a * h + b, from h = 0. It is ordered.
+const Operation& recurrence();
+
 /// The same bits for any order of the elements, plan, sharding and device.
 const Operation& reproducible_sum();
 const Operation& reproducible_mean();

@@ -7,6 +7,7 @@
 #include <cubefold/autotune/tuner.h>
 #include <cubefold/reduce/fuse.h>
 #include <cubefold/reduce/operations.h>
+#include <cubefold/reduce/scan.h>
 #include <cubefold/reduce/segments.h>
 #include <cubefold/reduce/tensor.h>
 #include <cubefold/runtime/device.h>
@@ -49,6 +50,7 @@ struct Options {
   std::vector<double> scalars = {};
   /// The bits of a row's or a segment's result depend neither on how many others there are nor on its place.
   bool batch_invariant = false;
+  std::optional<Scan> scan = {};
 };
 
 /// The most inputs and outputs together.

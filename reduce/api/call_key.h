@@ -47,9 +47,10 @@ class CallKey {
   void add_options(const Options& options) {
     // Naming every field makes a new option fail to compile until it is added here.
     const auto& [axes, accumulation_type, output_type, index_type, strategy, identity_if_empty, first_index,
-                 allow_atomics, segments, convert_elements, scalars, batch_invariant] = options;
+                 allow_atomics, segments, convert_elements, scalars, batch_invariant, scan] = options;
     add(axes.has_value(), identity_if_empty, first_index, allow_atomics, segments.has_value(),
-        convert_elements, scalars.empty(), batch_invariant);
+        convert_elements, scalars.empty(), batch_invariant, scan.has_value());
+    if (scan) add(*scan);
     if (axes) add_all(*axes);
     if (segments) add(segments->form, segments->size);
     for (const auto* type : {&accumulation_type, &output_type, &index_type}) add_type(*type);

@@ -111,7 +111,7 @@ CheckReport check(const Operation& operation, const std::vector<Type>& inputs, c
     }
   };
   test("identity", [&] { return laws.identity(); });
-  test("commutativity", [&] { return laws.commutativity(); });
+  if (!operation.traits().ordered) test("commutativity", [&] { return laws.commutativity(); });
   test("associativity", [&] { return laws.associativity(); });
   test("append", [&] { return laws.appending(); });
   test("the tile hook", [&] { return laws.tile_hook(); });

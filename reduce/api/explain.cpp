@@ -26,6 +26,11 @@ std::string describe(const Problem& problem, const Schedule& chosen, const std::
   const char* label = "operation";
   for (const std::string& line : problem.signature->listing())
     text += fmt::format("{:10} {}\n", std::exchange(label, ""), line);
+  if (const auto& scan = problem.scan) {
+    text += fmt::format("scan       {}, {}{}\n", scan->exclusive ? "exclusive" : "inclusive",
+                        scan->reverse ? "in reverse" : "forward",
+                        problem.segments ? ", afresh in each segment" : "");
+  }
   if (problem.layout.abreast > 1)
     text += fmt::format("rows       each is {} neighbouring columns\n", problem.layout.abreast);
   if (problem.layout.repeats > 1 || problem.layout.copies.extent > 1) {

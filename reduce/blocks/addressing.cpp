@@ -82,8 +82,14 @@ Value read_patch(const Arguments& args, const Buffer& memory, const Value& offse
 
 void write_patch(const Arguments& args, const Buffer& memory, const Value& offset, const Patch& patch,
                  const Value& line, const Value& items_inside, Reuse reuse) {
-  if (patch.items > 1 && is_dense(patch))
+  if (patch.items * patch.width > 1 && is_dense(patch))
     return memory.store(offset, line, {patch.alignment, items_inside, reuse});
+  if (patch.width > 1) {
+    for (int i = 0; i < patch.items; ++i)
+      write_patch(args, memory, offset + args[patch.item_stride] * i, {patch.width, 1, patch.lane_stride, {}},
+                  slice(line, i * patch.width, patch.width));
+    return;
+  }
   each_lane_inside(args, offset, patch, line, items_inside,
                    [&](const Value& at, const Value& value) { memory.store(at, value); });
 }

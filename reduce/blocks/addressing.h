@@ -39,7 +39,7 @@ struct Patch {
 /// With `items_inside`, which is at least 1, only that many rows are read, and the other lanes hold anything.
 Value read_patch(const Arguments& args, const Buffer& memory, const Value& offset, const Patch& patch,
                  const Value& items_inside = {}, Reuse reuse = Reuse::Normal);
-/// For a patch of width 1.
+/// `items_inside` is for a patch of width 1.
 void write_patch(const Arguments& args, const Buffer& memory, const Value& offset, const Patch& patch,
                  const Value& line, const Value& items_inside = {}, Reuse reuse = Reuse::Normal);
 /// `words` is the same memory as unsigned integers.

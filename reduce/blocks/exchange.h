@@ -16,4 +16,12 @@ void publish(const Buffer& counters, const Value& counter);
 /// Waits until so many cubes have published, and then sees what they stored.
 void await(const Buffer& counters, const Value& counter, const Value& cubes);
 
+// The same where each of up to 32 cubes has a bit of the counter.
+
+/// Sets this cube's bit, and gives all that are now set. It then sees what their cubes stored.
+Value publish_bit(const Buffer& counters, const Value& counter, const Value& bit);
+/// Waits for some bits in each of `count` counters, and then sees what their cubes stored.
+void await_bits(const Buffer& counters, int count,
+                const std::function<std::pair<Value, Value>(const Value& which)>& counter_and_bits);
+
 }  // namespace cubefold

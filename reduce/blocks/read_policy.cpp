@@ -43,6 +43,7 @@ ReadPolicy::ReadPolicy(const Context& context, const Tiling& tiling)
   const Dim& along = *tiling.shape.along;
   // A head makes a row's order depend on its address.
   const bool may_have_head = target_.is_gpu() && !problem_.is_batch_invariant &&
+                             (problem_.scan || !problem_.signature->traits().ordered) &&
                              tiling.lines == Lines::Parallel && tiling.reach != Reach::Lines &&
                              problem_.layout.reduced.size() == 1 &&
                              problem_.operands[lead].entry_stride == 0 && along.strides[lead] == 1 &&
@@ -86,7 +87,7 @@ bool ReadPolicy::shares_head(std::size_t operand) const {
   };
   const TensorOperand& tensor = problem_.operands[operand];
   return (tensor.is_reduced() || tensor.role == Role::ElementsOut) &&
-         (start(operand) - start(layout.lead)) % tiling.line == 0 &&
+         (start(operand) - start(layout.lead)) % tiling.line == 0 && tensor.entry_stride % tiling.line == 0 &&
          std::ranges::all_of(layout.kept, in_step);
 }
 

@@ -21,7 +21,7 @@ class RowFold {
 
   State run() const {
     const Row body = after_head();
-    const TileForm form = reader_.form(share_.loads, share_.team);
+    const TileForm form = reader_.form(share_.loads, is_ordered() ? 1 : share_.team);
     const auto step = [&](const State& state, const TileLines& lines) {
       return signature_.step(state, form, reader_.load(body, reordered(lines)).tile, b_.uses_hook);
     };
@@ -29,6 +29,8 @@ class RowFold {
                        {[&] { return signature_.begin(form, b_.uses_hook); }, step,
                         [&](const State& s) { return signature_.end(s, form, b_.uses_hook); }, form.lanes});
     if (b_.end == LineEnd::Exact || b_.end == LineEnd::Masked) return state;
+    if (is_ordered())
+      return add_ends(state, whole_run(), select(sharer() + 1 == sharers(), zero_, b_.line), 1);
     return b_.end == LineEnd::RunTails ? with_tails_of_runs(state)
                                        : add_ends(state, whole_run(), first_end(), share_.team);
   }
@@ -45,13 +47,16 @@ class RowFold {
 
  private:
   bool has_head() const { return b_.end == LineEnd::HeadAndTail; }
+  bool is_ordered() const { return signature_.traits().ordered; }
   Row after_head() const { return has_head() ? reader_.advanced(row_, head_) : row_; }
   /// The unit's place among all that share the row.
   Value sharer() const { return share_.part ? share_.part->number * share_.team + member_ : member_; }
+  Value sharers() const { return (share_.part ? share_.part->count : zero_ + 1) * share_.team; }
 
   Walk route() const {
     Walk route{member_,      lines_,      zero_ + share_.team * share_.loads, share_.loads, share_.team,
                share_.depth, share_.tiles};
+    if (is_ordered()) return in_order(route, sharer(), sharers());
     if (const auto& part = share_.part) {
       const Value start = part->number * part->step;
       route.first = start + member_;
@@ -62,7 +67,7 @@ class RowFold {
   }
 
   TileLines reordered(TileLines lines) const {
-    if (!share_.reorder) return lines;
+    if (!share_.reorder || is_ordered()) return lines;
     const Value moved = share_.reorder(lines.first / share_.loads) * share_.loads - lines.first;
     lines.positions = each(lines.positions, [&](const Value& position) { return position + moved; });
     return lines;
@@ -85,10 +90,9 @@ class RowFold {
 
   /// Each unit has some runs of its own.
   State with_tails_of_runs(const State& state) const {
-    const Value sharers = (share_.part ? share_.part->count : zero_ + 1) * share_.team;
     const Value extent = args_[b_.run_extent];
     const Value lines = args_[b_.reduced.axes[0].extent.value];
-    const Walk route{sharer(), args_[b_.runs], sharers, 1, 1, share_.tails_depth};
+    const Walk route{sharer(), args_[b_.runs], sharers(), 1, 1, share_.tails_depth};
     const State tails = walk_states(signature_, route, reader_.lanes(), [&](const Value& run) {
       Values offsets = locate(args_, b_.reduced, run * lines, row_.offsets);
       if (b_.ordered) offsets.back() = offsets.back() + run * extent;

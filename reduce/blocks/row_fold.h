@@ -5,7 +5,8 @@
 
 namespace cubefold {
 
-/// Which of a row's lines a unit takes. By default it takes all, one at a time.
+/// Which of a row's lines a unit takes. By default it takes all, one at a time. For an ordered
+/// instruction, the members of all the parts take a stretch each instead of taking turns.
 struct Share {
   /// The units that take lines in turn, and this one's place among them.
   int team = 1;

@@ -50,7 +50,8 @@ Number declare_stride(ParameterList& list, const Problem& problem, const Dim& di
   const bool is_index = operand == layout.index();
   if (is_index && layout.is_ordered()) return {};  // it follows from the position
   std::int64_t dense = &dim == layout.kept.data() || &dim == layout.reduced.data() ? 1 : 0;
-  if (&dim == lines.along && lines.whole != nullptr && !is_index && problem.operands[operand].is_reduced())
+  if (&dim == lines.along && lines.whole != nullptr && !is_index &&
+      (problem.operands[operand].is_reduced() || problem.operands[operand].role == Role::ElementsOut))
     dense = lines.whole->extent;
   return list.special(fmt::format("{}_{}_stride", operand_name(problem, operand), name), dim.strides[operand],
                       dense);

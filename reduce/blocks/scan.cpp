@@ -15,12 +15,19 @@ Value highest_bit(const Value& bits) {
   return bits.type().element_bits() - 1 - cast(u32, leading_zeros(bits));
 }
 
-Value plane_scan(const Value& value, int plane) {
-  const Value unit = unit_pos() % plane;
-  Value running = value;
-  for (int distance = 1; distance < plane; distance *= 2)
-    running = running + select(unit >= distance, shuffle(running, unit - distance), 0);
+State plane_scan(const State& state, const Join& join, const Value& behind, int size, int plane, int stride) {
+  State running = state;
+  for (int distance = 1; distance < size; distance *= 2) {
+    const State earlier =
+        each(running, [&](const Value& x) { return shuffle(x, unit_pos() % plane - distance * stride); });
+    running = select(behind >= distance, join(earlier, running), running);
+  }
   return running;
+}
+
+Value plane_scan(const Value& value, int plane) {
+  const Join add = [](const State& a, const State& b) { return State{a[0] + b[0]}; };
+  return plane_scan({value}, add, unit_pos() % plane, plane, plane)[0];
 }
 
 Value CubeScan::before(const Value& value) const {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cubefold/ir/dsl.h>
+#include <cubefold/reduce/state.h>
 
 namespace cubefold {
 
@@ -12,6 +13,12 @@ Value leading_votes(const Value& condition, int plane);
 /// Its position, as a u32. Some bit is set.
 Value highest_bit(const Value& bits);
 
+using Join = std::function<State(const State& earlier, const State& later)>;
+
+/// The unit's state joined to those of the `behind` units before it, which are fewer than `size` and lie
+/// `stride` apart in its plane.
+State plane_scan(const State& state, const Join& join, const Value& behind, int size, int plane,
+                 int stride = 1);
 /// The sum of the values of this unit and those before it in its plane.
 Value plane_scan(const Value& value, int plane);
 

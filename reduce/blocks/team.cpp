@@ -1,3 +1,4 @@
+#include <cubefold/reduce/blocks/scan.h>
 #include <cubefold/reduce/blocks/team.h>
 
 #include <algorithm>
@@ -5,16 +6,17 @@
 namespace cubefold {
 namespace {
 
-/// Calls `body` with from, from / 2, ..., to. As a device loop, so that a long `combine` is compiled once.
-void halving(int from, int to, const std::function<void(const Value&)>& body) {
-  if (from < to) return;
-  if (from == to) return body(constant(u32, from));
-  const Variable distance(constant(u32, from));
+/// Calls `body` with high, high / 2, ..., low, or the other way round. As a device loop, so that a long
+/// `combine` is compiled once.
+void each_distance(int high, int low, bool rises, const std::function<void(const Value&)>& body) {
+  if (high < low) return;
+  if (high == low) return body(constant(u32, high));
+  const Variable distance(constant(u32, rises ? low : high));
   loop([&] {
     const Value now = distance.get();
     body(now);
-    break_if(now == to);
-    distance.set(now >> 1);
+    break_if(now == (rises ? high : low));
+    distance.set(rises ? now << 1 : now >> 1);
   });
 }
 
@@ -68,14 +70,14 @@ Team::Team(const Signature& signature, const Teams& teams, int lanes)
       lanes_(lanes),
       shared_(StateArray::shared(signature.state(), lanes, teams.shared_states())) {}
 
-Value Team::number() const {
-  if (teams_.count() == 1) return constant(u32, 0);
-  return teams_.adjacent ? unit_pos() / teams_.size : unit_pos() % teams_.count();
+Value Teams::number() const {
+  if (count() == 1) return constant(u32, 0);
+  return adjacent ? unit_pos() / size : unit_pos() % count();
 }
 
-Value Team::member() const {
-  if (teams_.size == 1) return constant(u32, 0);
-  return teams_.adjacent ? unit_pos() % teams_.size : unit_pos() / teams_.count();
+Value Teams::member() const {
+  if (size == 1) return constant(u32, 0);
+  return adjacent ? unit_pos() % size : unit_pos() / count();
 }
 
 State Team::reduce(const State& state) const {
@@ -100,10 +102,8 @@ State Team::scan(const State& state, const Value& reach) const {
   const Value unit = unit_pos() % teams_.plane;
   const Value behind = reach.empty() ? member() : reach;
   const Value in_plane = teams_.size > teams_.plane ? min(behind, unit) : behind;
-  State running = state;
-  for (int distance = 1; distance < std::min(teams_.size, teams_.plane); distance *= 2)
-    running =
-        select(in_plane >= distance, signature_.append(shuffle(running, unit - distance), running), running);
+  State running = plane_scan(state, std::bind_front(&Signature::append, &signature_), in_plane,
+                             std::min(teams_.size, teams_.plane), teams_.plane);
   if (teams_.size <= teams_.plane) return running;
 
   const Value plane = unit_pos() / teams_.plane;
@@ -119,7 +119,7 @@ State Team::scan(const State& state, const Value& reach) const {
 State Team::shuffle_down(const State& state, int from, int to) const {
   if (from < to) return state;
   const StateVariable total(state);
-  halving(from, to, [&](const Value& distance) {
+  each_distance(from, to, signature_.traits().ordered, [&](const Value& distance) {
     const State own = total.get();
     total.set(
         signature_.combine(own, each(own, [&](const Value& value) { return shuffle_xor(value, distance); })));
@@ -138,20 +138,24 @@ State Team::merge_planes(const State& state) const {
   return total.get();
 }
 
-/// The upper half of the units hands its states to the lower, again and again, and each has its own place in
-/// shared memory. The last plane left shuffles.
+/// Half of the units hand their states to the others, again and again, and each has its own place in shared
+/// memory. The units of a plane shuffle: last, or first where neighbours must be combined first.
 State Team::merge_interleaved(const State& state) const {
   const int last = std::max(teams_.count(), teams_.plane);
+  const bool is_ordered = signature_.traits().ordered;
   const Value unit = unit_pos();
-  const StateVariable total(state);
-  halving(teams_.cube / 2, last, [&](const Value& half) {
-    if_(unit >= half && unit < half * 2, [&] { shared_.store(unit - last, total.get()); });
+  const auto in_plane = [&](const State& own) { return shuffle_down(own, teams_.plane / 2, teams_.count()); };
+  const StateVariable total(is_ordered ? in_plane(state) : state);
+  each_distance(teams_.cube / 2, last, is_ordered, [&](const Value& half) {
+    const auto takes = [&](const Value& who) {
+      return is_ordered ? (who & (2 * half - last)) == 0 : who < half;
+    };
+    if_(takes(unit - half), [&] { shared_.store(unit - last, total.get()); });
     cube_barrier();
-    if_(unit < half, [&] { total.set(signature_.combine(total.get(), shared_.load(unit + half - last))); });
+    if_(takes(unit), [&] { total.set(signature_.combine(total.get(), shared_.load(unit + half - last))); });
   });
-  if (teams_.count() < teams_.plane) {
-    if_(unit < teams_.plane, [&] { total.set(shuffle_down(total.get(), teams_.plane / 2, teams_.count())); });
-  }
+  if (!is_ordered && teams_.count() < teams_.plane)
+    if_(unit < teams_.plane, [&] { total.set(in_plane(total.get())); });
   return total.get();
 }
 

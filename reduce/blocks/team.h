@@ -27,6 +27,10 @@ struct Teams {
   bool adjacent = true;
 
   int count() const { return cube / size; }
+  // For the unit of the kernel being traced.
+  Value number() const;  ///< Its team's, in the cube.
+  Value member() const;  ///< Its own, in the team.
+
   /// How many states merging them keeps in shared memory.
   int shared_states() const;
 
@@ -39,8 +43,8 @@ class Team {
   /// For states of `lanes` lanes.
   Team(const Signature& signature, const Teams& teams, int lanes);
 
-  Value number() const;  ///< The team's, in the cube.
-  Value member() const;  ///< The unit's, in the team.
+  Value number() const { return teams_.number(); }
+  Value member() const { return teams_.member(); }
 
   // Every unit of the cube calls these, or of the plane if a team is at most a plane of neighbours. A cube
   // barrier must come between two calls of a larger team. The order of combining is fixed, and so are the

@@ -30,15 +30,17 @@ LineEnd line_end(const Problem& problem, const Target& target, const TileSizes& 
   if (problem.layout.reduced.size() == 1)
     return divides && sizes.reach <= Reach::Rewrite && !sizes.is_general ? LineEnd::Exact : LineEnd::Tail;
   if (divides) return LineEnd::Exact;
-  return target.is_gpu() && extent >= long_run && sizes.reach != Reach::Rewrite ? LineEnd::RunTails
-                                                                                : LineEnd::Masked;
+  return target.is_gpu() && extent >= long_run && sizes.reach != Reach::Rewrite &&
+                 !problem.signature->traits().ordered
+             ? LineEnd::RunTails
+             : LineEnd::Masked;
 }
 
 /// A GPU keeps one register's worth of narrow elements side by side, so that packed instructions apply, and
 /// the CPU the whole line. A large state is kept just once, and masked lines are told apart element by
 /// element.
 int piece_size(const Problem& problem, const Target& target, const Tiling& tiling) {
-  if (!is_parallel(tiling.lines)) return 1;
+  if (!is_parallel(tiling.lines) || problem.signature->traits().ordered) return 1;
   if (!target.is_gpu()) return tiling.line;
   if (tiling.reach == Reach::Rewrite)
     return 1;  // it works in f32, and short rows could not spare a `combine`
@@ -92,7 +94,7 @@ Tiling::Tiling(const Problem& problem, const Target& target, const TileSizes& si
                       ? layout.count() / inner * (inner / line + (end == LineEnd::Masked ? 1 : 0))
                       : layout.count() / (parallel ? line : width);
   const auto walked = std::span(layout.reduced).subspan(lines == Lines::PackedRows ? 1 : 0);
-  stays_in_run = walked.size() > 1 && !is_general &&
+  stays_in_run = walked.size() > 1 && !is_general && !problem.signature->traits().ordered &&
                  walked[0].extent % (std::int64_t{team} * loads * (parallel ? line : 1)) == 0;
 
   if (line * width > max_lanes || line * width * loads > max_tile_lanes ||

@@ -89,6 +89,17 @@ int walk_depth(std::int64_t tiles) {
   return depth;
 }
 
+Walk in_order(const Walk& in_turns, const Value& unit, const Value& units) {
+  const int loads = in_turns.loads;
+  const Value each = ((in_turns.end + (loads - 1)) / loads + units - 1) / units * loads;
+  return {unit * each,
+          min(unit * each + each, in_turns.end),
+          constant(each.type(), loads),
+          loads,
+          1,
+          std::max(in_turns.depth, 1)};
+}
+
 TileLines only_tile(const Walk& route) { return tile_at(route, route.first, route.tiles == Tiles::Whole); }
 
 void each_tile(const Walk& route, const std::function<void(const TileLines&)>& visit) {
@@ -112,8 +123,11 @@ State walk(const Signature& signature, const Walk& route, const TileFold& tile_f
   return Walker(signature, route, tile_fold).level(route.depth);
 }
 
-State walk_states(const Signature& signature, const Walk& route, int lanes,
+State walk_states(const Signature& signature, const Walk& in_turns, int lanes,
                   const std::function<State(const Value&)>& load) {
+  const Walk route = signature.traits().ordered
+                         ? in_order(in_turns, in_turns.first, constant(in_turns.end.type(), in_turns.spacing))
+                         : in_turns;
   const auto combine = [&](const State& a, const State& b) { return signature.combine(a, b); };
   const auto step = [&](const State& total, const TileLines& lines) {
     std::vector<State> states;

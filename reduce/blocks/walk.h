@@ -28,6 +28,10 @@ struct Walk {
 /// sums accurate. 0 is a single tile of a walk that has some line, with no branch at all.
 int walk_depth(std::int64_t tiles);
 
+/// For an ordered instruction: the walk of one of several units that each take a stretch of whole tiles, the
+/// first unit the first. It replaces a walk in which they take turns from position 0 on.
+Walk in_order(const Walk& in_turns, const Value& unit, const Value& units);
+
 /// The lines of one tile.
 struct TileLines {
   Value first;       ///< The position of the first.
@@ -50,8 +54,9 @@ struct TileFold {
 };
 
 State walk(const Signature& signature, const Walk& route, const TileFold& tile_fold);
-/// The same over stored states of `lanes` lanes.
-State walk_states(const Signature& signature, const Walk& route, int lanes,
+/// The same over stored states of `lanes` lanes, for one of `spacing` units that share all from position 0
+/// on.
+State walk_states(const Signature& signature, const Walk& in_turns, int lanes,
                   const std::function<State(const Value& position)>& load);
 
 }  // namespace cubefold

@@ -18,11 +18,15 @@ TileWriter::Blueprint::Blueprint(ParameterList& list, const ReadPolicy& policy, 
     const TensorOperand& tensor = problem.operands[i];
     if (tensor.role == Role::ElementsOut) {
       const Number& stride = (is_parallel(policy.tiling.lines) ? reduced : rows.kept).axes[0].strides[i];
-      full_size.push_back({i,
-                           rows.memories[i],
-                           {shape.line, 1, stride, {}, shape.line > 1 ? policy.alignment(i) : 0},
-                           {},
-                           {}});
+      const Number lane_stride =
+          shape.whole != nullptr ? declare_stride(list, problem, *shape.whole, i, "lane", shape) : Number{};
+      const int width = policy.tiling.width;
+      full_size.push_back(
+          {i,
+           rows.memories[i],
+           {shape.line, width, stride, lane_stride, shape.line * width > 1 ? policy.alignment(i) : 0},
+           list.special(operand_name(problem, i) + "_entry_stride", tensor.entry_stride),
+           {}});
     }
     if (tensor.role != Role::Results && tensor.role != Role::StatesOut && tensor.role != Role::Extras)
       continue;
@@ -122,12 +126,15 @@ void TileWriter::write_results(const Row& row, const Values& results) const {
 }
 
 void TileWriter::write_line(const LoadedLine& place, const Values& lines, Reuse reuse) const {
-  for (std::size_t i = 0; i < b_.full_size.size(); ++i) {
-    const PerResult& output = b_.full_size[i];
+  const std::size_t entries = signature_.entries();
+  for (std::size_t i = 0; i < b_.full_size.size() * entries; ++i) {
+    const PerResult& output = b_.full_size[i / entries];
     const Buffer& memory = args_.memory(output.memory);
-    const Patch patch = place.is_aligned ? output.patch : Patch{place.items, 1, output.patch.item_stride, {}};
-    write_patch(args_, memory, place.offsets[output.operand], patch,
-                splat(cast(memory.type(), lines[i]), place.items), place.items_inside, reuse);
+    Patch patch = output.patch;
+    if (!place.is_aligned) std::tie(patch.items, patch.alignment) = std::pair(place.items, 0);
+    write_patch(args_, memory, place.offsets[output.operand] + args_[output.entry_stride] * (i % entries),
+                patch, splat(cast(memory.type(), lines[i]), place.items * patch.width), place.items_inside,
+                reuse);
   }
 }
 

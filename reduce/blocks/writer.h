@@ -47,7 +47,8 @@ class TileWriter {
   /// A lane for each result of each extra input, and then the scalars.
   Values read_extras(std::span<const Row> rows) const;
 
-  // For fused functions. Values are rounded to the outputs' types here, and a scalar stands for a line.
+  // For fused functions and scans. Values are rounded to the outputs' types here, and a scalar stands for a
+  // line.
   void write_results(const Row& row, const Values& results) const;
   void write_line(const LoadedLine& place, const Values& lines, Reuse reuse) const;
   /// Reports one of the signature's errors for a result of the row whose condition fails, with the integers.

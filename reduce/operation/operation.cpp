@@ -108,7 +108,8 @@ Operation together(const std::vector<Operation>& operations) {
     all.name += '+' + next.name;
     all.traits = {.results = all.traits.results,
                   .k = all.traits.k,
-                  .max_count = std::min(all.traits.max_count, next.traits.max_count)};
+                  .max_count = std::min(all.traits.max_count, next.traits.max_count),
+                  .ordered = all.traits.ordered || next.traits.ordered};
     all.traits.results.insert(all.traits.results.end(), next.traits.results.begin(),
                               next.traits.results.end());
     for (const Graph::Source& output : all.embed(next, Graph::first(Kind::Element, all.elements)))

@@ -45,6 +45,8 @@ const Graph& foldable(const Operation& operation, const Values& elements, Where 
                         "which is not itself a fused function",
                         graph.name));
   }
+  if (graph.traits.ordered)
+    mistake(where, fmt::format("{} is ordered, and a fused function folds in no order", graph.name));
   if (elements.size() != graph.elements)
     mistake(where, fmt::format("{} takes {} value(s), and was given {}", graph.name, graph.elements,
                                elements.size()));
@@ -186,8 +188,10 @@ Value Tape::add_total(const Operation& operation, const Values& elements, Where 
 
 void Tape::take_from_input(NodeId node, std::size_t input) {
   if (typing.inputs[input] != nodes[node].type || typing.spreads[input].varies) {
-    invalid("input {} is a saved output of the function: give it back as it came, with an {} for each row",
-            input, nodes[node].type);
+    invalid(
+        "input {} is a saved output of the function: it has an {} for each row, so run the function and its "
+        "derivative with one accumulation type",
+        input, nodes[node].type);
   }
   inputs[input] = node;
 }

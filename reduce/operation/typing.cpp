@@ -86,6 +86,7 @@ Signature::Signature(Graph graph, const Typing& typing)
   fingerprint_ =
       hash(fmt::format("{}{} {} {} {}", to_text(probe()), fmt::join(outputs_, " "), graph_.gives_states,
                        graph_.takes_states(), traits().ranks ? static_cast<int>(*traits().ranks) : -1));
+  if (traits().ordered) fingerprint_ = hash(fingerprint_ + " ordered");
   if (has_state()) measure_effort();
   uses_index_ =
       !graph_.takes_states() && (traits().ranks || std::ranges::any_of(members_, &Member::uses_index));

@@ -53,7 +53,7 @@ std::string operand_class(const Context& context, std::size_t i) {
   const Problem& problem = context.problem;
   const bool is_input = !problem.operands[i].is_output();
   const auto dims = in_memory_order(problem.layout);
-  const Dim& along = is_input && !dims.empty() ? *dims[0].first : problem.layout.kept[0];
+  const Dim& along = (is_input || problem.scan) && !dims.empty() ? *dims[0].first : problem.layout.kept[0];
   const std::int64_t stride = along.extent > 1 ? along.strides[i] : 1;
   const auto is_broadcast = [&](const auto& dim) { return is_input && dim.first->strides[i] == 0; };
   return fmt::format("{}={}@{}{}{}", is_input ? "in" : "out", to_string(problem.type_of(i)),
@@ -123,6 +123,9 @@ TuningKey tuning_key(const Context& context, std::string_view restriction) {
   if (problem.segments)
     text += fmt::format(" segments={}/{}", anchored(problem.segment_count),
                         std::array{"size", "offsets", "bounds"}.at(problem.segments->inputs()));
+  if (problem.scan)
+    text += fmt::format(" scan{}{}", problem.scan->reverse ? "/reverse" : "",
+                        problem.scan->exclusive ? "/exclusive" : "");
   text += fmt::format(" layout={}{}", order_class(problem), problem.layout.is_ordered() ? "" : "/unordered");
   for (std::size_t i = 0; i < problem.operands.size(); ++i) text += ' ' + operand_class(context, i);
   text += fmt::format(" accumulation={} address={}{} ir={:.16}", to_string(signature.types().accumulation),

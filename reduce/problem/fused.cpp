@@ -44,22 +44,6 @@ void check_folds_agree(const Tape& tape, const Extents& shape, const Axes& axes,
   }
 }
 
-/// A dense tensor whose axes lie in memory in the order of another's.
-TensorSpec laid_out_like(Type type, const Extents& shape, const Extents& strides) {
-  std::vector<std::size_t> order(shape.size());
-  std::iota(order.rbegin(), order.rend(), 0);
-  const auto is_broadcast = [&](std::size_t axis) { return strides[axis] == 0 && shape[axis] > 1; };
-  if (std::ranges::any_of(order, is_broadcast) || element_count(shape) == 0) return {type, shape};
-  std::erase_if(order, [&](std::size_t axis) { return shape[axis] == 1; });
-  const auto step = [&](std::size_t axis) { return std::abs(strides[axis]); };
-  if (std::ranges::is_sorted(order, {}, step)) return {type, shape};
-  std::ranges::stable_sort(order, {}, step);
-  TensorSpec spec{type, shape, Extents(shape.size(), 1)};
-  for (std::int64_t stride = 1; const std::size_t axis : order)
-    spec.strides[axis] = std::exchange(stride, stride * shape[axis]);
-  return spec;
-}
-
 /// Adds operands to a problem, and lines up their strides with the axes of the common shape.
 class FusedLineUp {
  public:
@@ -131,19 +115,6 @@ class FusedLineUp {
       operand.segment_stride = std::exchange(own[reduced.first()], 0);
   }
 
-  /// Each element is read before it is written, by the same unit.
-  void allow_overwriting() const {
-    std::vector<TensorOperand>& operands = problem_.operands;
-    for (std::size_t output = views_.size(); output < operands.size(); ++output) {
-      for (std::size_t input = 0; input < views_.size(); ++input) {
-        if ((operands[output].role == Role::ElementsOut || reduced.count == 1) &&
-            strides[input] == strides[output] &&
-            operands[input].spec.type.bytes() == operands[output].spec.type.bytes())
-          operands[input].overwritten_by |= 1U << output;
-      }
-    }
-  }
-
  private:
   Axes arranged() {
     Axes changed = named_;
@@ -170,6 +141,8 @@ class FusedLineUp {
 
 void Problem::analyse_fused(const Request& request, bool wide) {
   const FusedFunction& function = *graph_of(request.operation).fused;
+  if (scan)
+    unsupported("a fused function cannot be scanned: scan an instruction, with fused reads and writes");
   if (segments && segments->form != Segments::Form::Size)
     unsupported("a fused function takes segments of one size, and no offsets or bounds");
   // The function's own checks of its inputs say more than a trace that fails.
@@ -199,7 +172,7 @@ void Problem::analyse_fused(const Request& request, bool wide) {
   for (const Formula::Pass& pass : formula.passes())
     check_count(*pass.signature, request.options, reduced.count);
   if (with_role(Role::Totals).empty()) {
-    line_up->allow_overwriting();  // totals may read the inputs again
+    allow_overwriting(line_up->strides, reduced.count);  // totals may read the inputs again
   } else if (segments) {
     unsupported("a fused function with segments has no outputs across rows");
   }

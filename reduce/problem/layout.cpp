@@ -20,12 +20,13 @@ bool continues(const Dim& inner, const Dim& outer) {
 }
 
 /// Sorts and merges dimensions that come innermost axis first.
-std::vector<Dim> simplify(std::vector<Dim> dims, std::size_t lead, std::size_t operands) {
+std::vector<Dim> simplify(std::vector<Dim> dims, std::size_t lead, std::size_t operands, bool may_sort) {
   if (const std::int64_t total = product(dims); total <= 1) return {Dim{total, Extents(operands, 0)}};
   // A broadcast dimension goes last, so that lines run along real data.
-  std::ranges::stable_sort(dims, {}, [&](const Dim& dim) {
-    return dim.strides[lead] != 0 ? dim.strides[lead] : std::numeric_limits<std::int64_t>::max();
-  });
+  if (may_sort)
+    std::ranges::stable_sort(dims, {}, [&](const Dim& dim) {
+      return dim.strides[lead] != 0 ? dim.strides[lead] : std::numeric_limits<std::int64_t>::max();
+    });
   std::vector<Dim> merged;
   for (Dim& dim : dims) {
     if (!merged.empty() && continues(merged.back(), dim)) {
@@ -70,11 +71,12 @@ Layout analyse(const Extents& shape, const std::vector<bool>& is_reduced, std::s
     for (const Extents& operand : strides) dim.strides.push_back(operand[axis]);
     dim.strides.push_back(is_reduced[axis] ? index_stride : 0);
     if (is_reduced[axis]) index_stride *= dim.extent;
-    if (dim.extent > 1 && dim.strides[lead] < 0) reverse(dim, layout.origins);  // up through memory
+    if (dim.extent > 1 && dim.strides[lead] < 0 && !(how.keeps_order && is_reduced[axis]))
+      reverse(dim, layout.origins);  // up through memory
     (is_reduced[axis] ? layout.reduced : layout.kept).push_back(std::move(dim));
   }
-  layout.kept = simplify(std::move(layout.kept), lead, operands);
-  layout.reduced = simplify(std::move(layout.reduced), lead, operands);
+  layout.kept = simplify(std::move(layout.kept), lead, operands, true);
+  layout.reduced = simplify(std::move(layout.reduced), lead, operands, !how.keeps_order);
   return layout;
 }
 

@@ -49,6 +49,7 @@ struct Analysis {
   bool needs_index;
   /// Reduced axes stay apart, since whether they could be merged may depend on a kept extent being 1.
   bool ignores_kept_extents;
+  bool keeps_order = false;  ///< Reduced axes are neither sorted nor reversed.
 };
 /// `strides` has an entry for each operand but the index, and each of those one for each axis of `shape`.
 Layout analyse(const Extents& shape, const std::vector<bool>& is_reduced, std::span<const Extents> strides,

@@ -74,7 +74,7 @@ class LineUp {
     if (role == Role::Bounds) {
       add({.role = role, .spec = spec, .segment_stride = spec.shape[0] > 1 ? strides_of(spec)[0] : 0},
           Extents(shape_.size(), 0));
-    } else if (role == Role::Extras) {
+    } else if (role == Role::Extras && !problem_.scan) {
       const bool keeps_axes = spec.shape.size() == shape_.size();
       add_beside_results({role, spec}, keeps_axes ? broadcast_strides(spec, results_shape(1), i)
                                                   : axes_.spread(broadcast_strides(spec, axes_.kept, i), 0));
@@ -82,11 +82,12 @@ class LineUp {
       check_words(spec, "the input");
       add({role, spec, signature_.words(), strides_of(spec).back()}, without_last(strides_of(spec)));
     } else {
-      add({role, spec}, broadcast_strides(spec, shape_, i));
+      add({Role::Elements, spec}, broadcast_strides(spec, shape_, i));
     }
   }
 
   TensorSpec default_output(Role role, Type type) const {
+    if (problem_.scan && !entry_axis(role)) return laid_out_like(type, shape_, strides[0]);
     if (!entry_axis(role)) return {type, results_shape(signature_.entries())};
     TensorSpec spec{type, results_shape(1)};
     spec.shape.insert(spec.shape.begin() + *entry_axis(role), signature_.entries());
@@ -102,7 +103,7 @@ class LineUp {
     Extents own = strides_of(spec);
     Extents dropped = axes_.kept;
     if (role == Role::StatesOut) dropped.push_back(entries);
-    const bool may_drop = !problem_.segments && (entry_axis(role) || entries == 1);
+    const bool may_drop = !keeps_axis() && (entry_axis(role) || entries == 1);
     if (spec.shape != due && !(may_drop && spec.shape == dropped))
       invalid("output {} has shape {}, where the result's is {}", i, shape_text(spec.shape), shape_text(due));
 
@@ -114,6 +115,10 @@ class LineUp {
     } else if (entries > 1) {
       entry_stride = own[axes_.first()];
     }
+    if (problem_.scan) {
+      for (std::size_t axis = 0; axis < own.size(); ++axis) own[axis] *= shape_[axis] > 1 ? 1 : 0;
+      return add({Role::ElementsOut, spec, entries, entries > 1 ? entry_stride : 0}, own);
+    }
     add_beside_results({role, spec, entries, entries > 1 ? entry_stride : 0},
                        spec.shape == due ? own : axes_.spread(own, 0));
   }
@@ -121,14 +126,18 @@ class LineUp {
   std::vector<Extents> strides;
 
  private:
-  /// Top-k's entries take the reduced axis's place, unless segments do. Then they, and the words of a state
+  /// Whether there are several results along the reduced axis.
+  bool keeps_axis() const { return problem_.segments || problem_.scan; }
+
+  /// Top-k's entries take the reduced axis's place, unless it is kept. Then they, and the words of a state
   /// always, have an axis of their own.
   std::optional<std::ptrdiff_t> entry_axis(Role role) const {
     if (role == Role::StatesOut) return std::ssize(shape_);
-    return problem_.segments && signature_.traits().k ? std::optional(axes_.first() + 1) : std::nullopt;
+    return keeps_axis() && signature_.traits().k ? std::optional(axes_.first() + 1) : std::nullopt;
   }
 
   Extents results_shape(std::int64_t entries) const {
+    if (problem_.scan) return shape_;
     return axes_.spread(axes_.kept, problem_.segments ? problem_.segment_count : entries);
   }
 
@@ -170,7 +179,9 @@ std::int64_t distinct_bytes(const TensorSpec& spec) {
 }
 
 Problem::Problem(const Request& request, bool wide)
-    : first_index(request.options.first_index), segments(request.options.segments) {
+    : first_index(request.options.first_index),
+      segments(request.options.segments),
+      scan(request.options.scan) {
   const Graph& graph = graph_of(request.operation);
   check_tensors(request);
   if (graph.fused) {
@@ -179,24 +190,30 @@ Problem::Problem(const Request& request, bool wide)
   }
   const Extents shape = common_shape(graph, request.inputs);
   const std::optional<std::int64_t> k = graph.traits.k;
-  const ReducedAxes axes(shape, segments ? request.options.axes.value_or(Axes{0}) : request.options.axes,
-                         k || segments);
+  const bool keeps_axis = segments || scan;
+  const ReducedAxes axes(shape, keeps_axis ? request.options.axes.value_or(Axes{0}) : request.options.axes,
+                         k || keeps_axis);
   if (segments)
     segment_count = count_segments(*segments, axes.count, std::span(request.inputs).last(segments->inputs()));
   // A state is the same whatever the size of the chunk that it came from, so its indices are always wide.
   const bool is_chunk = graph.gives_states || graph.takes_states();
-  if (!is_chunk && !segments && k > axes.count)
+  if (scan && is_chunk) unsupported("a scan neither takes nor gives unfinished states");
+  if (scan && segments && segments->form == Segments::Form::Bounds)
+    invalid("a scan restarts at offsets or after a size, and takes no begins and ends");
+  if (!is_chunk && !keeps_axis && k > axes.count)
     invalid("k is {}, and the axis has only {} elements", *k, axes.count);
   wide = wide || is_chunk ||
          first_index + std::max(element_count(shape), element_count(axes.kept)) >= narrow_limit ||
+         (scan &&
+          static_cast<double>(element_count(shape)) * static_cast<double>(k.value_or(1)) >= narrow_limit) ||
          (segments && (axes.count + 16 * segment_count >= narrow_limit ||
                        static_cast<double>(segment_count) *
                                static_cast<double>(element_count(axes.kept) * k.value_or(1)) >=
                            narrow_limit)) ||
          std::ranges::any_of(request.inputs, needs_wide) || std::ranges::any_of(request.outputs, needs_wide);
   signature = signature_of(request.operation, typing_of(request, graph, wide));
-  if (!signature->has_state() && (is_chunk || (k != 0 && (segments || !graph.traits.ranks)))) {
-    unsupported("k is {}: with segments, states or other instructions, top-k takes k from 1 to {}", *k,
+  if (!signature->has_state() && (is_chunk || (k != 0 && (keeps_axis || !graph.traits.ranks)))) {
+    unsupported("k is {}: with segments, scans, states or other instructions, top-k takes k from 1 to {}", *k,
                 max_state_k);
   }
 
@@ -219,13 +236,28 @@ Problem::Problem(const Request& request, bool wide)
   reduces_last_axis = !shape.empty() && axes.is_reduced.back();
   const std::size_t lead =
       is_batch_invariant ? 0 : std::ranges::max_element(reduced, {}, distinct_bytes) - reduced.begin();
-  layout = analyse(shape, axes.is_reduced, lined_up.strides,
-                   {lead, signature->uses_index() || segments, is_batch_invariant});
-  // Top-k's and the segments' routines go by position, so their axis stays as the caller gave it.
-  if (!segments && !graph.traits.ranks) {
+  layout = analyse(
+      shape, axes.is_reduced, lined_up.strides,
+      {lead, signature->uses_index() || keeps_axis, is_batch_invariant, graph.traits.ordered && !scan});
+  if (scan) {
+    if (segments && is_batch_invariant) unsupported("a scan that restarts cannot be batch-invariant");
+    allow_overwriting(lined_up.strides, axes.count);
+  } else if (!segments && !graph.traits.ranks) {
     set_broadcasts_aside(layout, first_output());
   } else if (layout.reduced[0].strides[layout.index()] < 0) {
+    // Top-k's and the segments' routines go by position, so their axis stays as the caller gave it.
     reverse(layout.reduced[0], layout.origins);
+  }
+}
+
+void Problem::allow_overwriting(std::span<const Extents> strides, std::int64_t count) {
+  for (std::size_t output = first_output(); output < operands.size(); ++output) {
+    if ((operands[output].role != Role::ElementsOut && count != 1) || operands[output].entries > 1) continue;
+    for (std::size_t input = 0; input < first_output(); ++input) {
+      if (operands[input].role != Role::Bounds && strides[input] == strides[output] &&
+          type_of(input).bytes() == type_of(output).bytes())
+        operands[input].overwritten_by |= 1U << output;
+    }
   }
 }
 

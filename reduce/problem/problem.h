@@ -26,7 +26,7 @@ enum class Role : std::uint8_t {
   Bounds,    ///< The offsets, the begins or the ends of segments.
   Results,
   StatesOut,    ///< Results that are left unfinished.
-  ElementsOut,  ///< A fused function's full-size output.
+  ElementsOut,  ///< A full-size output, of a fused function or a scan.
   Totals,       ///< One that it gathers from several rows.
 };
 
@@ -43,6 +43,9 @@ struct TensorOperand {
   /// Of an input: a bit for the position of each operand that is an output and may have the very same memory.
   std::uint32_t overwritten_by = 0;
 };
+
+/// Which kind of routine a request needs.
+enum class Pattern : std::uint8_t { Reduce, Segments, Fuse, Scan };
 
 struct Problem {
   /// Throws Invalid or Unsupported. `wide` asks for 64-bit addressing where 32 would do.
@@ -62,6 +65,10 @@ struct Problem {
     return std::ranges::all_of(
         operands, [](const TensorOperand& x) { return !x.is_output() || element_count(x.spec.shape) == 0; });
   }
+  Pattern pattern() const {
+    if (signature->formula() != nullptr) return Pattern::Fuse;
+    return scan ? Pattern::Scan : (segments ? Pattern::Segments : Pattern::Reduce);
+  }
   bool is_wide() const { return signature->types().index == u64; }
   /// The size of one element of the lead input.
   int element_bytes() const { return type_of(layout.lead).bytes(); }
@@ -78,11 +85,16 @@ struct Problem {
   bool is_batch_invariant = false;
   bool reduces_last_axis = false;
 
-  /// With segments, the layout's one reduced dimension is the whole axis, and is never reversed.
+  /// With segments, the layout's one reduced dimension is the whole axis, and is reversed only in a scan.
   std::optional<Segments> segments;
   std::int64_t segment_count = 0;
+  /// The layout's one reduced dimension goes up through memory, and the index's stride tells which way that
+  /// is. What a fused write reads then has the role of elements.
+  std::optional<Scan> scan;
 
  private:
+  /// Lets full-size outputs be the inputs that have their strides, where a unit writes only what it has read.
+  void allow_overwriting(std::span<const Extents> strides, std::int64_t count);
   void analyse_fused(const Request& request, bool wide);
 };
 

@@ -1,6 +1,10 @@
 #include <cubefold/ir/fail.h>
 #include <cubefold/reduce/problem/shapes.h>
 
+#include <algorithm>
+#include <numeric>
+#include <utility>
+
 namespace cubefold {
 
 Extents broadcast_shape(std::span<const TensorSpec> inputs) {
@@ -28,6 +32,21 @@ Extents broadcast_strides(const TensorSpec& spec, const Extents& shape, std::siz
     if (extent != 1) strides[shape.size() - back] = own[own.size() - back];
   }
   return strides;
+}
+
+TensorSpec laid_out_like(Type type, const Extents& shape, const Extents& strides) {
+  std::vector<std::size_t> order(shape.size());
+  std::iota(order.rbegin(), order.rend(), 0);
+  const auto is_broadcast = [&](std::size_t axis) { return strides[axis] == 0 && shape[axis] > 1; };
+  if (std::ranges::any_of(order, is_broadcast) || element_count(shape) == 0) return {type, shape};
+  std::erase_if(order, [&](std::size_t axis) { return shape[axis] == 1; });
+  const auto step = [&](std::size_t axis) { return std::abs(strides[axis]); };
+  if (std::ranges::is_sorted(order, {}, step)) return {type, shape};
+  std::ranges::stable_sort(order, {}, step);
+  TensorSpec spec{type, shape, Extents(shape.size(), 1)};
+  for (std::int64_t stride = 1; const std::size_t axis : order)
+    spec.strides[axis] = std::exchange(stride, stride * shape[axis]);
+  return spec;
 }
 
 ReducedAxes::ReducedAxes(const Extents& shape, const std::optional<Axes>& axes, bool takes_one)

@@ -13,6 +13,9 @@ Extents broadcast_shape(std::span<const TensorSpec> inputs);
 /// A tensor's strides along `shape`, to which it broadcasts by NumPy's rule.
 Extents broadcast_strides(const TensorSpec& spec, const Extents& shape, std::size_t input);
 
+/// A dense tensor whose axes lie in memory in the order of another's.
+TensorSpec laid_out_like(Type type, const Extents& shape, const Extents& strides);
+
 /// Which axes are reduced, and the shapes that follow from it.
 struct ReducedAxes {
   ReducedAxes(const Extents& shape, const std::optional<Axes>& axes, bool takes_one);

@@ -15,7 +15,9 @@ std::string_view owner_name(const DensePlan& plan, int plane) {
   return plan.team == plane && is_parallel(plan.lines) ? "plane" : "cube";
 }
 
-bool suits(const Problem& problem) { return problem.signature->has_state() && !problem.segments; }
+bool suits(const Problem& problem) {
+  return problem.pattern() == Pattern::Reduce && problem.signature->has_state();
+}
 
 std::optional<Plan> parse(PlanWords& words) {
   if (words.take("one")) {

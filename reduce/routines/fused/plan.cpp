@@ -201,7 +201,7 @@ const char* Partition::size_objection(const Problem& problem, const Target& targ
 }
 
 const char* objection_to(const FusedPlan& plan, const Problem& problem, const Target& target) {
-  if (problem.signature->formula() == nullptr) return wrong_routine;
+  if (problem.pattern() != Pattern::Fuse) return wrong_routine;
   return problem.layout.outputs() == 0 ? nullptr : Partition(problem, target, plan).objection;
 }
 

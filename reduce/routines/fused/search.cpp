@@ -279,7 +279,7 @@ std::vector<Plan> one_of_each_routine(const Problem& problem, const Target& targ
   return plans;
 }
 
-bool suits(const Problem& problem) { return problem.signature->formula() != nullptr; }
+bool suits(const Problem& problem) { return problem.pattern() == Pattern::Fuse; }
 
 std::optional<Plan> parse(PlanWords& words) {
   if (!words.take("fused")) return std::nullopt;

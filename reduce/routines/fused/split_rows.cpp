@@ -102,7 +102,7 @@ class SplitRows : Stages {
     if (stage == passes_.size()) return write_part(reader, own);
 
     const State state = teams_[stage].reduce(fold(stage, reader, own));
-    if_(own.exists && place_.member() == 0,
+    if_(own.exists && b_.teams.member() == 0,
         [&] { states_of(stage).store_line(place_of(own, own.share.part.value().number), state); });
     if (split().lag) publish(args_.memory(split().counters), counter(stage, own.block));
   }
@@ -118,7 +118,7 @@ class SplitRows : Stages {
     for (std::size_t i = 0; i < count; ++i) {
       const State total =
           Team(*adding, b_.teams, lanes_).reduce(fold_lanes(*adding, {sums[i].get()}, lanes_));
-      if_(job.exists && place_.member() == 0, [&] {
+      if_(job.exists && b_.teams.member() == 0, [&] {
         args_.memory(b_.partials[i].sums).store(place_of(job, job.share.part.value().number), total[0]);
       });
     }

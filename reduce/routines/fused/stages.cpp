@@ -9,8 +9,7 @@ Stages::Stages(const Signature& signature, const Blueprint& blueprint)
       b_(blueprint),
       io_(signature, b_.io),
       args_(io_.args),
-      lanes_(io_.reader.results()),
-      place_(signature, b_.teams, lanes_) {
+      lanes_(io_.reader.results()) {
   for (const Formula::Pass& pass : passes_) teams_.emplace_back(*pass.signature, b_.teams, lanes_);
 }
 
@@ -53,14 +52,14 @@ Value Stages::count_of(const Row& row) const {
 }
 
 Job Stages::job(const Value& block) const {
-  const Value wanted = block * b_.teams.count() + io_.number(place_.number());
+  const Value wanted = block * b_.teams.count() + io_.number(b_.teams.number());
   const bool is_alone = b_.teams.count() == 1;
   const Value number = is_alone ? wanted : min(wanted, args_[b_.rows] - 1);
   Job own{block,
           number,
           is_alone ? constant(boolean, true) : wanted < args_[b_.rows],
           locate(number),
-          {b_.teams.size, io_.number(place_.member()), b_.loads, b_.depth, 1, b_.tiles},
+          {b_.teams.size, io_.number(b_.teams.member()), b_.loads, b_.depth, 1, b_.tiles},
           {}};
   own.known = joined(for_working(read_extras(own)), {count_of(own.row)});
   return own;
@@ -83,7 +82,7 @@ void Stages::finish(std::size_t pass, const State& state, Job& job) const {
 void Stages::write(const TileReader& reader, const Job& job, const AddTerms& add) const {
   const Formula::Ending& ending = formula_.ending();
   finish_reading(job);
-  const Value leads = job.exists && place_.member() == 0;
+  const Value leads = job.exists && b_.teams.member() == 0;
   if (!b_.io.writer.outputs.empty() || !b_.saved.empty() || !ending.requirements.empty())
     if_(job.share.part ? leads && job.share.part->number == 0 : leads, [&] { write_row(job); });
   if (!b_.io.writer.full_size.empty() || !b_.partials.empty())

@@ -41,7 +41,6 @@ class Stages {
   Io io_;
   const Arguments& args_;
   int lanes_;
-  Team place_;               ///< It has no state, and tells only where the unit is.
   std::vector<Team> teams_;  ///< By pass.
 
  private:

@@ -48,8 +48,8 @@ class WholeRows : Stages {
     const Value lines = args_[b_.io.reader.reduced_lines];
     for (std::size_t i = 0; i < column_sums_.size(); ++i) {
       const Value total = columns.reduce({column_sums_[i].get()})[0];
-      const Value position = io_.number(place_.member()) + i % b_.loads * b_.teams.size;
-      if_(place_.number() == 0 && position < lines,
+      const Value position = io_.number(b_.teams.member()) + i % b_.loads * b_.teams.size;
+      if_(b_.teams.number() == 0 && position < lines,
           [&] { args_.memory(b_.partials[i / b_.loads].sums).store(io_.cube() * lines + position, total); });
       if (b_.teams.count() > 1) cube_barrier();
     }

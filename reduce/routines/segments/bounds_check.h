@@ -16,11 +16,8 @@ class BoundsCheck {
   void report(const Value& first, const Value& end) const;
 
  private:
-  Value is_outside(const Value& bound) const;
-  Value are_bad(const Values& bounds) const;
-
   const Blueprint& b_;
-  const Arguments& args_;
+  Bounds bounds_;
   Variable has_seen_;
 };
 

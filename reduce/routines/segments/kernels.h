@@ -6,6 +6,7 @@
 // unfinished states, which a second launch merges in order, so the bits are the same every run.
 #pragma once
 
+#include <cubefold/reduce/blocks/bounds.h>
 #include <cubefold/reduce/blocks/io.h>
 #include <cubefold/reduce/segments.h>
 
@@ -22,6 +23,7 @@ constexpr int run_spacing(int run) { return run > 4 ? run + 4 : run; }
 
 struct Blueprint {
   Io::Blueprint io;
+  Bounds::Blueprint bounds;
   int cube = 1, resident = 1, plane = 1;
   int loads = 1, depth = 1;  ///< As in Share, for a plane that reads a long segment.
   int merge_cube = 1,
@@ -41,9 +43,6 @@ struct Blueprint {
   /// A worker takes all of each segment that starts in its stretch, so nothing is left to merge.
   bool keeps_whole = false;
 
-  Segments::Form form = Segments::Form::Offsets;
-  Number segments = {}, size = {};
-  std::vector<std::size_t> bounds = {};      ///< Those operands.
   std::vector<Number> segment_strides = {};  ///< For each operand.
   Divisor blocks = {};                       ///< A block is the outputs that a plane has for each segment.
   Number workers = {};
@@ -52,14 +51,6 @@ struct Blueprint {
   /// For each worker: the last segment that it starts, and how many workers share it, or 0 if it starts none.
   Slot cuts = -1;
   std::vector<Slot> states = {};
-
-  struct Errors {
-    ErrorSite begin_outside, end_outside, decrease;
-
-    friend auto operator<=>(const Errors&, const Errors&) = default;
-  };
-  /// Empty where the host has checked the bounds, or there are none.
-  std::optional<Errors> errors = {};
 
   bool is_across() const { return !is_parallel(io.reader.lines); }
   /// How a cube of the second launch shares the states of one long segment.

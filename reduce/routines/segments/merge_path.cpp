@@ -34,50 +34,32 @@ Values count_below(const Value& size, const std::array<Value, 2>& targets, int p
 }  // namespace
 
 Value MergePath::stretch() const {
-  if (b_.form != Segments::Form::Bounds) return args_[b_.stretch];
+  if (b_.bounds.form != Segments::Form::Bounds) return args_[b_.stretch];
   return args_.memory(b_.milestones).load(milestone_count()) / cast(u64, args_[b_.workers]) + 1;
 }
 
-Value MergePath::bound(std::size_t which, const Value& position) const {
-  if (b_.form == Segments::Form::Size) return position * args_[b_.size];
-  const std::size_t operand = b_.bounds[which];
-  const Value place = args_[b_.io.rows.origins[operand]] + position * args_[b_.segment_strides[operand]];
-  return args_.memory(b_.io.rows.memories[operand]).load(place);
-}
-
-Value MergePath::clamped(const Value& bound, const Value& low, const Value& high) const {
-  // The axis's positions fit the signed twin of the address type.
-  Type type = bound.type().bytes() < args_.address().bytes() ? args_.address() : bound.type();
-  if (bound.type().is_signed()) type = signed_twin(type);
-  return cast(args_.address(), min(max(cast(type, bound), cast(type, low)), cast(type, high)));
-}
-
-Values MergePath::bounds_of(const Value& segment) const {
-  return {bound(0, segment), b_.form == Segments::Form::Bounds ? bound(1, segment) : bound(0, segment + 1)};
-}
-
 Extent MergePath::extent_of(const Values& bounds, const Extent& within) const {
-  const Value begin = clamped(bounds[0], within.begin, within.end);
-  return {begin, clamped(bounds[1], begin, within.end)};
+  const Value begin = bounds_.clamped(bounds[0], within.begin, within.end);
+  return {begin, bounds_.clamped(bounds[1], begin, within.end)};
 }
 
 Value MergePath::weight_of(const Value& segment) const {
-  const Value segments = args_[b_.segments];
+  const Value segments = args_[b_.bounds.segments];
   return select(segment < segments, cast(type(), extent_of(min(segment, segments - 1)).length()) + overhead,
                 0);
 }
 
 std::array<MergePath::Place, 2> MergePath::find(const std::array<Value, 2>& distances) const {
-  if (b_.form == Segments::Form::Bounds) {
+  if (b_.bounds.form == Segments::Form::Bounds) {
     const Values passed = count_below(milestone_count(), distances, b_.plane,
                                       [&](const Value& i) { return args_.memory(b_.milestones).load(i); });
     return {find_after_milestone(passed[0], distances[0]), find_after_milestone(passed[1], distances[1])};
   }
 
   const auto start_of = [&](const Value& segment) {
-    return clamped(bound(0, segment), axis().begin, axis().end) + segment * overhead;
+    return bounds_.clamped(bounds_.begin_of(segment), axis().begin, axis().end) + segment * overhead;
   };
-  const Values started = count_below(args_[b_.segments], distances, b_.plane, start_of);
+  const Values started = count_below(args_[b_.bounds.segments], distances, b_.plane, start_of);
   return {Place{started[0], start_of(max(started[0], 1) - 1)},
           Place{started[1], start_of(max(started[1], 1) - 1)}};
 }

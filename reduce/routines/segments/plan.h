@@ -68,7 +68,7 @@ std::size_t workspace_limit(const Problem& problem);
 
 template <class Typed>
 const char* objection_to(const Typed& plan, const Problem& problem, const Target& target) {
-  return problem.segments ? Partition(problem, target, plan).objection : wrong_routine;
+  return problem.pattern() == Pattern::Segments ? Partition(problem, target, plan).objection : wrong_routine;
 }
 
 extern const Family family;

@@ -17,29 +17,17 @@ int batches_for(const Problem& problem, int elements) {
   return static_cast<int>(std::bit_floor<std::uint64_t>(std::clamp<std::int64_t>(wanted, 1, 4)));
 }
 
-Blueprint::Errors declare_errors(ParameterList& list, const Problem& problem) {
-  const std::string& name = problem.signature->name();
-  if (problem.segments->form == Segments::Form::Offsets) {
-    const ErrorSite outside = list.error("outside", name, bad_bounds::offset);
-    return {outside, outside, list.error("decrease", name, bad_bounds::decrease)};
-  }
-  const ErrorSite begin = list.error("begin", name, bad_bounds::begin);
-  return {begin, list.error("end", name, bad_bounds::end), {}};
-}
-
 /// All that the two plans have in common.
 Blueprint describe(ParameterList& list, const Context& context, const Partition& work) {
   const Problem& problem = context.problem;
   const ReadPolicy policy(context, work);
-  Blueprint b{
-      {list, policy, policy.prefetch_distance()}, work.cube, work.resident, work.teams.plane, work.loads};
-  b.form = problem.segments->form;
+  const Io::Blueprint io(list, policy, policy.prefetch_distance());
+  Blueprint b{io, {list, context, io.rows}, work.cube, work.resident, work.teams.plane, work.loads};
   b.keeps_whole = problem.is_batch_invariant;
-  b.bounds = problem.with_role(Role::Bounds);
 
   // Segments that overlap may each be as long as the axis.
   const std::int64_t stretch = ceil_div(path_length(problem), work.workers);
-  const std::int64_t longest = b.form == Segments::Form::Bounds ? problem.layout.count() : stretch;
+  const std::int64_t longest = b.bounds.form == Segments::Form::Bounds ? problem.layout.count() : stretch;
   b.depth = std::max(1, walk_depth(ceil_div(longest, std::int64_t{work.team} * work.loads *
                                                          (b.is_across() ? 1 : work.line))));
   if (b.keeps_whole) b.depth = whole_depth;
@@ -47,20 +35,16 @@ Blueprint describe(ParameterList& list, const Context& context, const Partition&
   if (problem.signature->depends_on_order())
     b.merge_depth = std::max(1, walk_depth(ceil_div(work.workers, b.merge_teams().size)));
 
-  b.segments = list.number("segments", problem.segment_count);
-  if (b.form == Segments::Form::Size)
-    b.size = list.number("size", std::min(problem.segments->size, problem.layout.count()));
   for (std::size_t i = 0; i < problem.operands.size(); ++i)
     b.segment_strides.push_back(
         list.special(operand_name(problem, i) + "_segment_stride", problem.operands[i].segment_stride, 1));
   b.blocks = list.divisor("blocks", work.blocks);
   b.workers = list.number("workers", work.workers);
-  if (b.form == Segments::Form::Bounds) {
+  if (b.bounds.form == Segments::Form::Bounds) {
     b.milestones = list.workspace("milestones", u64, ceil_div(problem.segment_count, milestone_gap) + 1);
   } else {
     b.stretch = list.number("stretch", stretch);
   }
-  if (context.device.target.is_gpu() && !b.bounds.empty()) b.errors = declare_errors(list, problem);
   b.cuts = list.workspace("cuts", problem.signature->types().index.line(2), work.workers);
   b.states =
       list.states(problem.signature->state(), work.outputs_per_team, 2 * work.workers * work.kept_lines);
@@ -77,7 +61,7 @@ Schedule launches_of(const Problem& problem, const ParameterList& list, const Bl
                  b.io.first_cube);
   };
   const int planes = b.cube / b.plane;
-  if (b.form == Segments::Form::Bounds) {
+  if (b.bounds.form == Segments::Form::Bounds) {
     launch(measure_kernel,
            std::min<std::int64_t>(ceil_div(problem.segment_count, milestone_gap * planes), 1 << 20), b.cube);
     launch(accumulate_kernel, 1, max_cube_dim);

@@ -207,7 +207,9 @@ std::vector<Plan> one_of_each_routine(const Problem& problem, const Target& targ
   return plans;
 }
 
-bool has_segments(const Problem& problem) { return problem.segments && problem.signature->has_state(); }
+bool has_segments(const Problem& problem) {
+  return problem.pattern() == Pattern::Segments && problem.signature->has_state();
+}
 
 std::optional<Plan> parse(PlanWords& words) {
   if (!words.take("segments")) return std::nullopt;

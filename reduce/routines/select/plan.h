@@ -10,7 +10,7 @@
 namespace cubefold::topk {
 
 inline bool is_ranking(const Problem& problem) {
-  return problem.signature->traits().ranks && !problem.segments;
+  return problem.signature->traits().ranks && problem.pattern() == Pattern::Reduce;
 }
 
 /// For short rows on a GPU.

@@ -1,0 +1,210 @@
+// The plans worth considering for a scan. Rules pick the usual best, and the others are its neighbours.
+#include <cubefold/reduce/routines/scan/plan.h>
+
+#include <numeric>
+
+namespace cubefold::scan {
+namespace {
+
+/// How far the scanning follows the folding, in kilobytes. What lies further behind has left an H100's L2.
+constexpr int usual_lag = 8 << 10;
+/// Below this many bytes, zeroing the counters costs as much as a second launch.
+constexpr std::int64_t least_bytes_to_lag = 4 << 20;
+/// So many units keep a large GPU busy, and so many parts a CPU.
+constexpr std::int64_t enough_units = 1 << 17, enough_cpu_parts = 16;
+/// A part stays in a core's own cache between its folding and its scanning.
+constexpr std::int64_t cpu_part_bytes = 256 << 10;
+
+/// What the rules go by. For a batch-invariant problem, the order depends on neither the rows nor the
+/// strides.
+struct Rules {
+  Rules(const Problem& problem, const Target& target)
+      : problem(problem),
+        target(target),
+        layout(problem.layout),
+        weight(std::max({problem.signature->state_bytes(), 4 * static_cast<int>(problem.signature->entries()),
+                         static_cast<int>(problem.signature->effort().combine) / 2})),
+        lines(best_lines()),
+        width(is_packed(lines) ? static_cast<int>(layout.kept[0].extent) : 1),
+        line(best_line()),
+        row_lines(is_parallel(lines) ? ceil_div(layout.count() + slack(), line) : layout.count()),
+        rows(problem.is_batch_invariant ? enough_units
+                                        : ceil_div(layout.outputs(), is_parallel(lines) ? width : line)) {}
+
+  Lines best_lines() const {
+    if (problem.is_batch_invariant) return problem.reduces_last_axis ? Lines::Parallel : Lines::Perpendicular;
+    const Dim& kept = layout.kept[0];
+    const std::int64_t along = layout.reduced[0].strides[layout.lead], across = kept.strides[layout.lead];
+    if (layout.count() == 1) return Lines::Perpendicular;
+    if (kept.extent == 1 || (along != 0 && (across == 0 || along < across))) return Lines::Parallel;
+    const bool is_narrow =
+        across == 1 && along == kept.extent && kept.extent * weight <= 32 && layout.count() >= 64;
+    return is_narrow ? Lines::PackedColumns : Lines::Perpendicular;
+  }
+
+  /// The elements whose states a unit has registers for.
+  int most_elements() const { return std::max(1, (target.is_gpu() ? 128 : 512) / power_above(weight, 512)); }
+
+  int best_line() const {
+    const Dim& dim = line_dim(layout, lines);
+    const bool is_across = lines == Lines::Perpendicular;
+    if (dim.strides[layout.lead] != width && (is_across || !problem.is_batch_invariant)) return 1;
+    const int widest = std::max(problem.signature->outputs()[0].bytes(), problem.element_bytes());
+    int full = target.is_gpu()
+                   ? (is_packed(lines) ? full_line(problem, target, lines) : target.line_bytes / widest)
+                   : target.line_bytes / 4 * (is_across ? 4 : 1) / power_above(width, 16);
+    full = std::clamp(
+        full, 1,
+        std::max(1, most_elements() / power_above(width, 32) / (is_across && target.is_gpu() ? 4 : 1)));
+    if (!is_across) full = std::min(full, word_bits);
+    if (!target.is_gpu()) return power_above(is_across ? dim.extent : dim.extent / 2 + 1, full);
+    return !is_across && dim.extent >= 8L * full ? full : static_cast<int>(std::gcd(dim.extent, full));
+  }
+
+  /// Rows that lines do not divide start anywhere.
+  int slack() const { return layout.count() % line == 0 ? 0 : line - 1; }
+
+  int most_loads() const { return std::clamp(most_elements() / (line * width), 1, 8); }
+
+  /// The teams of perpendicular lines that read neighbouring memory together.
+  int teams_across() const {
+    if (problem.is_batch_invariant) return target.plane_dim;
+    return power_above(ceil_div(layout.kept[0].extent, line),
+                       std::clamp(128 / (line * problem.element_bytes()), 8, 32));
+  }
+
+  /// With no more loads than the row needs.
+  ScanPlan with_team(int team, int loads) const {
+    const int cube = is_parallel(lines) ? (team > target.plane_dim ? team : 128)
+                                        : std::clamp(team * teams_across(), 128, max_cube_dim);
+    return {lines, team, cube, line,
+            static_cast<int>(std::min<std::int64_t>(loads, ceil_div(row_lines, team)))};
+  }
+
+  ScanPlan in_cubes_of(int cube, int loads) const {
+    return with_team(is_parallel(lines) ? cube : std::max(1, cube / teams_across()), loads);
+  }
+
+  ScanPlan split(ScanPlan plan, std::int64_t tiles = 1) const {
+    plan.part_tiles = static_cast<int>(std::max(
+        tiles, ceil_div(64, std::int64_t{plan.team} * plan.loads * (is_parallel(lines) ? line : 1))));
+    if (problem.input_bytes() >= least_bytes_to_lag && !target.prefers_chained_merge)
+      plan.lag = target.is_gpu() ? usual_lag : 1;
+    return plan;
+  }
+
+  ScanPlan usual_cpu() const {
+    const ScanPlan plan{lines, 1, 1, line, power_above(row_lines / 2 + 1, std::min(most_loads(), 4))};
+    const std::int64_t tile_bytes = std::int64_t{plan.loads} * line * width * problem.element_bytes();
+    return rows < enough_cpu_parts && problem.input_bytes() > 4 * cpu_part_bytes
+               ? split(plan, cpu_part_bytes / tile_bytes)
+               : plan;
+  }
+
+  ScanPlan usual_gpu() const {
+    const int loads = most_loads(), few = std::min(loads, 4);
+    if (!is_parallel(lines)) {
+      if (rows >= enough_units && !problem.is_batch_invariant) return with_team(1, loads);
+      const int team = power_above(ceil_div(row_lines, loads), 256 / teams_across());
+      return rows * team >= enough_units ? with_team(team, loads) : split(with_team(team, loads));
+    }
+    // Neighbours read a cache line together.
+    const std::int64_t least = std::min<std::int64_t>(row_lines, 8);
+    if (row_lines <= std::int64_t{256} * few)
+      return with_team(power_above(std::max(least, ceil_div(row_lines, few)), 256), few);
+    return rows * 256 >= enough_units ? with_team(256, few) : split(with_team(256, loads));
+  }
+
+  /// The best that can serve.
+  ScanPlan usual() const {
+    ScanPlan plan = target.is_gpu() ? usual_gpu() : usual_cpu();
+    while (objection_to(plan, problem, target) != nullptr && !is_parallel(lines) && plan.line > 1)
+      plan.line /= 2;
+    if (objection_to(plan, problem, target) == nullptr) return plan;
+    return {is_parallel(lines) ? Lines::Parallel : lines, is_parallel(lines) ? target.plane_dim : 1,
+            target.plane_dim};
+  }
+
+  const Problem& problem;
+  const Target& target;
+  const Layout& layout;
+  int weight;  ///< About the bytes of registers that an element takes.
+  Lines lines;
+  int width, line;
+  std::int64_t row_lines, rows;  ///< Both in lines.
+};
+
+std::vector<Estimate> search(const Context& context, const Search& wanted) {
+  const Rules rules(context.problem, context.device.target);
+  const ScanPlan usual = rules.usual();
+  std::vector<Estimate> found{{1, usual}};
+  if (!wanted.is_broad) return found;
+  const auto consider = [&](const ScanPlan& plan) {
+    if (Plan(plan).serves(context)) found.push_back({1.1, plan});
+  };
+  const auto consider_with = [&](int ScanPlan::* field, std::initializer_list<int> values) {
+    for (ScanPlan plan = usual; const int value : values) {
+      plan.*field = value;
+      consider(plan);
+    }
+  };
+  if (usual.part_tiles > 0)
+    consider_with(&ScanPlan::lag, {0, 1, usual_lag / 2, usual_lag, usual_lag * 3 / 2});
+  if (!context.device.target.is_gpu()) {
+    consider_with(&ScanPlan::loads, {1, 2, 4, 8});
+    return found;
+  }
+  consider_with(&ScanPlan::cube, {64, 128, 256, 512});
+  for (const int loads : {2, 4, 8}) {
+    const ScanPlan held = rules.with_team(power_above(ceil_div(rules.row_lines, loads), 1024), loads);
+    if (held.team <= 512) consider(held);
+    for (const int cube : {32, 128, 256, 512, 1024}) {
+      const ScanPlan plan = rules.in_cubes_of(cube, loads);
+      if (plan.team >= held.team) continue;
+      if (rules.rows * plan.team >= enough_units / 8) consider(plan);
+      if (cube >= 128 && cube <= 512 && loads > 2) consider(rules.split(plan));
+    }
+  }
+  return found;
+}
+
+Plan batch_invariant_plan(const Problem& problem, const Target& target) {
+  return Rules(problem, target).usual();
+}
+
+std::vector<Plan> one_of_each_routine(const Problem& problem, const Target& target) {
+  const Rules rules(problem, target);
+  std::vector<Plan> plans{rules.usual()};
+  const int cube = target.is_gpu() ? 2 * target.plane_dim : 1;
+  const bool is_light = rules.most_elements() >= 8;
+  for (const Lines lines : {Lines::Parallel, Lines::Perpendicular, Lines::PackedColumns}) {
+    if (is_packed(lines) && (problem.layout.kept[0].extent > 4 || !is_light)) continue;
+    for (const int team : {std::min(4, cube), cube}) {
+      ScanPlan plan{lines, team, cube, is_light ? 4 : 1, 2};
+      while (plan.line > 1 && objection_to(plan, problem, target) != nullptr) plan.line /= 2;
+      plans.emplace_back(plan);
+      plan.part_tiles = team == cube ? 1 : 3;
+      if (const Partition work(problem, target, plan, false); work.objection != nullptr || work.parts == 1)
+        continue;
+      plans.emplace_back(plan);
+      plan.lag = team == cube ? 1 : 64;
+      plans.emplace_back(plan);
+    }
+  }
+  return plans;
+}
+
+bool suits(const Problem& problem) { return problem.pattern() == Pattern::Scan; }
+
+std::optional<Plan> parse(PlanWords& words) {
+  if (!words.take("scan")) return std::nullopt;
+  return ScanPlan{words.lines(),   words.size("t"),    words.size("c"),     words.size("v"),
+                  words.size("u"), words.size("p", 0), words.size("lag", 0)};
+}
+
+}  // namespace
+
+constinit const Family family{
+    suits, parse, workspace_limit, search, search, batch_invariant_plan, one_of_each_routine};
+
+}  // namespace cubefold::scan

@@ -65,7 +65,24 @@ class Ptx final : public Dialect {
                            bool read_only) override {
     const auto words = static_cast<int>(type->getPrimitiveSizeInBits().getFixedValue() / 32);
     llvm::Type* loaded = words > 0 ? line_of(b.getInt32Ty(), words) : type;
-    return b.CreateBitCast(Dialect::load_global(b, loaded, address, access, read_only), type);
+    const bool streams = words == 4 && !read_only && access.reuse == Reuse::Streaming;
+    return b.CreateBitCast(
+        streams ? load_streaming(b, address) : Dialect::load_global(b, loaded, address, access, read_only),
+        type);
+  }
+
+  /// Four words that L2 then drops first.
+  static llvm::Value* load_streaming(Builder& b, llvm::Value* address) {
+    llvm::Type* word = b.getInt32Ty();
+    auto* type =
+        llvm::FunctionType::get(llvm::StructType::get(word, word, word, word), {b.getInt64Ty()}, false);
+    llvm::Value* words =
+        b.CreateCall(llvm::InlineAsm::get(type, "ld.global.cs.v4.b32 {$0, $1, $2, $3}, [$4];",
+                                          "=r,=r,=r,=r,l,~{memory}", true),
+                     {b.CreatePtrToInt(address, b.getInt64Ty())});
+    llvm::Value* line = llvm::PoisonValue::get(line_of(word, 4));
+    for (unsigned i = 0; i < 4; ++i) line = b.CreateInsertElement(line, b.CreateExtractValue(words, i), i);
+    return line;
   }
 
   /// L2 drops these bytes first, and so keeps more of what will be read again.
@@ -101,9 +118,14 @@ class Ptx final : public Dialect {
     if (node.op == Op::AtomicExchange) operation = "exch.b";
     const int bits = node.type.element_bits();
     llvm::Type* word = b.getIntNTy(bits);
+    // Adding 0 only looks, and loads do not queue up at one address as atomics do.
+    const auto* addend = llvm::dyn_cast<llvm::ConstantInt>(value);
+    const bool is_load =
+        node.op == Op::AtomicAdd && addend != nullptr && addend->isZero() && ordering.order <= Order::Acquire;
     llvm::InlineAsm* instruction = llvm::InlineAsm::get(
         llvm::FunctionType::get(word, {b.getInt64Ty(), word}, false),
-        fmt::format("atom.{}.{}.{}.{}{} $0, [$1], $2;", order, scope, space, operation, bits),
+        is_load ? fmt::format("ld.{}.{}.{}.b{} $0, [$1];", order, scope, space, bits)
+                : fmt::format("atom.{}.{}.{}.{}{} $0, [$1], $2;", order, scope, space, operation, bits),
         bits == 32 ? "=r,l,r,~{memory}" : "=l,l,l,~{memory}", true);
     llvm::Value* before =
         b.CreateCall(instruction, {b.CreatePtrToInt(address, b.getInt64Ty()), b.CreateBitCast(value, word)});

@@ -6,6 +6,7 @@
 #pragma once
 
 #include <cubefold/ir/dsl.h>
+#include <cubefold/reduce/state.h>
 
 namespace cubefold {
 
@@ -16,12 +17,27 @@ void publish(const Buffer& counters, const Value& counter);
 /// Waits until so many cubes have published, and then sees what they stored.
 void await(const Buffer& counters, const Value& counter, const Value& cubes);
 
-// The same where each of up to 32 cubes has a bit of the counter.
+/// States that say for themselves whether they are there: each 32 bits share a u64 with a flag. That spares
+/// both sides a fence, and shows nothing else that the writer has stored. Any unit may call these alone.
+class FlaggedStates {
+ public:
+  /// The u64 that one state takes.
+  static int words(const std::vector<Type>& state, int lanes);
 
-/// Sets this cube's bit, and gives all that are now set. It then sees what their cubes stored.
-Value publish_bit(const Buffer& counters, const Value& counter, const Value& bit);
-/// Waits for some bits in each of `count` counters, and then sees what their cubes stored.
-void await_bits(const Buffer& counters, int count,
-                const std::function<std::pair<Value, Value>(const Value& which)>& counter_and_bits);
+  /// With `waits`, the memory starts zeroed, and a load waits for its store. Otherwise an earlier launch
+  /// stores.
+  FlaggedStates(const Buffer& memory, std::vector<Type> state, int lanes, bool waits)
+      : memory_(memory), state_(std::move(state)), lanes_(lanes), waits_(waits) {}
+
+  void store(const Value& place, const State& state) const;
+  /// Gives zeros unless it `is_wanted`.
+  State load(const Value& place, const Value& is_wanted) const;
+
+ private:
+  Buffer memory_;
+  std::vector<Type> state_;
+  int lanes_;
+  bool waits_;
+};
 
 }  // namespace cubefold

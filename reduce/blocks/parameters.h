@@ -54,7 +54,7 @@ struct Binding {
   enum class From : std::uint8_t { Constant, Scalar, Operand, Workspace, Counters, ErrorReport };
   From from = From::Constant;
   std::uint64_t value = 0;  ///< A constant's bits, or the position of a run-time scalar or an operand.
-  /// The part of an operand or of the workspace. An operand's reaches to its end.
+  /// The part of the workspace. That of an operand or of the counters reaches to their end.
   std::size_t offset = 0, bytes = 0;
 };
 

@@ -88,6 +88,12 @@ TileReader TileReader::by_elements() const {
   return reader;
 }
 
+TileReader TileReader::for_last_use() const {
+  TileReader reader = *this;
+  reader.b_.reuse = Reuse::Streaming;
+  return reader;
+}
+
 TileReader TileReader::for_pass(const Signature& pass, const Values& scalars) const {
   TileReader reader(pass, b_, args);
   reader.scalars_ = Values(scalars);
@@ -171,7 +177,8 @@ std::vector<Values> TileReader::read(const std::vector<Load>& loads, std::option
       if (input.cover.shape.chunk > 0 && !items)
         one_each = read_covered(args, input.cover, memory.type(), offsets);
       for (std::size_t i = one_each.size(); i < loads.size(); ++i)
-        one_each.push_back(read_patch(args, memory, offsets[i], patch, loads[i].items_inside, b_.reuse));
+        one_each.push_back(read_patch(args, memory, offsets[i], patch, loads[i].items_inside,
+                                      input.is_shared ? Reuse::Normal : b_.reuse));
       for (std::size_t i = 0; i < loads.size(); ++i) patches[i].push_back(one_each[i]);
       offsets = each(offsets, [&](const Value& offset) { return offset + args[input.word_stride]; });
     }

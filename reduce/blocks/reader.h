@@ -82,6 +82,8 @@ class TileReader {
   /// The same with lines of one element, or of one short row.
   TileReader by_elements() const;
 
+  /// The same for elements that nothing reads again, and that the caches may forget first.
+  TileReader for_last_use() const;
   /// The same for a pass of a fused function, which has scalars of its own.
   TileReader for_pass(const Signature& pass, const Values& scalars) const;
   /// Loads a tile now, and gives a reader for that tile alone. Inputs that rows share stay in the caches, and

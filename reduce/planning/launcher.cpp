@@ -23,7 +23,9 @@ void launch_all(Device& device, std::span<const std::shared_ptr<const Program>> 
       case Binding::From::Workspace:
         return Argument::buffer(static_cast<std::byte*>(call.workspace.data) + binding.offset, binding.bytes);
       case Binding::From::Counters:
-        return Argument::buffer(counters, counters != nullptr ? ScratchPool::counter_bytes : 0);
+        if (counters == nullptr) return Argument::buffer(nullptr, 0);
+        return Argument::buffer(static_cast<std::byte*>(counters) + binding.offset,
+                                ScratchPool::counter_bytes - binding.offset);
       case Binding::From::ErrorReport:
         if (report == nullptr) report = &device.deferred_errors().report_for(call.stream);
         return report->argument();

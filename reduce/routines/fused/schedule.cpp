@@ -50,7 +50,8 @@ Blueprint::Split declare_split(ParameterList& list, const Problem& problem, cons
   for (const Formula::Pass& pass : passes)
     split.states.push_back(
         list.states(pass.signature->state(), 1, work.rows * work.outputs_per_team * work.parts));
-  if (plan.lag == 0 && !is_parallel(plan.lines)) split.blocks = list.divisor("split_blocks", work.blocks);
+  if (plan.lag == 0 && !is_parallel(plan.lines) && problem.layout.abreast == 1)
+    split.blocks = list.divisor("split_blocks", work.blocks);
   if (plan.lag == 0) return split;
   split.lag = list.number("lag", lag_of(problem, plan, work));
   split.counters = list.workspace("counters", u32, 1 + std::ssize(passes) * work.blocks);

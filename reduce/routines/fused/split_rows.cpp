@@ -95,7 +95,7 @@ class SplitRows : Stages {
   }
 
   void run_stage(std::size_t stage, Job own) const {
-    const TileReader reader = reader_for(own);
+    const TileReader reader = reader_for(own, stage > 0 && stage == passes_.size());
     if (split().lag && stage > 0)
       await(args_.memory(split().counters), counter(stage - 1, own.block), parts());
     for (std::size_t pass = 0; pass < stage; ++pass) finish(pass, merged_parts(pass, own), own);

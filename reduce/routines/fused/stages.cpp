@@ -65,8 +65,9 @@ Job Stages::job(const Value& block) const {
   return own;
 }
 
-TileReader Stages::reader_for(const Job& job) const {
-  return b_.depth == 0 ? hold_row(io_.reader, job.row, job.share) : io_.reader;
+TileReader Stages::reader_for(const Job& job, bool is_last_use) const {
+  const TileReader reader = is_last_use ? io_.reader.for_last_use() : io_.reader;
+  return b_.depth == 0 ? hold_row(reader, job.row, job.share) : reader;
 }
 
 State Stages::fold(std::size_t pass, const TileReader& reader, const Job& job) const {

@@ -24,7 +24,7 @@ class Stages {
   /// A team past the last row repeats that one's work, since collectives need every unit, and stores nothing.
   Job job(const Value& block) const;
   /// It has loaded the job's share, if that is one tile.
-  TileReader reader_for(const Job& job) const;
+  TileReader reader_for(const Job& job, bool is_last_use = false) const;
   State fold(std::size_t pass, const TileReader& reader, const Job& job) const;
   /// Adds the pass's results to what is known.
   void finish(std::size_t pass, const State& state, Job& job) const;

@@ -28,10 +28,11 @@ class WholeRows : Stages {
     if (!b_.partials.empty()) prefetch(job(min(block + io_.number(cube_count()), args_[b_.blocks] - 1)));
     for (std::size_t pass = 0; pass < passes_.size(); ++pass)
       finish(pass, teams_[pass].all_reduce(fold(pass, reader, own)), own);
-    write(reader, own, [&](std::size_t partial, std::size_t load, const Value& terms) {
-      const Variable& sum = column_sums_[partial * b_.loads + load];
-      sum.set(sum.get() + terms);
-    });
+    write(b_.depth > 0 && !passes_.empty() ? reader.for_last_use() : reader, own,
+          [&](std::size_t partial, std::size_t load, const Value& terms) {
+            const Variable& sum = column_sums_[partial * b_.loads + load];
+            sum.set(sum.get() + terms);
+          });
   }
 
   /// Each unit keeps the sums of the columns that it holds. At the end the cube's teams add theirs together.

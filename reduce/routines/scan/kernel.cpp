@@ -21,9 +21,10 @@ class ScanKernel {
       return;
     }
     const Value phase = args_[split().phase];
-    const auto in = [&](Phase wanted) { return phase == static_cast<int>(wanted); };
-    if (split().lag)
-      return if_else(in(Phase::ZeroCounters), [&] { zero_counters(); }, [&] { run_with_lag(); });
+    if (split().ahead)
+      return if_else(
+          in(Phase::Zero), [&] { zero(io_.number(absolute_pos()), io_.number(unit_count())); },
+          [&] { run_all(); });
     if_(in(Phase::Fold), [&] { fold_part(part_at(io_.cube())); });
     // It goes backwards, and so starts with what the folding has left in the caches.
     if_(in(Phase::Scan), [&] { scan_part(part_at(chunks() - 1 - io_.cube())); });
@@ -79,6 +80,7 @@ class ScanKernel {
   // Split rows.
 
   const Blueprint::Split& split() const { return b_.split.value(); }
+  Value in(Phase phase) const { return args_[split().phase] == static_cast<int>(phase); }
   int levels() const { return static_cast<int>(split().levels.size()) - 1; }
   Value chunks() const { return args_[split().blocks] * args_[split().parts]; }
 
@@ -100,13 +102,20 @@ class ScanKernel {
     return first + position;
   }
 
-  StateArray totals() const { return StateArray::global(args_, split().totals); }
+  std::vector<Type> types() const { return carried_types(io_.signature, carry_.restarts); }
+  FlaggedStates totals() const {
+    return {args_.memory(split().totals), types(), lanes_, split().ahead.has_value()};
+  }
   Value place_of(const Block& block, const Value& node) const {
     return b_.teams.adjacent ? block.row * args_[split().levels.back()] + node
                              : node * io_.rows() + block.row;
   }
   void store(const Block& block, const Value& node, const State& total) const {
     if_(block.exists && team_.member() == 0, [&] { totals().store(place_of(block, node), total); });
+  }
+
+  State load(const Block& block, const Value& node, const Value& is_wanted) const {
+    return select(is_wanted, totals().load(place_of(block, node), is_wanted), carry_.identity(lanes_));
   }
 
   void fold_part(const Part& part) const {
@@ -117,9 +126,7 @@ class ScanKernel {
   /// Makes a node from its children at `level`.
   void raise(const Block& block, const Value& level, const Value& parent) const {
     const State total = team_.total(radix, [&](const Value& child) {
-      const State state =
-          totals().load(place_of(block, node(level, parent * radix + io_.number(child % radix))));
-      return select(child < radix, state, carry_.identity(lanes_));
+      return load(block, node(level, parent * radix + io_.number(child)), child < radix);
     });
     store(block, node(level + 1, parent), total);
   }
@@ -131,69 +138,65 @@ class ScanKernel {
 
   /// That of the earlier siblings of each of its ancestors, from the top down.
   State state_before(const Part& part) const {
-    if (split().lag) {
-      await_bits(counters(), levels(), [&](const Value& level) {
-        // A scan in place must also wait until its own part has been read.
-        const Value position = ancestor(part, level), bit = bit_of(position);
-        return std::pair(counter_of(part.block, level, position), select(level == 0, bit, 0) + bit - 1);
-      });
-    }
     return team_.total(levels() * radix, [&](const Value& which) {
       const Value level = levels() - 1 - min(which / radix, levels() - 1);
       const Value position = ancestor(part, level),
                   sibling = position / radix * radix + io_.number(which % radix);
-      const Value is_earlier = which < levels() * radix && sibling < position;
-      const State state =
-          totals().load(place_of(part.block, select(is_earlier, node(level, sibling), part.number)));
-      return select(is_earlier, state, carry_.identity(lanes_));
+      return load(part.block, node(level, sibling), which < levels() * radix && sibling < position);
     });
   }
 
   void scan_part(const Part& part) const {
     const RowLines row = lines_of(part.block);
-    const Lines lines = lines_of(part, row, true);
-    if (b_.depth > 0) {
-      walk(lines, b_.depth, state_before(part));
-      return;
-    }
-    const Tile tile(io_, b_, team_, row, lines.first);  // whose loads go on during the wait
-    tile.scan(state_before(part));
+    walk(lines_of(part, row, true), b_.depth, state_before(part));
   }
 
   // All in one launch.
 
   const Buffer& counters() const { return args_.memory(split().counters); }
-  Value counters_per_block() const { return args_[split().levels.back()] - args_[split().parts] + 1; }
-  static Value bit_of(const Value& position) { return 1 << cast(u32, position) % radix; }
-  /// A node has a bit in its parent's counter.
-  Value counter_of(const Block& block, const Value& level, const Value& position) const {
-    return 1 + block.number * counters_per_block() + node(level + 1, position / radix) - args_[split().parts];
+
+  void zero(const Value& first, const Value& step) const {
+    if_(first == 0, [&] { counters().store(0, 0); });
+    for_range(first, io_.rows() * args_[split().levels.back()] * FlaggedStates::words(types(), lanes_), step,
+              [&](const Value& word) { args_.memory(split().totals).store(word, 0); });
   }
 
-  void zero_counters() const {
-    const Value own = io_.cube() * b_.teams.cube + io_.number(unit_pos());
-    if_(own <= args_[split().blocks] * counters_per_block(), [&] { counters().store(own, 0); });
+  /// Memory stays busy while cubes wait for one another.
+  void prefetch(const Part& part) const {
+    const RowLines row = lines_of(part.block);
+    const Value first = lines_of(part, row, false).first;
+    for (int load = 0; load < b_.loads; ++load) row.fetch(first + io_.number(team_.line_of(load, b_.loads)));
   }
 
-  /// The cube that publishes the last of a node's children goes on to make that node.
-  void publish(const Part& part) const {
-    for_range(0, levels(), 1, [&](const Value& level) {
-      const Value position = ancestor(part, level);
-      const Value children =
-          publish_bit(counters(), counter_of(part.block, level, position), bit_of(position));
-      break_if(children != highest(u32) || level + 1 == levels());
-      if (levels() > 1) raise(part.block, level, position / radix);
+  /// Stores a part's total, and makes each node that it is the last under. Gives the state before the part.
+  State exchange(const Part& part, const State& total) const {
+    store(part.block, part.number, total);
+    if (levels() > 1) {
+      for_range(0, levels() - 1, 1, [&](const Value& level) {
+        break_if(ancestor(part, level) % radix != radix - 1);
+        raise(part.block, level, ancestor(part, level + 1));
+      });
+    }
+    return state_before(part);
+  }
+
+  void run_all() const {
+    const Value ticket = io_.number(take_ticket(counters(), 0)),
+                ahead = ticket + args_[split().ahead.value()];
+    const Part part = part_at(ticket);
+    const RowLines row = lines_of(part.block);
+    const Lines lines = lines_of(part, row, true);
+    if (b_.depth == 0) {
+      const Tile tile(io_, b_, team_, row, lines.first);
+      if_(ahead > ticket && ahead < chunks(), [&] { prefetch(part_at(ahead)); });
+      tile.scan(exchange(part, tile.fold()));
+    } else {
+      walk(lines, b_.depth, exchange(part, walk(lines_of(part, row, false), b_.depth, {})));
+    }
+    if_(in(Phase::AllAndZero), [&] {
+      if_(is_last_cube(counters(), constant(u32, 1), cube_count()),
+          [&] { zero(io_.number(unit_pos()), io_.number(b_.teams.cube)); });
     });
-  }
-
-  void run_with_lag() const {
-    const Value ticket = io_.number(take_ticket(counters(), 0)), lag = args_[split().lag.value()];
-    if_(ticket < chunks(), [&] {
-      const Part part = part_at(ticket);
-      fold_part(part);
-      publish(part);
-    });
-    if_(ticket >= lag, [&] { scan_part(part_at(ticket - lag)); });
   }
 
   const Blueprint& b_;

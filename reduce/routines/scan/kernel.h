@@ -5,9 +5,8 @@
 //
 // Where cubes share a row, each part is first folded to its total. The totals are the leaves of a tree, so
 // the state before any part is that of a few nodes, with no chain from one part to the next. Folding, each
-// level of the tree and scanning are launches of their own. Or else one launch does all, in which the
-// scanning lags a few megabytes behind the folding and finds its elements still in L2. The bits are the same
-// either way.
+// level of the tree and scanning are launches of their own. Or else each cube does all for its part, and
+// waits for the nodes that it needs from earlier tickets. The bits are the same either way.
 #pragma once
 
 #include <cubefold/reduce/blocks/bounds.h>
@@ -19,7 +18,7 @@ namespace cubefold::scan {
 
 /// What a launch does with split rows. Those from Raise on each make one level of the tree from the one
 /// below.
-enum class Phase : std::uint8_t { ZeroCounters, FoldAndScan, Fold, Scan, Raise };
+enum class Phase : std::uint8_t { Zero, All, AllAndZero, Fold, Scan, Raise };
 
 struct Blueprint {
   /// For each word of positions: a bit where a segment starts, the last start before it, and the first after.
@@ -36,9 +35,11 @@ struct Blueprint {
     Number span;    ///< The lines in a part.
     /// The number of the first node of each level of a row's tree, and last how many there are.
     std::vector<Number> levels;
-    std::vector<Slot> totals;
-    std::optional<Number> lag = {};  ///< In cubes.
-    Slot counters = -1;              ///< That of the tickets, and then one for each block and parent node.
+    Slot totals;  ///< The nodes, as FlaggedStates.
+    /// In one launch: how many parts past its own a cube prefetches, and the counter of the tickets, which
+    /// that of the cubes that have ended follows.
+    std::optional<Number> ahead = {};
+    Slot counters = -1;
     friend auto operator<=>(const Split&, const Split&) = default;
   };
 

@@ -1,3 +1,4 @@
+#include <cubefold/reduce/blocks/exchange.h>
 #include <cubefold/reduce/blocks/read_policy.h>
 #include <cubefold/reduce/routines/scan/plan.h>
 
@@ -10,10 +11,15 @@ std::int64_t carried_bytes(const Problem& problem) {
   return problem.signature->state_bytes() + (problem.segments ? 4 : 0);
 }
 
-/// For the tree of totals and its counters.
+std::int64_t node_bytes(const Problem& problem) {
+  return std::int64_t{8} *
+         FlaggedStates::words(carried_types(*problem.signature, problem.segments.has_value()), 1);
+}
+
+/// A node for about every 64 elements.
 std::int64_t room_for_tree(const Problem& problem) {
-  const std::int64_t states = problem.layout.outputs() * problem.layout.count() * carried_bytes(problem);
-  return std::min(states * 2, std::int64_t{1} << 18) + states / 24 + 4096;
+  const std::int64_t states = problem.layout.outputs() * problem.layout.count() * node_bytes(problem);
+  return std::min(states * 2, std::int64_t{1} << 18) + states / 48 + 4096;
 }
 
 TileSizes sizes_of(const ScanPlan& plan) {
@@ -35,8 +41,7 @@ std::vector<Type> carried_types(const Signature& signature, bool restarts) {
 
 std::size_t workspace_limit(const Problem& problem) {
   const std::int64_t words = problem.segments ? ceil_div(problem.layout.count(), word_bits) : 0;
-  return room_for_tree(problem) + words * (4 + 2 * problem.signature->types().index.bytes()) +
-         16 * (problem.signature->state().size() + 5);
+  return room_for_tree(problem) + words * (4 + 2 * problem.signature->types().index.bytes()) + 128;
 }
 
 Partition::Partition(const Context& context, const ScanPlan& plan)
@@ -64,7 +69,7 @@ Partition::Partition(const Problem& problem, const Target& target, const ScanPla
   if (along > word_bits || loads * along * problem.signature->entries() > 256)
     objection = "its tiles are too large";
   if (!is_parallel(lines) && line >= 2 * problem.layout.kept[0].extent) objection = "its lines are too long";
-  if (nodes * (kept_lines * state + blocks * 4) > room_for_tree(problem))
+  if (nodes * kept_lines * outputs_per_team * node_bytes(problem) > room_for_tree(problem))
     objection = "it cuts the rows into too many parts";
   if (plan.lag > 0 && blocks * parts >= 1 << 28) objection = "it cannot lag here";
   if (groups > 1 && std::cmp_greater(state * groups * teams.count() + 1024, target.shared_bytes))

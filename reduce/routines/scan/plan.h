@@ -12,7 +12,7 @@ struct ScanPlan {
   int team = 1, cube = 1, line = 1, loads = 1;
   /// If not 0, cubes share each row, and a part is so many tiles.
   int part_tiles = 0;
-  /// If not 0, one launch does all, and it scans so many kilobytes of input behind where it folds.
+  /// If not 0, one launch does all, and its cubes lag so many kilobytes of input behind what they prefetch.
   int lag = 0;
 
   // As in Plan.
@@ -23,7 +23,7 @@ struct ScanPlan {
 
 const char* objection_to(const ScanPlan& plan, const Problem& problem, const Target& target);
 
-/// A node of the tree of totals has so many children, each with a bit of a counter.
+/// A node of the tree of totals has so many children.
 inline constexpr int radix_bits = 5, radix = 1 << radix_bits;
 /// The positions of the axis that one word of the restarts describes.
 inline constexpr int word_bits = 32;

@@ -46,6 +46,14 @@ void RowLines::prefetch(const Row& place) const {
   io_.reader.prefetch_after(io_.reader.advanced(place, io_.args[b_.io.reader.lines_ahead] * along_).offsets);
 }
 
+void RowLines::fetch(const Value& line) const {
+  if_(is_whole(line), [&] {
+    const Row place = place_of(start_of(line), along_);
+    for (const TileReader::Input& input : b_.io.reader.inputs)
+      io_.args.memory(input.memory).prefetch(place.offsets[input.operand]);
+  });
+}
+
 /// From the order of memory to the scan's, or back.
 Values RowLines::turned(const Values& lines) const {
   if (!b_.descends || along_ == 1) return lines;

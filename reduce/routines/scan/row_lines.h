@@ -21,6 +21,8 @@ class RowLines {
 
   /// For each of some rising lines, a line of each input. What lies outside the row holds anything.
   std::vector<Values> read(const Values& lines) const;
+  /// Starts a line on its way to the caches, if it is whole.
+  void fetch(const Value& line) const;
   /// Takes the outputs as Signature::finish gives them.
   void write(const Value& line, const Values& outputs) const;
 

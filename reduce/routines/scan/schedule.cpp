@@ -1,11 +1,13 @@
 // Sorts the facts of a scan's plan into what its kernels are compiled for and what each launch gives them.
+#include <cubefold/reduce/blocks/exchange.h>
 #include <cubefold/reduce/routines/scan/kernel.h>
+#include <cubefold/runtime/scratch.h>
 
 namespace cubefold::scan {
 namespace {
 
-/// One for each node that has children, the root too.
-std::int64_t counter_count(const Partition& work) { return 1 + work.blocks * (work.nodes - work.parts + 1); }
+/// In a pool's zeroed memory, the nodes follow the counters.
+constexpr std::size_t counter_bytes = 16;
 
 std::int64_t lag_of(const Problem& problem, const ScanPlan& plan, const Partition& work) {
   const std::int64_t part_bytes = work.tiles * plan.cube * plan.loads * plan.line * work.width *
@@ -15,19 +17,22 @@ std::int64_t lag_of(const Problem& problem, const ScanPlan& plan, const Partitio
 
 Blueprint::Split declare_split(ParameterList& list, const Problem& problem, const ScanPlan& plan,
                                const Partition& work) {
-  Blueprint::Split split{list.number("phase", 0),
-                         list.number("blocks", work.blocks),
-                         list.number("parts", work.parts),
-                         list.divisor("inner", work.teams.adjacent ? work.parts : work.blocks),
-                         list.number("part_span", work.tiles * plan.team * plan.loads),
-                         {Number::known(0)},
-                         list.states(carried_types(*problem.signature, problem.segments.has_value()),
-                                     work.outputs_per_team, work.kept_lines * work.nodes)};
+  Blueprint::Split split{
+      list.number("phase", 0),
+      list.number("blocks", work.blocks),
+      list.number("parts", work.parts),
+      list.divisor("inner", work.teams.adjacent ? work.parts : work.blocks),
+      list.number("part_span", work.tiles * plan.team * plan.loads),
+      {Number::known(0)},
+      list.workspace("totals", u64,
+                     work.kept_lines * work.nodes *
+                         FlaggedStates::words(carried_types(*problem.signature, problem.segments.has_value()),
+                                              work.outputs_per_team))};
   for (std::int64_t first = 0; const std::int64_t nodes : work.levels)
     split.levels.push_back(list.number("level" + std::to_string(split.levels.size()), first += nodes));
   if (plan.lag == 0) return split;
-  split.lag = list.number("lag", lag_of(problem, plan, work));
-  split.counters = list.workspace("counters", u32, counter_count(work));
+  split.ahead = list.number("ahead", lag_of(problem, plan, work));
+  split.counters = list.workspace("counters", u32, 2);
   return split;
 }
 
@@ -69,7 +74,7 @@ Schedule ScanPlan::schedule(const Context& context) const {
   ParameterList list(problem.signature->types().index);
   Blueprint b = describe(list, context, *this, work);
   const std::int64_t chunks = work.blocks * work.parts;
-  b.io.first_cube = declare_first_cube(list, 2 * chunks, cube);
+  b.io.first_cube = declare_first_cube(list, chunks, cube);
 
   Schedule result;
   if (b.restarts) {
@@ -85,8 +90,17 @@ Schedule ScanPlan::schedule(const Context& context) const {
     add_launches(result.launches, each, cubes, cube, b.io.first_cube);
   };
   if (b.split && lag > 0) {
-    launch(Phase::ZeroCounters, ceil_div(counter_count(work), cube));
-    launch(Phase::FoldAndScan, chunks + lag_of(problem, *this, work));
+    const std::size_t bytes = each.bindings[b.split->totals].bytes;
+    result.launches_with_counters = result.launches;
+    launch(Phase::Zero, std::min<std::int64_t>(ceil_div(static_cast<std::int64_t>(bytes), 32L * cube), 1024));
+    launch(Phase::All, chunks);
+    // Memory that comes zeroed saves a launch.
+    Launch& alone = result.launches_with_counters.emplace_back(each);
+    alone.cubes = static_cast<std::uint32_t>(chunks);
+    alone.bindings[b.split->phase.slot].value = static_cast<std::size_t>(Phase::AllAndZero);
+    alone.bindings[b.split->counters] = {Binding::From::Counters};
+    alone.bindings[b.split->totals] = {Binding::From::Counters, 0, counter_bytes};
+    if (counter_bytes + bytes > ScratchPool::counter_bytes) result.launches_with_counters.clear();
     return result;
   }
   if (b.split) launch(Phase::Fold, chunks);

@@ -6,10 +6,8 @@
 namespace cubefold::scan {
 namespace {
 
-/// How far the scanning follows the folding, in kilobytes. What lies further behind has left an H100's L2.
-constexpr int usual_lag = 8 << 10;
-/// Below this many bytes, zeroing the counters costs as much as a second launch.
-constexpr std::int64_t least_bytes_to_lag = 4 << 20;
+/// How far ahead cubes prefetch, in kilobytes. Less comes too late, and more leaves L2 before its turn.
+constexpr int usual_lag = 4 << 10;
 /// So many units keep a large GPU busy, and so many parts a CPU.
 constexpr std::int64_t enough_units = 1 << 17, enough_cpu_parts = 16;
 /// A part stays in a core's own cache between its folding and its scanning.
@@ -22,7 +20,8 @@ struct Rules {
       : problem(problem),
         target(target),
         layout(problem.layout),
-        weight(std::max({problem.signature->state_bytes(), 4 * static_cast<int>(problem.signature->entries()),
+        weight(std::max({problem.signature->state_bytes() + (problem.segments ? 8 : 0),
+                         4 * static_cast<int>(problem.signature->entries()),
                          static_cast<int>(problem.signature->effort().combine) / 2})),
         lines(best_lines()),
         width(is_packed(lines) ? static_cast<int>(layout.kept[0].extent) : 1),
@@ -39,20 +38,25 @@ struct Rules {
     if (kept.extent == 1 || (along != 0 && (across == 0 || along < across))) return Lines::Parallel;
     const bool is_narrow =
         across == 1 && along == kept.extent && kept.extent * weight <= 32 && layout.count() >= 64;
-    return is_narrow ? Lines::PackedColumns : Lines::Perpendicular;
+    return is_narrow && !target.is_gpu() ? Lines::PackedColumns : Lines::Perpendicular;
   }
 
   /// The elements whose states a unit has registers for.
-  int most_elements() const { return std::max(1, (target.is_gpu() ? 128 : 512) / power_above(weight, 512)); }
+  int most_elements() const {
+    return std::clamp((target.is_gpu() ? 256 : 512) / power_above(weight, 512), 1,
+                      target.is_gpu() ? 32 : 128);
+  }
 
   int best_line() const {
     const Dim& dim = line_dim(layout, lines);
     const bool is_across = lines == Lines::Perpendicular;
     if (dim.strides[layout.lead] != width && (is_across || !problem.is_batch_invariant)) return 1;
+    // A longer line shares the shuffles of a costly `combine` among more elements.
+    const bool is_doubled =
+        !is_across && problem.signature->effort().combine > 8 && problem.element_bytes() >= 4;
     const int widest = std::max(problem.signature->outputs()[0].bytes(), problem.element_bytes());
-    int full = target.is_gpu()
-                   ? (is_packed(lines) ? full_line(problem, target, lines) : target.line_bytes / widest)
-                   : target.line_bytes / 4 * (is_across ? 4 : 1) / power_above(width, 16);
+    int full = target.is_gpu() ? target.line_bytes / widest * (is_doubled ? 2 : 1)
+                               : target.line_bytes / 4 * (is_across ? 4 : 1) / power_above(width, 16);
     full = std::clamp(
         full, 1,
         std::max(1, most_elements() / power_above(width, 32) / (is_across && target.is_gpu() ? 4 : 1)));
@@ -64,7 +68,7 @@ struct Rules {
   /// Rows that lines do not divide start anywhere.
   int slack() const { return layout.count() % line == 0 ? 0 : line - 1; }
 
-  int most_loads() const { return std::clamp(most_elements() / (line * width), 1, 8); }
+  int most_loads() const { return std::clamp(most_elements() / (line * width), 1, line == 1 ? 16 : 8); }
 
   /// The teams of perpendicular lines that read neighbouring memory together.
   int teams_across() const {
@@ -85,11 +89,13 @@ struct Rules {
     return with_team(is_parallel(lines) ? cube : std::max(1, cube / teams_across()), loads);
   }
 
+  bool fits_cache() const { return problem.input_bytes() < 40 << 20 && !problem.is_batch_invariant; }
+
   ScanPlan split(ScanPlan plan, std::int64_t tiles = 1) const {
     plan.part_tiles = static_cast<int>(std::max(
         tiles, ceil_div(64, std::int64_t{plan.team} * plan.loads * (is_parallel(lines) ? line : 1))));
-    if (problem.input_bytes() >= least_bytes_to_lag && !target.prefers_chained_merge)
-      plan.lag = target.is_gpu() ? usual_lag : 1;
+    // Each column waits for nodes of its own, which costs more than reading a small input twice.
+    if (!target.prefers_chained_merge && (is_parallel(lines) || !fits_cache())) plan.lag = usual_lag;
     return plan;
   }
 
@@ -102,17 +108,24 @@ struct Rules {
   }
 
   ScanPlan usual_gpu() const {
-    const int loads = most_loads(), few = std::min(loads, 4);
+    const int loads = most_loads(), few = std::min(loads, line == 1 ? 8 : 4);
     if (!is_parallel(lines)) {
       if (rows >= enough_units && !problem.is_batch_invariant) return with_team(1, loads);
       const int team = power_above(ceil_div(row_lines, loads), 256 / teams_across());
-      return rows * team >= enough_units ? with_team(team, loads) : split(with_team(team, loads));
+      if (rows * team >= enough_units / 2) return with_team(team, loads);
+      const ScanPlan largest = in_cubes_of(max_cube_dim, loads / 2 + loads % 2);
+      const bool is_enough =
+          rows * largest.team >= enough_units * 3 / 4 && row_lines > team * loads && weight <= 8;
+      return is_enough ? largest : split(with_team(team, weight > 4 ? few : loads));
     }
     // Neighbours read a cache line together.
     const std::int64_t least = std::min<std::int64_t>(row_lines, 8);
     if (row_lines <= std::int64_t{256} * few)
       return with_team(power_above(std::max(least, ceil_div(row_lines, few)), 256), few);
-    return rows * 256 >= enough_units ? with_team(256, few) : split(with_team(256, loads));
+    if (rows * 32 >= enough_units && weight > 4 && line * problem.element_bytes() > 16)
+      return with_team(target.plane_dim, std::min(loads, 2));
+    return rows * 256 >= enough_units ? with_team(256, few)
+                                      : split(with_team(256, weight > 4 || fits_cache() ? few : loads));
   }
 
   /// The best that can serve.
@@ -148,8 +161,7 @@ std::vector<Estimate> search(const Context& context, const Search& wanted) {
       consider(plan);
     }
   };
-  if (usual.part_tiles > 0)
-    consider_with(&ScanPlan::lag, {0, 1, usual_lag / 2, usual_lag, usual_lag * 3 / 2});
+  if (usual.part_tiles > 0) consider_with(&ScanPlan::lag, {0, 1, usual_lag / 2, usual_lag, usual_lag * 2});
   if (!context.device.target.is_gpu()) {
     consider_with(&ScanPlan::loads, {1, 2, 4, 8});
     return found;

@@ -45,6 +45,11 @@ const Operation& nanmin();
 /// Takes a and b, and gives the last h of h = a * h + b, from h = 0. It is ordered.
 const Operation& recurrence();
 
+/// Sorts keys for Keys::are_grouped. Its one input is the keys, and Options::keys gives their `size`. It
+/// gives the positions in the order of their keys, with the dropped ones last, and size + 1 offsets into
+/// those. Both are i32 if that holds them, unless Options::index_type says otherwise.
+const Operation& group();
+
 /// The same bits for any order of the elements, plan, sharding and device.
 const Operation& reproducible_sum();
 const Operation& reproducible_mean();

@@ -6,6 +6,7 @@
 
 #include <cubefold/autotune/tuner.h>
 #include <cubefold/reduce/fuse.h>
+#include <cubefold/reduce/keys.h>
 #include <cubefold/reduce/operations.h>
 #include <cubefold/reduce/scan.h>
 #include <cubefold/reduce/segments.h>
@@ -51,6 +52,20 @@ struct Options {
   /// The bits of a row's or a segment's result depend neither on how many others there are nor on its place.
   bool batch_invariant = false;
   std::optional<Scan> scan = {};
+  std::optional<Keys> keys = {};
+
+  // The rest are for reductions of segments and by key. The inputs then come in this order: those that are
+  // reduced, the weights, those that a fused write reads, the indices to gather, and the bounds or the keys.
+
+  /// A 1-d input of integers says which of the reduced inputs' rows stands at each position of the axis. An
+  /// index outside them is a deferred error.
+  bool gather = false;
+  /// A 1-d input has a number for each position of the axis, by which its elements are multiplied.
+  bool weights = false;
+  /// What the results that are values hold where there are no elements.
+  std::optional<double> fill = {};
+  /// What the output holds already counts as each result's first element, and stays where there is no other.
+  bool into_output = false;
 };
 
 /// The most inputs and outputs together.

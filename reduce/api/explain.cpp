@@ -31,6 +31,10 @@ std::string describe(const Problem& problem, const Schedule& chosen, const std::
                         scan->reverse ? "in reverse" : "forward",
                         problem.segments ? ", afresh in each segment" : "");
   }
+  if (problem.keys)
+    text += fmt::format("keys       {}{}\n", problem.keys->size,
+                        problem.keys->are_grouped ? ", grouped already" : "");
+  if (problem.table_rows > 0) text += fmt::format("gather     from {} rows\n", problem.table_rows);
   if (problem.layout.abreast > 1)
     text += fmt::format("rows       each is {} neighbouring columns\n", problem.layout.abreast);
   if (problem.layout.repeats > 1 || problem.layout.copies.extent > 1) {

@@ -69,6 +69,7 @@ const std::vector<Entry>& built_in() {
       plain(ops::nanmax()),
       plain(ops::nanmin()),
       plain(ops::recurrence()),
+      plain(ops::group()),
       plain(ops::softmax()),
       plain(ops::log_softmax()),
       {"rms_norm", [](P p) { return ops::rms_norm(p.inputs); }, {Weight, Bias, Residual}},

@@ -105,7 +105,8 @@ void Variants::check_if_plans_disagreed(const Record* record) const {
       std::ranges::count(record->candidates, Standing::Status::Wrong, &Standing::status) == 0)
     return;
   const std::string failure =
-      check(request_.operation, problem_.signature->typing().inputs, {.finite = true}).failure;
+      check(Operation(problem_.signature->graph()), problem_.signature->typing().inputs, {.finite = true})
+          .failure;
   if (failure.empty()) return;
   invalid("its plans give different results, since {}: check() and `cubefold check` show a counterexample",
           failure.substr(0, failure.find(':')));

@@ -30,6 +30,10 @@ Slot ParameterList::scalar(Type type, std::size_t position) {
   return add({"scalar" + std::to_string(position), Op::Scalar, type}, {Binding::From::Scalar, position});
 }
 
+Slot ParameterList::constant(std::string name, Type type, double value) {
+  return add({std::move(name), Op::Scalar, type}, {Binding::From::Constant, encode(type, value)});
+}
+
 Slot ParameterList::operand(std::string name, Op kind, Type type, std::size_t position) {
   return add({std::move(name), kind, type}, {Binding::From::Operand, position});
 }

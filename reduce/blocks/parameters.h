@@ -62,7 +62,8 @@ struct Binding {
 class ParameterList {
  public:
   /// Numbers are of type `address`, and negative ones wrap.
-  explicit ParameterList(Type address) : address_(address) {}
+  explicit ParameterList(Type address, std::size_t workspace_taken = 0)
+      : address_(address), workspace_bytes_(workspace_taken) {}
 
   Number number(std::string name, std::int64_t value);
   /// The same, unless the value is 0 or `usual`, which are worth compiling for.
@@ -72,6 +73,12 @@ class ParameterList {
   /// The value is at least 1, and it and the dividends are below half the address type's range.
   Divisor divisor(const std::string& name, std::int64_t value);
   Slot scalar(Type type, std::size_t position);
+  /// A scalar that every launch gives alike.
+  Slot constant(std::string name, Type type, double value);
+  /// Memory that another list has placed.
+  Slot memory(std::string name, Op kind, Type type, const Binding& place) {
+    return add({std::move(name), kind, type}, place);
+  }
   Slot operand(std::string name, Op kind, Type type, std::size_t position);
   /// Sets aside the next part of the workspace.
   Slot workspace(std::string name, Type item, std::int64_t length);

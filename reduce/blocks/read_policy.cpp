@@ -17,7 +17,8 @@ int alignment_of(const Context& context, std::size_t operand, const LineShape& l
   const TensorOperand& tensor = context.problem.operands[operand];
   const int bytes = tensor.spec.type.bytes();
   std::int64_t all = line_alignment | (context.misalignments[operand] + layout.origins[operand] * bytes) |
-                     tensor.entry_stride * bytes | tensor.segment_stride * bytes;
+                     tensor.entry_stride * bytes | tensor.segment_stride * bytes |
+                     tensor.order_stride * bytes | tensor.gather_stride * bytes;
   if (layout.copies.extent > 1) all |= layout.copies.strides[operand] * bytes;
   for (const std::vector<Dim>* dims : {&layout.kept, &layout.reduced}) {
     for (const Dim& dim : *dims) {
@@ -124,6 +125,9 @@ Reuse ReadPolicy::reuse() const {
 PrefetchDistance ReadPolicy::prefetch_distance(std::int64_t parts) const {
   const std::size_t operand = problem_.layout.lead;
   const int size = problem_.element_bytes();
+  // Rows that are picked lie anywhere, so they are fetched a few positions ahead.
+  if (problem_.has_picks())
+    return {.lines = getenv("GP") ? atoi(getenv("GP")) : (target_.is_gpu() || problem_.is_small() ? 0 : 12)};
   if (target_.is_gpu() || problem_.is_small() || !is_dense(operand) || line_bytes(operand) < 32) return {};
 
   // The bytes that the unit reads in a row, and the dimension along which it then jumps.

@@ -27,6 +27,8 @@ bool has_uneven_runs(const TileReader::Blueprint& b) {
 TileReader::Blueprint::Blueprint(ParameterList& list, const ReadPolicy& policy, const Rows& rows,
                                  PrefetchDistance ahead)
     : scalars(rows.scalars),
+      picks(declare_picks(list, policy.context.problem, rows)),
+      first_index(rows.origins.back()),
       lead(policy.context.problem.layout.lead),
       lines(policy.tiling.lines),
       line(policy.tiling.line),
@@ -50,6 +52,7 @@ TileReader::Blueprint::Blueprint(ParameterList& list, const ReadPolicy& policy, 
   // A hook's lines are valid as a whole, and their indices evenly spaced.
   uses_hook = ordered && !(has_uneven_runs(*this) &&
                            ((end == LineEnd::Masked && piece > 1) || problem.signature->uses_index()));
+  if (!problem.with_role(Role::Order).empty() && problem.signature->uses_index()) uses_hook = false;
 
   const std::vector<Number>& item_strides = (is_parallel(lines) ? reduced : rows.kept).axes[0].strides;
   const auto lane_stride = [&](std::size_t i) {
@@ -65,7 +68,8 @@ TileReader::Blueprint::Blueprint(ParameterList& list, const ReadPolicy& policy, 
          static_cast<int>(tensor.entries),
          list.special(operand_name(problem, i) + "_word_stride", tensor.entry_stride),
          declare_cover(list, policy, i),
-         (ahead.lines != 0 || ahead.elements != 0) && policy.is_dense(i),
+         (ahead.lines != 0 || ahead.elements != 0) &&
+             (policy.is_dense(i) || (i == lead && problem.has_picks())),
          policy.tiling.reach == Reach::Rewrite &&
              std::ranges::any_of(problem.layout.kept,
                                  [&](const Dim& dim) { return dim.extent > 1 && dim.strides[i] == 0; })});
@@ -127,7 +131,8 @@ Row TileReader::advanced(Row row, const Value& elements) const {
   return row;
 }
 
-std::vector<TileReader::Load> TileReader::locate_loads(const Row& row, const TileLines& lines) const {
+std::vector<TileReader::Load> TileReader::locate_loads(const Row& row, const TileLines& lines,
+                                                       bool are_guesses) const {
   std::vector<Load> loads;
   for (const Value& position : lines.positions) {
     const int further = static_cast<int>(loads.size()) * lines.spacing;
@@ -146,6 +151,13 @@ std::vector<TileReader::Load> TileReader::locate_loads(const Row& row, const Til
     }
     loads.push_back({offsets, items_inside, b_.ordered ? row.offsets.back() + before : offsets.back()});
   }
+  if (b_.picks.empty()) return loads;
+
+  std::vector<Values> places;
+  for (const Load& load : loads) places.emplace_back(load.offsets).back() = load.first_index;
+  follow(args, b_.picks, places, args[b_.first_index], are_guesses);
+  for (std::size_t i = 0; i < loads.size(); ++i)
+    loads[i] = {places[i], loads[i].items_inside, places[i].back()};
   return loads;
 }
 
@@ -204,7 +216,7 @@ LoadedTile TileReader::load(const Row& row, const TileLines& lines) const {
     TileLines ahead = lines;
     ahead.positions =
         each(lines.positions, [&](const Value& position) { return position + args[b_.lines_ahead]; });
-    for (const Load& load : locate_loads(row, ahead)) prefetch_after(load.offsets);
+    for (const Load& load : locate_loads(row, ahead, true)) prefetch_after(load.offsets);
   }
 
   const std::vector<Load> loads = locate_loads(row, lines);

@@ -2,6 +2,7 @@
 // Internal.
 #pragma once
 
+#include <cubefold/reduce/blocks/picks.h>
 #include <cubefold/reduce/blocks/rows.h>
 #include <cubefold/reduce/blocks/walk.h>
 
@@ -52,6 +53,8 @@ class TileReader {
 
     std::vector<Input> inputs;
     std::vector<Slot> scalars;
+    std::vector<Pick> picks;
+    Number first_index;
     std::size_t lead;  ///< As in Layout.
     // As in Tiling.
     Lines lines;
@@ -127,7 +130,7 @@ class TileReader {
     Value first_index;
   };
 
-  std::vector<Load> locate_loads(const Row& row, const TileLines& lines) const;
+  std::vector<Load> locate_loads(const Row& row, const TileLines& lines, bool are_guesses = false) const;
   std::vector<Values> read(const std::vector<Load>& loads, std::optional<int> items = {}) const;
   Value lanes_inside(const Value& inside, int item) const;
   Value indices(const Value& first, int item, int items) const;

@@ -6,6 +6,19 @@ Value plane_votes(const Value& condition, int plane) {
   return cast(plane > 32 ? u64 : u32, ballot(condition));
 }
 
+Value plane_peers(const Value& key, int bits, int plane) {
+  Value peers = plane_votes(constant(boolean, true), plane);
+  for (int bit = 0; bit < bits; ++bit) {
+    const Value is_set = (key & 1U << bit) != 0, votes = plane_votes(is_set, plane);
+    peers = peers & (votes ^ select(is_set, 0, highest(votes.type())));
+  }
+  return peers;
+}
+
+Value earlier_votes(const Value& votes, int plane) {
+  return votes & ((1 << cast(votes.type(), unit_pos() % plane)) - 1);
+}
+
 Value leading_votes(const Value& condition, int plane) {
   const Value votes = plane_votes(condition, plane);
   return cast(u32, count_ones(votes & ~(votes + 1)));

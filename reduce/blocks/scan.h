@@ -8,9 +8,13 @@ namespace cubefold {
 
 /// A ballot, in 32 bits where the plane has no more.
 Value plane_votes(const Value& condition, int plane);
+/// A vote of the units whose keys agree with this one's in their lowest so many bits.
+Value plane_peers(const Value& key, int bits, int plane);
+/// The votes of the units before this one.
+Value earlier_votes(const Value& votes, int plane);
 /// How many units hold the condition before the first that does not, as a u32.
 Value leading_votes(const Value& condition, int plane);
-/// Its position, as a u32. Some bit is set.
+/// Its position, as a u32, which has all bits set if there is none.
 Value highest_bit(const Value& bits);
 
 using Join = std::function<State(const State& earlier, const State& later)>;

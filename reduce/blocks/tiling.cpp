@@ -76,6 +76,8 @@ Tiling::Tiling(const Problem& problem, const Target& target, const TileSizes& si
     : TileSizes(sizes),
       objection(shape_objection(problem.layout, target, sizes)),
       teams{team, cube, target.plane_dim, is_parallel(lines)} {
+  if (problem.has_picks() && is_parallel(lines) && line > 1)
+    objection = "elements that are picked are read one by one";
   if (objection != nullptr) return;
   const Layout& layout = problem.layout;
   const bool parallel = is_parallel(lines);

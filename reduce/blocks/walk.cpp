@@ -89,6 +89,18 @@ int walk_depth(std::int64_t tiles) {
   return depth;
 }
 
+Value first_not_below(const Value& low, const Value& high,
+                      const std::function<Value(const Value&)>& is_below) {
+  const Variable from(low), to(high);
+  loop([&] {
+    break_if(from.get() >= to.get());
+    const Value middle = from.get() + (to.get() - from.get()) / 2, is_before = is_below(middle);
+    from.set(select(is_before, middle + 1, from.get()));
+    to.set(select(is_before, to.get(), middle));
+  });
+  return from.get();
+}
+
 Walk in_order(const Walk& in_turns, const Value& unit, const Value& units) {
   const int loads = in_turns.loads;
   const Value each = ((in_turns.end + (loads - 1)) / loads + units - 1) / units * loads;

@@ -28,6 +28,10 @@ struct Walk {
 /// sums accurate. 0 is a single tile of a walk that has some line, with no branch at all.
 int walk_depth(std::int64_t tiles);
 
+/// The first position from `low` up to `high` that is not below what is sought, or else `high`, by bisection.
+Value first_not_below(const Value& low, const Value& high,
+                      const std::function<Value(const Value& position)>& is_below);
+
 /// For an ordered instruction: the walk of one of several units that each take a stretch of whole tiles, the
 /// first unit the first. It replaces a walk in which they take turns from position 0 on.
 Walk in_order(const Walk& in_turns, const Value& unit, const Value& units);

@@ -4,13 +4,22 @@ namespace cubefold {
 
 TileWriter::Blueprint::Blueprint(ParameterList& list, const ReadPolicy& policy, const Rows& rows,
                                  const Grid& reduced)
-    : scalars(rows.scalars), lanes(policy.tiling.outputs_per_team), count(rows.count) {
+    : scalars(rows.scalars),
+      lanes(policy.tiling.outputs_per_team),
+      count(rows.count),
+      into_output(policy.context.problem.into_output) {
   const Problem& problem = policy.context.problem;
   const Layout& layout = problem.layout;
   const LineShape& shape = policy.tiling.shape;
   first_index = list.special("first_index", problem.first_index);
   repeats = list.special("repeats", layout.repeats, 1);
   copies = list.special("copies", layout.copies.extent, 1);
+  for (std::size_t i = 0; problem.fill && i < problem.signature->outputs().size(); ++i) {
+    const bool is_value = problem.signature->traits().results[i] == Result::Value;
+    fills.push_back(
+        is_value ? list.constant("fill" + std::to_string(i), problem.signature->outputs()[i], *problem.fill)
+                 : -1);
+  }
   for (const char* format : problem.signature->errors())
     errors.push_back(list.error("error" + std::to_string(errors.size()), problem.signature->name(), format));
 
@@ -93,11 +102,28 @@ void TileWriter::report(const Row& row, const Value& errors) const {
 }
 
 void TileWriter::finish(std::span<const Row> rows, const State& state, const Values& exists) const {
+  if (!b_.into_output) return finish_alone(rows, state, exists);
+  const Row& row = rows[0];  // segments and keys come one at a time
+  if_(row.count > 0, [&] {
+    const PerResult& output = b_.outputs[0];
+    const Value before = read_patch(args_, args_.memory(output.memory), row.offsets[output.operand],
+                                    output.patch, row.outputs_inside);
+    Row longer = row;
+    longer.count = row.count + 1;
+    finish_alone({&longer, 1}, signature_.combine(signature_.lift_result(before), state), exists);
+  });
+}
+
+void TileWriter::finish_alone(std::span<const Row> rows, const State& state, const Values& exists) const {
   const Values extras = read_extras(rows);
   const Value count = rows[0].count.empty() ? args_[b_.count] * args_[b_.repeats] : rows[0].count;
   const State whole = repeated(state);
-  const Values results = signature_.finish(whole, {count, args_[b_.first_index], rows[0].index_base}, extras);
-
+  Values results = signature_.finish(whole, {count, args_[b_.first_index], rows[0].index_base}, extras);
+  for (std::size_t i = 0; i < results.size() && !b_.fills.empty(); ++i) {
+    const Slot fill = b_.fills[i / signature_.entries()];
+    if (fill >= 0)
+      results[i] = select(count == 0, splat(args_.scalars({fill})[0], results[i].lanes()), results[i]);
+  }
   const std::size_t entries = signature_.entries();
   for (std::size_t which = 0; which < rows.size(); ++which) {
     const auto own = [&](const Value& line) {

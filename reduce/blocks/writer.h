@@ -29,6 +29,8 @@ class TileWriter {
     Number count, first_index;
     Number repeats, copies;  ///< As in Layout.
     std::vector<ErrorSite> errors;
+    std::vector<Slot> fills;  ///< For each output, or -1. It is empty if there is no fill.
+    bool into_output;
 
     friend auto operator<=>(const Blueprint&, const Blueprint&) = default;
   };
@@ -55,6 +57,7 @@ class TileWriter {
   void require(const Row& row, std::size_t error, const Value& condition, const Values& integers) const;
 
  private:
+  void finish_alone(std::span<const Row> rows, const State& state, const Values& exists) const;
   State repeated(const State& state) const;
   void each_copy(const PerResult& output, const Value& offset,
                  const std::function<void(const Value&)>& write) const;

@@ -90,4 +90,9 @@ Values for_working(const Values& values);
 
 const Graph& graph_of(const Operation& operation);
 
+/// Whether it is that of ops::group.
+bool is_grouping(const Graph& graph);
+/// Reduces the products of two inputs, which are not rounded to the type of either.
+Operation weighted(const Operation& operation);
+
 }  // namespace cubefold

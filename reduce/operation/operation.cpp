@@ -14,6 +14,7 @@ using Kind = Graph::Source::Kind;
 /// Operations are built in the order in which data flows: read, together, write, states.
 const Graph& extensible(const Operation& operation, std::string_view step, bool may_have_write = false) {
   const Graph& graph = graph_of(operation);
+  if (is_grouping(graph)) invalid("{}: group is no reduction, and nothing can be added to it", step);
   if (graph.fused) invalid("{}: {} is a fused function: write this in its body", step, graph.name);
   if (graph.gives_states || graph.takes_states())
     invalid("{}: {} works on states: apply {} to the operation that they come from", step, graph.name, step);

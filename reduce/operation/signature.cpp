@@ -44,6 +44,12 @@ bool Signature::depends_on_order() const {
 
 bool Signature::reads_index() const { return std::ranges::any_of(members_, &Member::reads_index); }
 
+bool Signature::uses_count() const {
+  return graph_.gives_states || std::ranges::any_of(members_, [](const Member& member) {
+           return member.finish && member.finish->uses(member.size);
+         });
+}
+
 std::span<const char* const> Signature::errors() const {
   if (formula_) return formula_->errors();
   return std::span(StoredStates::errors).first(graph_.takes_states() ? StoredStates::errors.size() : 0);
@@ -74,6 +80,10 @@ State Signature::lift_elements(const Values& elements, const Value& index) const
 State Signature::lift(const Values& elements, const Value& index) const {
   return graph_.takes_states() ? stored_->from_words(elements.part(0, stored_->words()))
                                : lift_elements(elements, index);
+}
+
+State Signature::lift_result(const Value& result) const {
+  return splat(members_[0].fold->lift({result}, constant(types_.index, 0)), result.lanes());
 }
 
 State Signature::join(Join how, const State& a, const State& b) const {

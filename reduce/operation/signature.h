@@ -86,6 +86,8 @@ class Signature {
   bool uses_index() const { return uses_index_; }
   /// Whether a fused read does.
   bool reads_index() const;
+  /// Whether the results depend on the count that `finish` is given.
+  bool uses_count() const;
   /// Indices are only compared with one another and given as results, so they may count from anywhere.
   bool carries_index() const { return carries_index_; }
   /// The values that `finish` gives for each output: k, the words of a state, or 1.
@@ -96,6 +98,8 @@ class Signature {
   // Every value that these give is a line of as many lanes as their arguments.
   State identity(int lanes) const;
   State lift(const Values& elements, const Value& index) const;
+  /// For an operation of one fold: the state of an earlier result, taken as an element.
+  State lift_result(const Value& result) const;
   State combine(const State& a, const State& b) const { return join(&Fold::combine, a, b); }
   State append(const State& a, const State& b) const { return join(&Fold::append, a, b); }
 

@@ -38,8 +38,8 @@ bool is_arithmetic(const Node& node) {
 /// Throws Invalid unless the operation reduces so many elements to plain results, with nothing else given.
 const Graph& foldable(const Operation& operation, const Values& elements, Where where) {
   const Graph& graph = graph_of(operation);
-  if (graph.fused || graph.traits.k || graph.extras > 0 || !graph.scalars.empty() || graph.gives_states ||
-      graph.takes_states()) {
+  if (graph.fused || is_grouping(graph) || graph.traits.k || graph.extras > 0 || !graph.scalars.empty() ||
+      graph.gives_states || graph.takes_states()) {
     mistake(where,
             fmt::format("{} cannot be folded here: use an operation with no k, states, scalars or extras, "
                         "which is not itself a fused function",

@@ -48,7 +48,7 @@ struct Schedule {
                     Kernel (*generate)(const Signature&, const Blueprint&), Blueprint blueprint) {
     blueprint.io.parameters = list.parameters();
     kernels.emplace_back(generate, problem.signature, std::move(blueprint));
-    workspace_bytes = list.workspace_bytes();
+    workspace_bytes = std::max(workspace_bytes, list.workspace_bytes());
     return {kernels.size() - 1, 0, list.bindings()};
   }
 

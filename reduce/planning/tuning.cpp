@@ -86,8 +86,36 @@ std::vector<std::int64_t> mixed_offsets(std::int64_t segments, std::int64_t exte
   return offsets;
 }
 
-/// An operand's array in the contest. It is random, but for bounds and the integers that a fused function may
-/// refuse, such as targets, which are 0.
+/// Keys or indices for a sample. A winner must be good for any spread, so half of the keys are even, a
+/// quarter skewed and a quarter in order.
+std::vector<std::int64_t> mixed_positions(std::int64_t count, std::int64_t limit, bool are_keys) {
+  std::mt19937_64 random;  // NOLINT(cert-msc51-cpp): the same sample every time
+  std::vector<std::int64_t> positions;
+  for (std::int64_t i = 0; i < count; ++i) {
+    const auto even = static_cast<std::int64_t>(random() % std::max<std::int64_t>(limit, 1));
+    const std::int64_t quarter = are_keys ? i * 4 / count : 0;
+    positions.push_back(quarter < 2
+                            ? even
+                            : (quarter == 2 ? even >> random() % std::bit_width<std::uint64_t>(limit | 1)
+                                            : i / (count / std::max<std::int64_t>(limit, 1) + 1)));
+  }
+  return positions;
+}
+
+std::vector<std::int64_t> positions_for(const Problem& problem, std::size_t operand) {
+  const Role role = problem.operands[operand].role;
+  const std::int64_t count = problem.layout.count();
+  if (role == Role::Keys) return mixed_positions(count, problem.segment_count, true);
+  if (role != Role::Bounds)
+    return mixed_positions(count, role == Role::Order ? count : problem.table_rows, false);
+  std::vector<std::int64_t> offsets = mixed_offsets(problem.segment_count, count);
+  if (operand > problem.with_role(Role::Bounds)[0])
+    offsets.erase(offsets.begin());  // the ends start at the second
+  return offsets;
+}
+
+/// An operand's array in the contest. It is random, but for positions and the integers that a fused function
+/// may refuse, such as targets, which are 0.
 Contest::Array array_for(Device& device, const Problem& problem, std::size_t position,
                          const Placement& place) {
   const TensorOperand& operand = problem.operands[position];
@@ -101,18 +129,18 @@ Contest::Array array_for(Device& device, const Problem& problem, std::size_t pos
   };
   if (!problem.signature->errors().empty() && !operand.is_output() && operand.spec.type.is_integer())
     return set_to(std::vector<std::byte>(place.offset + place.bytes));
-  if (operand.role != Role::Bounds) return array;
+  if (!operand.holds_positions()) return array;
 
-  const std::vector<std::int64_t> offsets = mixed_offsets(problem.segment_count, problem.layout.count());
-  const std::size_t first = position - problem.with_role(Role::Bounds)[0];  // the ends start at the second
+  const std::vector<std::int64_t> positions = positions_for(problem, position);
+  const std::int64_t stride = strides_of(operand.spec)[0], origin = -span_of(operand.spec).begin;
   std::vector<std::byte> bytes(place.offset + place.bytes);
   for (std::int64_t i = 0; i < operand.spec.shape[0]; ++i)
-    std::memcpy(&bytes[place.offset + (i * operand.segment_stride - span_of(operand.spec).begin) * size],
-                &offsets[first + i], size);
+    std::memcpy(&bytes[place.offset + (origin + i * stride) * size], &positions[i], size);
   return set_to(bytes);
 }
 
-Contest contest_for(Device& device, const Request& request, const Choice& choice) {
+Contest contest_for(Device& device, Request request, const Choice& choice) {
+  request.options.into_output = false;  // or each run would add to the one before
   const Context& whole = choice.context();
   const DeviceInfo& info = device.info();
   // A request that is only tuned need not give its scalars.

@@ -109,6 +109,39 @@ bool halve_rows(Request& request, const Problem& problem) {
   return true;
 }
 
+/// Gives a request that has been cut outputs of the types that it had.
+void fit_outputs(Request& request, const Problem& before) {
+  request.outputs.clear();
+  request.outputs = Problem(request).outputs();
+  for (std::size_t i = 0; i < request.outputs.size(); ++i)
+    request.outputs[i].type = before.type_of(before.first_output() + i);
+}
+
+/// Halves the axis that keys or a gather go along, and the rows of a table. The segments keep their mean
+/// length.
+bool halve_positions(Request& request, const Problem& problem) {
+  const std::int64_t count = problem.layout.count();
+  if (count < 2 && problem.table_rows < 2) return false;
+  const int rank = static_cast<int>(request.inputs[problem.layout.lead].shape.size());
+  const int from_end = rank - (request.options.axes.value_or(Axes{0})[0] + rank) % rank;
+  for (std::size_t i = 0; i < request.inputs.size(); ++i) {
+    TensorSpec& input = request.inputs[i];
+    const Role role = problem.operands[i].role;
+    const std::size_t axis =
+        input.shape.size() == 1 && (i > 0 || rank == 1) && (role != Role::Elements || request.options.weights)
+            ? 0
+            : input.shape.size() - from_end;
+    if (role == Role::Extras) {
+      input = {input.type, {}};
+    } else if (role == Role::Bounds && !problem.keys) {
+      input = {input.type, {input.shape[0] / 2 + 1}};
+    } else if (role != Role::Bounds && axis < input.shape.size()) {
+      input = cut(input, axis, ceil_div(input.shape[axis], 2));
+    }
+  }
+  return true;
+}
+
 }  // namespace
 
 TuningKey tuning_key(const Context& context, std::string_view restriction) {
@@ -123,6 +156,9 @@ TuningKey tuning_key(const Context& context, std::string_view restriction) {
   if (problem.segments)
     text += fmt::format(" segments={}/{}", anchored(problem.segment_count),
                         std::array{"size", "offsets", "bounds"}.at(problem.segments->inputs()));
+  if (problem.keys) text += problem.keys->are_grouped ? " keys=grouped" : " keys";
+  if (problem.table_rows > 0) text += fmt::format(" gather={}", anchored(problem.table_rows));
+  if (problem.fill || problem.into_output) text += " counted";
   if (problem.scan)
     text += fmt::format(" scan{}{}", problem.scan->reverse ? "/reverse" : "",
                         problem.scan->exclusive ? "/exclusive" : "");
@@ -145,6 +181,11 @@ Request smaller_request(Request request, std::int64_t most_bytes) {
     bytes = std::max(bytes, problem.layout.count() * problem.layout.outputs() * problem.element_bytes());
     if (request.operation.is_fused()) {
       if (bytes <= most_bytes || !halve_rows(request, problem)) return request;
+      continue;
+    }
+    if (problem.keys || request.options.gather || request.options.weights) {
+      if (bytes <= most_bytes || !halve_positions(request, problem)) return request;
+      fit_outputs(request, problem);
       continue;
     }
     const Extents shape = problem.operands[problem.layout.lead].spec.shape;
@@ -170,10 +211,7 @@ Request smaller_request(Request request, std::int64_t most_bytes) {
       request.inputs[i] = {problem.type_of(i),
                            {!is_first && *longest == problem.layout.count() ? count / 2 + 1 : count}};
     }
-    request.outputs.clear();
-    request.outputs = Problem(request).outputs();
-    for (std::size_t i = 0; i < request.outputs.size(); ++i)
-      request.outputs[i].type = problem.type_of(problem.first_output() + i);
+    fit_outputs(request, problem);
   }
 }
 

@@ -1,4 +1,6 @@
 #include <cubefold/ir/fail.h>
+#include <cubefold/reduce/problem/keyed.h>
+#include <cubefold/reduce/problem/line_up.h>
 #include <cubefold/reduce/problem/problem.h>
 #include <cubefold/reduce/problem/shapes.h>
 
@@ -7,8 +9,6 @@
 
 namespace cubefold {
 namespace {
-
-Extents without_last(const Extents& extents) { return {extents.begin(), extents.end() - 1}; }
 
 /// The shape that the reduced inputs broadcast to, without the words of states.
 Extents common_shape(const Graph& graph, std::span<const TensorSpec> inputs) {
@@ -19,7 +19,7 @@ Extents common_shape(const Graph& graph, std::span<const TensorSpec> inputs) {
     }
     return without_last(inputs[0].shape);
   }
-  return broadcast_shape(inputs.first(graph.elements));
+  return broadcast_shape(inputs);
 }
 
 Typing typing_of(const Request& request, const Graph& graph, bool wide) {
@@ -36,19 +36,24 @@ Typing typing_of(const Request& request, const Graph& graph, bool wide) {
   return typing;
 }
 
-void check_index_type(Type type, std::int64_t count, bool is_from_states) {
-  if (!type.is_integer() || type.bytes() < 4) invalid("indices are i32, i64, u32 or u64, not {}", type);
-  if (is_from_states && type.bytes() < 8)
-    invalid("states may hold indices that do not fit {}: use i64", type);
-  if (count > 0 && static_cast<std::uint64_t>(count - 1) > highest_bits(type)) {
-    invalid("indices of {} elements do not fit {}: use i64", count, type);
-  }
+/// Of each input.
+std::vector<Role> roles_of(const Request& request) {
+  const Graph& graph = graph_of(request.operation);
+  const Options& options = request.options;
+  if (is_grouping(graph)) return {Role::Keys};
+  std::vector<Role> roles(graph.reduced_inputs() + (options.weights ? 1 : 0),
+                          graph.takes_states() ? Role::StatesIn : Role::Elements);
+  roles.insert(roles.end(), graph.extra_inputs(), Role::Extras);
+  if (options.gather) roles.push_back(Role::Gather);
+  if (options.segments) roles.insert(roles.end(), options.segments->inputs(), Role::Bounds);
+  if (options.keys) roles.push_back(options.keys->are_grouped ? Role::Order : Role::Keys);
+  if (options.keys && options.keys->are_grouped) roles.push_back(Role::Bounds);
+  return roles;
 }
 
 void check_tensors(const Request& request) {
   const Operation& operation = request.operation;
-  const std::size_t inputs =
-      operation.inputs() + (request.options.segments ? request.options.segments->inputs() : 0);
+  const std::size_t inputs = roles_of(request).size();
   if (request.inputs.size() != inputs)
     invalid("it takes {} input(s), and was given {}", inputs, request.inputs.size());
   if (!request.outputs.empty() && request.outputs.size() != operation.outputs()) {
@@ -63,115 +68,6 @@ void check_tensors(const Request& request) {
   }
 }
 
-/// Adds operands to a problem, and lines up their strides with the axes of the common shape.
-class LineUp {
- public:
-  LineUp(Problem& problem, const Extents& shape, const ReducedAxes& axes)
-      : problem_(problem), signature_(*problem.signature), shape_(shape), axes_(axes) {}
-
-  void add_input(Role role, const TensorSpec& spec) {
-    const std::size_t i = strides.size();
-    if (role == Role::Bounds) {
-      add({.role = role, .spec = spec, .segment_stride = spec.shape[0] > 1 ? strides_of(spec)[0] : 0},
-          Extents(shape_.size(), 0));
-    } else if (role == Role::Extras && !problem_.scan) {
-      const bool keeps_axes = spec.shape.size() == shape_.size();
-      add_beside_results({role, spec}, keeps_axes ? broadcast_strides(spec, results_shape(1), i)
-                                                  : axes_.spread(broadcast_strides(spec, axes_.kept, i), 0));
-    } else if (role == Role::StatesIn) {
-      check_words(spec, "the input");
-      add({role, spec, signature_.words(), strides_of(spec).back()}, without_last(strides_of(spec)));
-    } else {
-      add({Role::Elements, spec}, broadcast_strides(spec, shape_, i));
-    }
-  }
-
-  TensorSpec default_output(Role role, Type type) const {
-    if (problem_.scan && !entry_axis(role)) return laid_out_like(type, shape_, strides[0]);
-    if (!entry_axis(role)) return {type, results_shape(signature_.entries())};
-    TensorSpec spec{type, results_shape(1)};
-    spec.shape.insert(spec.shape.begin() + *entry_axis(role), signature_.entries());
-    return spec;
-  }
-
-  void add_output(Role role, const TensorSpec& spec, std::size_t i) {
-    check_spec(spec);
-    if (overlaps_itself(spec)) invalid("output {} overlaps itself: give each element its own memory", i);
-    if (role == Role::StatesOut) check_words(spec, "the output");
-    const std::int64_t entries = signature_.entries();
-    const Extents due = default_output(role, spec.type).shape;
-    Extents own = strides_of(spec);
-    Extents dropped = axes_.kept;
-    if (role == Role::StatesOut) dropped.push_back(entries);
-    const bool may_drop = !keeps_axis() && (entry_axis(role) || entries == 1);
-    if (spec.shape != due && !(may_drop && spec.shape == dropped))
-      invalid("output {} has shape {}, where the result's is {}", i, shape_text(spec.shape), shape_text(due));
-
-    std::int64_t entry_stride = 0;
-    if (entry_axis(role)) {
-      const auto axis = spec.shape == due ? own.begin() + *entry_axis(role) : own.end() - 1;
-      entry_stride = *axis;
-      own.erase(axis);
-    } else if (entries > 1) {
-      entry_stride = own[axes_.first()];
-    }
-    if (problem_.scan) {
-      for (std::size_t axis = 0; axis < own.size(); ++axis) own[axis] *= shape_[axis] > 1 ? 1 : 0;
-      return add({Role::ElementsOut, spec, entries, entries > 1 ? entry_stride : 0}, own);
-    }
-    add_beside_results({role, spec, entries, entries > 1 ? entry_stride : 0},
-                       spec.shape == due ? own : axes_.spread(own, 0));
-  }
-
-  std::vector<Extents> strides;
-
- private:
-  /// Whether there are several results along the reduced axis.
-  bool keeps_axis() const { return problem_.segments || problem_.scan; }
-
-  /// Top-k's entries take the reduced axis's place, unless it is kept. Then they, and the words of a state
-  /// always, have an axis of their own.
-  std::optional<std::ptrdiff_t> entry_axis(Role role) const {
-    if (role == Role::StatesOut) return std::ssize(shape_);
-    return keeps_axis() && signature_.traits().k ? std::optional(axes_.first() + 1) : std::nullopt;
-  }
-
-  Extents results_shape(std::int64_t entries) const {
-    if (problem_.scan) return shape_;
-    return axes_.spread(axes_.kept, problem_.segments ? problem_.segment_count : entries);
-  }
-
-  /// A tensor that has an element for each result, and so does not move along the reduced axes.
-  void add_beside_results(TensorOperand operand, Extents along_axes) {
-    if (problem_.segment_count > 1) operand.segment_stride = along_axes[axes_.first()];
-    for (std::size_t axis = 0; axis < along_axes.size(); ++axis) {
-      if (axes_.is_reduced[axis]) along_axes[axis] = 0;
-    }
-    add(std::move(operand), std::move(along_axes));
-  }
-
-  void add(TensorOperand operand, Extents along_axes) {
-    problem_.operands.push_back(std::move(operand));
-    strides.push_back(std::move(along_axes));
-  }
-
-  void check_words(const TensorSpec& spec, std::string_view which) const {
-    if (spec.type == i64 && !spec.shape.empty() && spec.shape.back() == signature_.words()) return;
-    invalid("its states are i64 with a last axis of {} words, and {} is {} {}", signature_.words(), which,
-            spec.type, shape_text(spec.shape));
-  }
-
-  Problem& problem_;
-  const Signature& signature_;
-  const Extents& shape_;
-  const ReducedAxes& axes_;
-};
-
-Role role_of_input(const Graph& graph, std::size_t i) {
-  if (i < graph.reduced_inputs()) return graph.takes_states() ? Role::StatesIn : Role::Elements;
-  return i < graph.reduced_inputs() + graph.extra_inputs() ? Role::Extras : Role::Bounds;
-}
-
 }  // namespace
 
 std::int64_t distinct_bytes(const TensorSpec& spec) {
@@ -180,21 +76,49 @@ std::int64_t distinct_bytes(const TensorSpec& spec) {
 
 Problem::Problem(const Request& request, bool wide)
     : first_index(request.options.first_index),
-      segments(request.options.segments),
-      scan(request.options.scan) {
-  const Graph& graph = graph_of(request.operation);
+      segments(request.options.keys ? Segments{} : request.options.segments),
+      segment_count(request.options.keys ? request.options.keys->size : 0),
+      scan(request.options.scan),
+      keys(request.options.keys),
+      fill(request.options.fill),
+      into_output(request.options.into_output) {
+  check_keyed_options(request);
   check_tensors(request);
-  if (graph.fused) {
+  if (request.operation.is_fused()) {
     analyse_fused(request, wide);
-    return;
+  } else if (is_grouping(graph_of(request.operation))) {
+    analyse_group(request, wide);
+  } else {
+    analyse_reduction(request, wide);
   }
-  const Extents shape = common_shape(graph, request.inputs);
+}
+
+void Problem::analyse_reduction(const Request& given, bool wide) {
+  const std::vector<Role> roles = roles_of(given);
+  const std::size_t tables = given.operation.reduced_inputs();
+  const Request request = given.options.weights ? with_weights_fused(given) : given;
+  const Graph& graph = graph_of(request.operation);
   const std::optional<std::int64_t> k = graph.traits.k;
   const bool keeps_axis = segments || scan;
-  const ReducedAxes axes(shape, keeps_axis ? request.options.axes.value_or(Axes{0}) : request.options.axes,
-                         k || keeps_axis);
-  if (segments)
+  const std::optional<Axes> named =
+      keeps_axis ? request.options.axes.value_or(Axes{0}) : request.options.axes;
+  Extents shape = common_shape(graph, std::span(request.inputs).first(tables));
+  if (request.options.gather) {
+    const TensorSpec& indices = request.inputs[request.operation.inputs()];
+    check_positions(indices, "indices to gather");
+    table_rows = std::exchange(shape[ReducedAxes(shape, named, true).first()], indices.shape[0]);
+    if (table_rows == 0 && indices.shape[0] > 0)
+      invalid("there are {} indices, and no rows to gather", indices.shape[0]);
+    check_spec({i8, shape});
+  }
+  const ReducedAxes axes(shape, named, k || keeps_axis);
+  if (request.options.weights && given.inputs[1].shape[0] != axes.count)
+    invalid("there are {} weights, and the axis has {} elements", given.inputs[1].shape[0], axes.count);
+  if (segments && roles.back() != Role::Keys)
     segment_count = count_segments(*segments, axes.count, std::span(request.inputs).last(segments->inputs()));
+  if (keys && keys->size != segment_count)
+    invalid("the keys' size is {}, and they were grouped with {}", keys->size, segment_count);
+
   // A state is the same whatever the size of the chunk that it came from, so its indices are always wide.
   const bool is_chunk = graph.gives_states || graph.takes_states();
   if (scan && is_chunk) unsupported("a scan neither takes nor gives unfinished states");
@@ -218,8 +142,10 @@ Problem::Problem(const Request& request, bool wide)
   }
 
   LineUp lined_up(*this, shape, axes);
-  for (const TensorSpec& input : request.inputs)
-    lined_up.add_input(role_of_input(graph, operands.size()), input);
+  for (std::size_t i = 0; i < roles.size(); ++i) {
+    const bool is_table = request.options.gather && i < tables;
+    (lined_up.*(is_table ? &LineUp::add_table : &LineUp::add_input))(roles[i], request.inputs[i]);
+  }
   const Role role = graph.gives_states ? Role::StatesOut : Role::Results;
   for (std::size_t i = 0; i < graph.output_count(); ++i) {
     const Type type = signature->outputs()[i];
@@ -228,10 +154,12 @@ Problem::Problem(const Request& request, bool wide)
     lined_up.add_output(
         role, request.outputs.empty() ? lined_up.default_output(role, type) : request.outputs[i], i);
   }
+  check_empty_results(*this);
   if (is_empty()) return;
+  if (pattern() == Pattern::Keys) once_grouped = std::make_shared<const Request>(with_keys_grouped(given));
   check_count(*signature, request.options, axes.count);
 
-  const auto reduced = std::span(request.inputs).first(graph.reduced_inputs());
+  const auto reduced = std::span(request.inputs).first(tables);
   is_batch_invariant = request.options.batch_invariant && signature->depends_on_order();
   reduces_last_axis = !shape.empty() && axes.is_reduced.back();
   const std::size_t lead =
@@ -276,7 +204,10 @@ std::vector<TensorSpec> Problem::outputs() const {
   return specs;
 }
 
-std::int64_t Problem::input_bytes() const { return distinct_bytes(operands[layout.lead].spec); }
+std::int64_t Problem::input_bytes() const {
+  return has_picks() ? layout.count() * layout.outputs() * element_bytes()
+                     : distinct_bytes(operands[layout.lead].spec);
+}
 
 std::vector<Argument> scalar_arguments(const Problem& problem, std::span<const double> values) {
   const std::vector<Type>& types = problem.signature->graph().scalars;

@@ -24,6 +24,9 @@ enum class Role : std::uint8_t {
   StatesIn,  ///< The same, where each element is a stored state.
   Extras,    ///< It has an element for each result, which a fused write reads.
   Bounds,    ///< The offsets, the begins or the ends of segments.
+  Keys,
+  Order,   ///< Grouped keys' positions, which pick the elements, the weights and the indices to gather.
+  Gather,  ///< Indices that pick rows.
   Results,
   StatesOut,    ///< Results that are left unfinished.
   ElementsOut,  ///< A full-size output, of a fused function or a scan.
@@ -32,6 +35,7 @@ enum class Role : std::uint8_t {
 
 struct TensorOperand {
   bool is_reduced() const { return role == Role::Elements || role == Role::StatesIn; }
+  bool holds_positions() const { return role >= Role::Bounds && role <= Role::Gather; }
   bool is_output() const { return role >= Role::Results; }
 
   Role role;
@@ -40,12 +44,15 @@ struct TensorOperand {
   /// them.
   std::int64_t entries = 1, entry_stride = 0;
   std::int64_t segment_stride = 0;  ///< From one segment's position to the next's.
+  /// What it moves by for each 1 in the value of the Order and of the Gather. It then stands still along the
+  /// axis.
+  std::int64_t order_stride = 0, gather_stride = 0;
   /// Of an input: a bit for the position of each operand that is an output and may have the very same memory.
   std::uint32_t overwritten_by = 0;
 };
 
 /// Which kind of routine a request needs.
-enum class Pattern : std::uint8_t { Reduce, Segments, Fuse, Scan };
+enum class Pattern : std::uint8_t { Reduce, Segments, Fuse, Scan, Keys, Group };
 
 struct Problem {
   /// Throws Invalid or Unsupported. `wide` asks for 64-bit addressing where 32 would do.
@@ -67,12 +74,18 @@ struct Problem {
   }
   Pattern pattern() const {
     if (signature->formula() != nullptr) return Pattern::Fuse;
+    if (keys && !keys->are_grouped) return is_grouping(signature->graph()) ? Pattern::Group : Pattern::Keys;
     return scan ? Pattern::Scan : (segments ? Pattern::Segments : Pattern::Reduce);
   }
   bool is_wide() const { return signature->types().index == u64; }
   /// The size of one element of the lead input.
   int element_bytes() const { return type_of(layout.lead).bytes(); }
-  /// The bytes of the lead input's distinct elements.
+  /// Whether an Order or a Gather says where the elements are.
+  bool has_picks() const {
+    return std::ranges::any_of(
+        operands, [](const TensorOperand& x) { return x.role == Role::Order || x.role == Role::Gather; });
+  }
+  /// The bytes of the lead input's distinct elements, or of all that are picked.
   std::int64_t input_bytes() const;
   bool is_small() const { return input_bytes() < 1 << 18; }
 
@@ -91,10 +104,20 @@ struct Problem {
   /// The layout's one reduced dimension goes up through memory, and the index's stride tells which way that
   /// is. What a fused write reads then has the role of elements.
   std::optional<Scan> scan;
+  /// Each key is a segment, so `segments` and `segment_count` are set too.
+  std::optional<Keys> keys;
+  /// For keys that are not grouped: the same request for keys that are.
+  std::shared_ptr<const Request> once_grouped;
+  std::int64_t table_rows = 0;  ///< That a Gather picks among.
+  // As in Options.
+  std::optional<double> fill;
+  bool into_output = false;
 
  private:
   /// Lets full-size outputs be the inputs that have their strides, where a unit writes only what it has read.
   void allow_overwriting(std::span<const Extents> strides, std::int64_t count);
+  void analyse_reduction(const Request& request, bool wide);
+  void analyse_group(const Request& request, bool wide);
   void analyse_fused(const Request& request, bool wide);
 };
 

@@ -81,11 +81,20 @@ std::optional<Type> output_type(const Request& request, std::size_t i, std::opti
   return type;
 }
 
+void check_index_type(Type type, std::int64_t count, bool is_from_states) {
+  if (!type.is_integer() || type.bytes() < 4) invalid("indices are i32, i64, u32 or u64, not {}", type);
+  if (is_from_states && type.bytes() < 8)
+    invalid("states may hold indices that do not fit {}: use i64", type);
+  if (count > 0 && static_cast<std::uint64_t>(count - 1) > highest_bits(type)) {
+    invalid("indices of {} elements do not fit {}: use i64", count, type);
+  }
+}
+
 void check_count(const Signature& signature, const Options& options, std::int64_t count) {
   if (const std::int64_t most = signature.traits().max_count; count > most) {
     unsupported("it reduces at most {} elements for each output, not {}", most, count);
   }
-  if (count > 0 || options.segments || signature.when_empty() == Empty::Finished) return;
+  if (count > 0 || options.segments || options.keys || signature.when_empty() == Empty::Finished) return;
   if (signature.when_empty() == Empty::Refused)
     invalid("a reduced axis is empty, and no elements have no result");
   if (!options.identity_if_empty) {

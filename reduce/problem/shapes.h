@@ -8,6 +8,8 @@
 
 namespace cubefold {
 
+inline Extents without_last(const Extents& extents) { return {extents.begin(), extents.end() - 1}; }
+
 /// The shape that tensors broadcast to, if they do.
 Extents broadcast_shape(std::span<const TensorSpec> inputs);
 /// A tensor's strides along `shape`, to which it broadcasts by NumPy's rule.
@@ -44,6 +46,9 @@ inline bool needs_wide(const TensorSpec& spec) {
 
 /// The type of an output, where its spec or the options give one. Throws Invalid if they differ.
 std::optional<Type> output_type(const Request& request, std::size_t i, std::optional<Type> in_options);
+
+/// Throws Invalid unless the type holds the indices of so many elements.
+void check_index_type(Type type, std::int64_t count, bool is_from_states = false);
 
 /// Throws unless the operation has a result for rows of so many elements.
 void check_count(const Signature& signature, const Options& options, std::int64_t count);

@@ -1,5 +1,6 @@
 #include <cubefold/reduce/routines/dense/plan.h>
 #include <cubefold/reduce/routines/fused/plan.h>
+#include <cubefold/reduce/routines/keyed/plan.h>
 #include <cubefold/reduce/routines/scan/plan.h>
 #include <cubefold/reduce/routines/segments/plan.h>
 #include <cubefold/reduce/routines/select/plan.h>
@@ -7,8 +8,8 @@
 namespace cubefold {
 
 std::span<const Family* const> families() {
-  static constexpr std::array all{&dense::family, &topk::family, &segmented::family, &fused::family,
-                                  &scan::family};
+  static constexpr std::array all{&dense::family, &topk::family, &segmented::family,
+                                  &fused::family, &scan::family, &keyed::family};
   return all;
 }
 

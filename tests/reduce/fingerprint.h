@@ -12,16 +12,20 @@ namespace cubefold::test {
 struct Fingerprint final : Instruction {
   static constexpr std::uint32_t base = 1000003;
 
+  explicit Fingerprint(bool has_index = true) : has_index(has_index) {}
+
   std::string name() const override { return "fingerprint"; }
   Traits traits() const override { return {.ordered = true}; }
   Type output_type(Type /*input*/) const override { return u32; }
   Type accumulation_type(Type /*input*/, Type /*output*/) const override { return f32; }
   State identity(Types /*t*/) const override { return {constant(u32, 1), constant(u32, 0)}; }
   State lift(Value x, Value index) const override {
-    return {constant(u32, base), cast(u32, x) + cast(u32, index) * 128};
+    return {constant(u32, base), has_index ? cast(u32, x) + cast(u32, index) * 128 : cast(u32, x)};
   }
   State combine(State a, State b) const override { return {a[0] * b[0], a[1] * b[0] + b[1]}; }
   State finish(State s, Value count) const override { return {s[1] ^ cast(u32, count)}; }
+
+  bool has_index;
 
   /// The same on the host.
   struct Serial {

@@ -35,14 +35,7 @@ class Marker {
 
   /// The first of the offsets from `low` up to `high` that is not below a position, or else `high`.
   Value first_from(const Value& position, const Value& low, const Value& high) const {
-    const Variable from(low), to(high);
-    loop([&] {
-      break_if(from.get() >= to.get());
-      const Value middle = from.get() + (to.get() - from.get()) / 2, is_below = start(middle) < position;
-      from.set(select(is_below, middle + 1, from.get()));
-      to.set(select(is_below, to.get(), middle));
-    });
-    return from.get();
+    return first_not_below(low, high, [&](const Value& number) { return start(number) < position; });
   }
 
   void mark(const Value& word) const {

@@ -120,8 +120,9 @@ struct Rules {
     }
     // Neighbours read a cache line together.
     const std::int64_t least = std::min<std::int64_t>(row_lines, 8);
+    const int held = few == 2 ? 3 : few;  // one more load, if it halves a team whose shuffles are costly
     if (row_lines <= std::int64_t{256} * few)
-      return with_team(power_above(std::max(least, ceil_div(row_lines, few)), 256), few);
+      return with_team(power_above(std::max(least, ceil_div(row_lines, held)), 256), held);
     if (rows * 32 >= enough_units && weight > 4 && line * problem.element_bytes() > 16)
       return with_team(target.plane_dim, std::min(loads, 2));
     return rows * 256 >= enough_units ? with_team(256, few)

@@ -27,7 +27,7 @@ const char* window_objection(const Problem& problem, const Target& target, const
       !problem.with_role(Role::StatesIn).empty()) {
     return "windows are for parallel lines on a GPU, over elements whose segments lie end to end";
   }
-  if (signature.traits().ordered) return "windows keep no order";
+  if (signature.traits().ordered || problem.has_picks()) return "windows keep no order, and pick no elements";
   if (signature.uses_index() && !signature.carries_index())
     return "windows cannot count indices from each segment's begin";
   if (!is_power_of_two(plan.run) || plan.run > 32 || plan.run * cell < plan.line)

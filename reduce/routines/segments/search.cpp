@@ -125,7 +125,7 @@ void consider_alike(std::vector<Estimate>& found, const Context& context, const 
 Plan batch_invariant_plan(const Problem& problem, const Target& target) {
   TeamsPlan plan =
       usual_plan(problem, target, problem.reduces_last_axis ? Lines::Parallel : Lines::Perpendicular);
-  if (plan.lines == Lines::Parallel && !is_heavy(problem))
+  if (plan.lines == Lines::Parallel && !is_heavy(problem) && !problem.has_picks())
     std::tie(plan.line, plan.loads) = std::pair(target.line_bytes / problem.element_bytes(), 4);
   // Each lane has a `combine` of its own, and perpendicular lines have no part in the order.
   while (target.is_gpu() && plan.lines == Lines::Perpendicular && plan.line > 1 &&

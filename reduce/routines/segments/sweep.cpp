@@ -148,7 +148,7 @@ class Worker {
     const Value votes = plane_votes(is_chosen, b_.plane);
     if_(votes != 0, [&] {
       const Value queued = cast(u32, count_ones(votes));
-      const Value turn = cast(u32, count_ones(votes & ((1 << cast(votes.type(), unit)) - 1)));
+      const Value turn = cast(u32, count_ones(earlier_votes(votes, b_.plane)));
       if_(is_chosen, [&] { queue.store(base + turn, piece.as_line()); });
       plane_barrier();
       for_range(0, queued, teams, [&](const Value& first) {

@@ -1,0 +1,95 @@
+#include <cubefold/ir/fail.h>
+#include <cubefold/reduce/problem/keyed.h>
+#include <cubefold/reduce/problem/shapes.h>
+
+namespace cubefold {
+
+void check_keyed_options(const Request& request) {
+  const Options& options = request.options;
+  const bool is_plain = !options.gather && !options.weights && !options.fill && !options.into_output;
+  if (is_grouping(graph_of(request.operation)) && (!options.keys || options.keys->are_grouped || !is_plain))
+    invalid("it takes keys and their size, and nothing else");
+  if (options.keys && options.segments) invalid("there are both keys and segments: give one or the other");
+  if ((options.keys || !is_plain) && (options.scan || request.operation.is_fused()))
+    unsupported(
+        "a scan or a fused function takes no keys, gather, weights or fill, and folds into no output");
+  if (!is_plain && !options.keys && !options.segments)
+    invalid("gather, weights, fill and folding into the output are for segments and keys");
+  if (options.fill && options.into_output)
+    invalid("an output that is folded into keeps what it has, and takes no fill");
+  if (options.keys && (options.keys->size < 0 || options.keys->size > Keys::max_size))
+    invalid("the keys' size is {}: use 0 to {}", options.keys->size, Keys::max_size);
+}
+
+void check_positions(const TensorSpec& spec, std::string_view what) {
+  if (!spec.type.is_integer() || spec.type.bytes() < 4 || spec.shape.size() != 1)
+    invalid("{} are a 1-d tensor of i32, i64, u32 or u64, not {} {}", what, spec.type,
+            shape_text(spec.shape));
+}
+
+Request with_weights_fused(Request request) {
+  const Operation plain = std::exchange(request.operation, weighted(request.operation));
+  const TensorSpec& x = request.inputs[0];
+  TensorSpec& weights = request.inputs[1];
+  if (weights.shape.size() != 1) invalid("the weights are 1-d, not {}", shape_text(weights.shape));
+  const ReducedAxes axes(x.shape, request.options.axes.value_or(Axes{0}), true);
+  const Extents ones(axes.kept.size(), 1);
+  weights = {weights.type, axes.spread(ones, weights.shape[0]), axes.spread(ones, strides_of(weights)[0])};
+
+  // The products are wider than a narrow float, and the results need not be.
+  const Graph& graph = graph_of(plain);
+  if (x.type.is_float() && !x.type.is_fp8() && request.outputs.empty() && !request.options.output_type &&
+      graph.steps.size() == 1 && graph.steps[0].instruction->output_type(x.type) == x.type)
+    request.options.output_type = x.type;
+  return request;
+}
+
+void check_empty_results(const Problem& problem) {
+  const Signature& signature = *problem.signature;
+  const Graph& graph = signature.graph();
+  if ((problem.fill || problem.into_output) && (graph.gives_states || graph.takes_states()))
+    unsupported("unfinished states take no fill, and fold into no output");
+  for (std::size_t i = 0; problem.fill && i < signature.outputs().size(); ++i) {
+    const Type type = signature.outputs()[i];
+    if (graph.traits.results[i] == Result::Value && !type.is_float() &&
+        decode(type, encode(type, *problem.fill)) != *problem.fill)
+      invalid("the fill is {}, which is not a value of {}", *problem.fill, type);
+  }
+  const bool has_one_fold = signature.results() == std::vector{Result::Value} &&
+                            graph.steps.back().instruction != nullptr &&
+                            graph.steps.back().arguments.size() == 1;
+  if (problem.into_output && (!has_one_fold || graph.traits.k))
+    unsupported(
+        "only an instruction of one input and one value, with no fused write, can fold into its output");
+}
+
+Request with_keys_grouped(Request request) {
+  const std::int64_t count = request.inputs.back().shape[0];
+  request.inputs.back() = {position_type(count), {count}};
+  request.inputs.push_back({position_type(count), {request.options.keys.value().size + 1}});
+  request.options.keys.value().are_grouped = true;
+  return request;
+}
+
+void Problem::analyse_group(const Request& request, bool wide) {
+  const TensorSpec& given = request.inputs[0];
+  check_positions(given, "keys");
+  const std::int64_t count = given.shape[0];
+  operands = {{Role::Keys, given}};
+  for (const std::int64_t length : {count, segment_count + 1}) {
+    const std::size_t i = operands.size() - 1;
+    const Type type = output_type(request, i, request.options.index_type).value_or(position_type(count));
+    const TensorSpec spec = request.outputs.empty() ? TensorSpec{type, {length}} : request.outputs[i];
+    check_index_type(type, count + 1);
+    if (spec.shape != Extents{length})
+      invalid("output {} has shape {}, where the result's is {}", i, shape_text(spec.shape), length);
+    if (overlaps_itself(spec)) invalid("output {} overlaps itself: give each element its own memory", i);
+    operands.push_back({Role::Results, spec});
+  }
+  wide = wide || std::ranges::any_of(operands, needs_wide, &TensorOperand::spec);
+  signature = signature_of(request.operation, {{given.type}, {}, {type_of(1), type_of(2)}, wide ? u64 : u32});
+  layout = analyse({count}, {true}, std::array{strides_of(given), Extents{0}, Extents{0}},
+                   {0, false, false, true});
+}
+
+}  // namespace cubefold

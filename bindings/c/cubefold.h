@@ -176,10 +176,16 @@ enum {
   CUBEFOLD_SEGMENT_BOUNDS = 3    ///< n begins and n ends are the last two inputs.
 };
 
+enum {
+  CUBEFOLD_NO_SCAN = 0,
+  CUBEFOLD_SCAN_INCLUSIVE = 1,  ///< Output i is the result of elements 0 to i.
+  CUBEFOLD_SCAN_EXCLUSIVE = 2   ///< Output i leaves element i out.
+};
+
 /// As Options in <cubefold/reduce/reduce.h>.
 typedef struct cubefold_options {
   size_t size;
-  /// Null for every axis (the last, for top-k and most fused functions; the first, for segments).
+  /// Null for every axis (the last, for top-k and most fused functions; the first, for segments and scans).
   const int32_t* axes;
   size_t axis_count;
   /// autotune, inferred, fastest or a plan's name. Null for $CUBEFOLD_STRATEGY, or else autotune.
@@ -196,6 +202,10 @@ typedef struct cubefold_options {
   size_t scalar_count;
   int32_t convert_elements;
   int32_t batch_invariant;
+  /// A scan's outputs have the shape of its inputs. With a segment size or offsets, each segment starts
+  /// afresh.
+  int32_t scan;
+  int32_t scan_reverse;  ///< The scan starts at the far end of its axis.
 } cubefold_options;
 
 /// Prepares, or finds prepared, and queues the reduction on `stream`. Outputs keep the reduced axes or drop
@@ -209,7 +219,8 @@ cubefold_status cubefold_reduce(cubefold_device* device, const cubefold_operatio
 typedef struct cubefold_reduction cubefold_reduction;
 
 /// Validates, reading no `data`. With no outputs given, they are contiguous and keep the reduced axes.
-/// A fused function's full-size outputs lie in the order of its input instead: see cubefold_reduction_output.
+/// The full-size outputs of a fused function or a scan lie in the order of its input instead: see
+/// cubefold_reduction_output.
 cubefold_status cubefold_reduction_prepare(cubefold_device* device, const cubefold_operation* operation,
                                            const cubefold_tensor* inputs, size_t input_count,
                                            const cubefold_tensor* outputs, size_t output_count,

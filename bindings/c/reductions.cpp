@@ -45,6 +45,18 @@ std::optional<Segments> segments_of(const cubefold_options& given) {
   }
 }
 
+std::optional<Scan> scan_of(const cubefold_options& given) {
+  const bool reverse = given.scan_reverse != 0;
+  if (reverse && given.scan == CUBEFOLD_NO_SCAN)
+    invalid("scan_reverse is set: also set scan to CUBEFOLD_SCAN_INCLUSIVE or CUBEFOLD_SCAN_EXCLUSIVE");
+  switch (given.scan) {
+    case CUBEFOLD_NO_SCAN: return {};
+    case CUBEFOLD_SCAN_INCLUSIVE: return Scan{.reverse = reverse};
+    case CUBEFOLD_SCAN_EXCLUSIVE: return Scan{.reverse = reverse, .exclusive = true};
+    default: invalid("scan is {}: use CUBEFOLD_NO_SCAN to CUBEFOLD_SCAN_EXCLUSIVE", given.scan);
+  }
+}
+
 Options options_of(const cubefold_options* pointer) {
   const cubefold_options given = sized(pointer, "cubefold_options");
   const auto chosen = [](cubefold_type type) {
@@ -65,6 +77,7 @@ Options options_of(const cubefold_options* pointer) {
   options.scalars.assign(scalars.begin(), scalars.end());
   options.first_index = given.first_index;
   options.segments = segments_of(given);
+  options.scan = scan_of(given);
   return options;
 }
 

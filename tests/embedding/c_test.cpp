@@ -217,6 +217,39 @@ TEST_SUITE("device") {
     refused(cubefold_validate_segments(open(), 5, &inputs[1], 1, nullptr), "6");
   }
 
+  TEST_CASE("a scan is inclusive or exclusive, goes either way, restarts, and may work in place") {
+    const Memory x = upload(Floats{1, 2, 3, 4, 5, 6}), y = upload(Floats(6));
+    const cubefold_tensor input{x.data(), CUBEFOLD_F32, 2, two_by_three.data(), nullptr};
+    const cubefold_tensor output{y.data(), CUBEFOLD_F32, 2, two_by_three.data(), nullptr};
+    auto options = zeroed<cubefold_options>();
+    options.axes = &last_axis;
+    options.axis_count = 1;
+    const auto sum = [&] {
+      return cubefold_reduce(open(), find("sum").get(), &input, 1, &output, 1, &options, nullptr);
+    };
+    options.scan_reverse = 1;
+    refused(sum(), "also set scan");
+    options.scan = 3;
+    refused(sum(), "scan is 3");
+    options.scan = CUBEFOLD_SCAN_EXCLUSIVE;
+    ok(sum());
+    CHECK(y.read<float>() == Floats{5, 3, 0, 11, 6, 0});
+
+    options.scan = CUBEFOLD_SCAN_INCLUSIVE;
+    options.scan_reverse = 0;
+    options.segments = CUBEFOLD_SEGMENT_SIZE;
+    options.segment_size = 2;
+    ok(sum());
+    CHECK(y.read<float>() == Floats{1, 3, 3, 4, 9, 6});
+
+    const std::array a_and_b{input, output};
+    ok(cubefold_reduce(open(), find("recurrence").get(), a_and_b.data(), 2, &output, 1, &options, nullptr));
+    CHECK(y.read<float>() == Floats{1, 5, 3, 4, 29, 6});
+
+    options.size = offsetof(cubefold_options, scan);  // as in a program that knows no scans
+    refused(sum(), "shape");
+  }
+
   TEST_CASE("states are made, merged and finished") {
     const cubefold_type element = CUBEFOLD_F32;
     const Handle mean = find("mean");

@@ -19,11 +19,6 @@ struct WithOperands : Sandbox {
     save<float>("b.npy", {f32, {2}}, {10, 20});
     save<std::int64_t>("t.npy", {i64, {3}}, {0, 1, 2});
   }
-
-  template <class T>
-  void save(const std::string& name, const TensorSpec& spec, const std::vector<T>& values) const {
-    write(name, io::npy_header(spec) + bytes_of(values));
-  }
 };
 
 // So that results are whole numbers.

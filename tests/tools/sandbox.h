@@ -1,6 +1,7 @@
 // A folder for one test's files, and a way to run the command in it.
 #pragma once
 
+#include "io/npy.h"
 #include "io/temporary_folder.h"
 
 #include <filesystem>
@@ -27,6 +28,11 @@ class Sandbox {
   std::string path(const std::string& name) const { return folder_.path() / name; }
   /// Gives the file's path.
   std::string write(const std::string& name, std::string_view bytes) const;
+  /// Writes a .npy file.
+  template <class T>
+  void save(const std::string& name, const TensorSpec& spec, const std::vector<T>& values) const {
+    write(name, io::npy_header(spec) + bytes_of(values));
+  }
   std::string read(const std::string& name) const;
   /// The names of the files here, in order and between spaces.
   std::string listing() const;

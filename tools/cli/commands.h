@@ -23,6 +23,8 @@ struct RequestFlags {
   /// --out-dtype: the type of the first result, whether that is a value or an index.
   std::optional<Type> result_type;
   std::optional<std::int64_t> segment_size;
+  bool is_scan = false;
+  Scan scan;
 };
 Request make_request(const RequestFlags& flags, const std::vector<TensorSpec>& inputs);
 /// Whether a file, by that ending or by being there, stands in place of the operation.

@@ -107,6 +107,14 @@ void add_function(CLI::App& app, RequestFlags& flags) {
                "Give a fused function's gradients, from its inputs and a gradient for each result");
 }
 
+void add_scan(CLI::App& app, RequestFlags& flags) {
+  CLI::Option* scan =
+      app.add_flag("--scan", flags.is_scan,
+                   "Give a result for each prefix of one axis (default: the first), or of each segment");
+  app.add_flag("--reverse", flags.scan.reverse, "Start the scan at the far end")->needs(scan);
+  app.add_flag("--exclusive", flags.scan.exclusive, "Leave each element out of its own result")->needs(scan);
+}
+
 void add_request(CLI::App& app, RequestFlags& flags, const std::string& operation_help) {
   option(app, "OP", "", flags.operation, verbatim, operation_help)->required();
   option(app, "--axes", "0,2", flags.options.axes, io::parse_axes,
@@ -114,6 +122,7 @@ void add_request(CLI::App& app, RequestFlags& flags, const std::string& operatio
   add_parameters(app, flags.parameters);
   option(app, "--segment-size", "N", flags.segment_size, io::parse_integer,
          "Reduce each N neighbours along one axis (default: the first)");
+  add_scan(app, flags);
   add_function(app, flags);
   option(app, "--out-dtype", "T", flags.result_type, io::parse_element_type,
          "The result's type: for argmax, argmin and argtopk, that of the indices");
@@ -160,7 +169,7 @@ void run_flags(CLI::App& app, RunCommand& command) {
   add_request(app, command.request, operation_list());
   repeated(
       app, "INPUT", "IN.npy", [&command](const std::string& path) { command.inputs.push_back(path); },
-      "The tensor to reduce, or each that a fused operation reads")
+      "The tensor to reduce, or each that the operation reads")
       ->allow_extra_args()
       ->required();
   option(app, "--offsets", "F.npy", command.offsets, verbatim,

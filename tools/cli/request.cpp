@@ -48,6 +48,7 @@ std::vector<TensorSpec> derived_inputs(const RequestFlags& flags, Request reques
 Request make_request(const RequestFlags& flags, const std::vector<TensorSpec>& inputs) {
   Request request{find_operation(flags.operation, flags.parameters), inputs, flags.options};
   if (flags.segment_size) request.options.segments = {Segments::Form::Size, *flags.segment_size};
+  if (flags.is_scan) request.options.scan = flags.scan;
   if (flags.result_type) {
     const bool gives_indices =
         !request.operation.is_fused() && request.operation.traits().results[0] == Result::Index;

@@ -96,9 +96,9 @@ std::int64_t segmented_extent(Request request) {
   return Problem(request).segment_count;
 }
 
-/// A fused function's outputs would lie in the order of its input, and files and text are row-major.
+/// Full-size outputs would lie in the order of the input, and files and text are row-major.
 Reduction with_row_major_outputs(Device& device, Request request) {
-  if (request.operation.is_fused()) {
+  if (request.operation.is_fused() || request.options.scan) {
     request.outputs = Reduction(device, request).outputs();
     for (TensorSpec& output : request.outputs) output.strides.clear();
   }

@@ -59,8 +59,8 @@ void tune_cases(Device& device, const TuneCommand& command) {
   if (command.input.type || command.input.shape || !command.input.strides.empty() || options.axes ||
       options.index_type || options.accumulation_type || command.request.result_type || parameters.k ||
       parameters.smallest || parameters.with_indices || parameters.correction || parameters.reproducible ||
-      command.input.segments || command.request.segment_size || parameters.inputs.weight ||
-      parameters.inputs.bias || parameters.inputs.residual || parameters.groups ||
+      command.input.segments || command.request.segment_size || command.request.is_scan ||
+      parameters.inputs.weight || parameters.inputs.bias || parameters.inputs.residual || parameters.groups ||
       parameters.reduction != ops::LossReduction::None || parameters.saves || parameters.backward) {
     invalid(
         "{} is a list of cases, which takes only --device, --strategy, --batch-invariant, --allow-atomics "

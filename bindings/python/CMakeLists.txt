@@ -16,8 +16,8 @@ function(cubefold_python_package module name)
 endfunction()
 
 nanobind_add_module(_core STABLE_ABI NOMINSIZE NB_SUPPRESS_WARNINGS NB_DOMAIN cubefold
-  arrays.cpp call.cpp fused.cpp lent_memory.cpp library.cpp module.cpp result.cpp torch_kernel.cpp
-  torch_screen.cpp)
+  arrays.cpp call.cpp fused.cpp initial.cpp lent_memory.cpp library.cpp module.cpp result.cpp scans.cpp
+  torch_kernel.cpp torch_screen.cpp)
 target_link_libraries(_core PRIVATE cubefold fmt::fmt)
 target_compile_definitions(_core PRIVATE CUBEFOLD_VERSION="${PROJECT_VERSION}")
 

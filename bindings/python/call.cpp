@@ -1,6 +1,7 @@
 #include "call.h"
 
 #include <cubefold/ir/fail.h>
+#include <cubefold/reduce/problem/shapes.h>
 
 #include "gil.h"
 #include "interrupt.h"
@@ -34,6 +35,7 @@ Options options_of(const Call& call) {
   options.batch_invariant = call.batch_invariant;
   options.first_index = call.first_index;
   options.segments = call.segments;
+  options.scan = call.scan;
   options.scalars.assign(call.scalars.begin(), call.scalars.end());
   return options;
 }
@@ -94,7 +96,7 @@ struct Parsed {
     key.add(k.has_value(), k.value_or(0), smallest, with_indices, reproducible, correction.has_value(),
             std::bit_cast<std::int64_t>(correction.value_or(0)), call.keepdims, call.step,
             operands.lead().place(), static_cast<int>(call.inputs.size()));
-    key.add(inputs, groups.has_value(), groups.value_or(0), reduction, saves, backward);
+    key.add(inputs, groups.has_value(), groups.value_or(0), reduction, saves, backward, call.include_initial);
     key.add_type(elements);
     key.add_all(call.name);
     key.add_options(options);
@@ -151,22 +153,49 @@ Reduction reduction_of(Device& device, const Request& request) {
   return {device, request};
 }
 
-/// A fused function's outputs have their final shapes, and may lie in the order of an input.
-void add_fused_makers(Prepared& prepared, const Parsed& parsed, Request request) {
+/// For outputs that have their final shapes, and may lie in the order of an input. Gives the specs of the
+/// arrays, which are row-major if the library can make no others.
+std::vector<TensorSpec> add_full_size_makers(Prepared& prepared, const Parsed& parsed,
+                                             std::vector<TensorSpec> specs) {
   const View& lead = parsed.operands.lead();
-  const auto add_makers = [&](const std::vector<TensorSpec>& specs) {
+  const auto add_makers = [&] {
     for (const TensorSpec& spec : specs)
       prepared.makers.emplace_back(lead.library(), prepared.device, lead.place(), spec,
                                    is_binding(spec.type, parsed));
   };
-  add_makers(prepared.reduction.outputs());
-  if (std::ranges::all_of(prepared.makers, &ArrayMaker::follows_strides)) return;
+  add_makers();
+  if (std::ranges::all_of(prepared.makers, &ArrayMaker::follows_strides)) return specs;
 
-  for (const TensorSpec& spec : prepared.reduction.outputs())
-    request.outputs.push_back({spec.type, spec.shape});
-  prepared.reduction = reduction_of(prepared.device, request);
+  for (TensorSpec& spec : specs) spec.strides.clear();
   prepared.makers.clear();
-  add_makers(request.outputs);
+  add_makers();
+  return specs;
+}
+
+/// As in NumPy's cumulative_sum, a 0-d array is scanned as one element, and only one axis goes without
+/// saying.
+void settle_scanned_axis(Request& request) {
+  std::size_t rank = 0;
+  for (const TensorSpec& input : request.inputs) rank = std::max(rank, input.shape.size());
+  if (rank > 1 && !request.options.axes)
+    invalid("{}: the array has {} axes, so give the axis to scan", request.operation.name(), rank);
+  if (rank > 0) return;
+  request.inputs[0] = {request.inputs[0].type, {1}};
+  for (TensorSpec& output : request.outputs) {
+    if (output.shape.empty()) output = {output.type, {1}};
+  }
+}
+
+Prepared prepare_with_initial(Device& device, const Parsed& parsed, Request request) {
+  std::vector<TensorSpec> outputs = std::exchange(request.outputs, {});
+  Prepared prepared{device, reduction_of(device, request), {}, is_brief(parsed.operands)};
+  if (outputs.empty())
+    outputs =
+        add_full_size_makers(prepared, parsed, {with_initial(request, prepared.reduction.outputs()[0])});
+  const InitialAndRest parts = split_off_initial(request, outputs);
+  prepared.reduction = reduction_of(device, parts.rest);
+  prepared.initial = Initial{reduction_of(device, parts.initial), parts.rest_offset};
+  return prepared;
 }
 
 Prepared prepare(const Parsed& parsed) {
@@ -180,11 +209,13 @@ Prepared prepare(const Parsed& parsed) {
     request.options.index_type = std::exchange(request.options.output_type, std::nullopt);
   }
   Device& device = lead.library().device(lead.place());
-  Prepared prepared{device, reduction_of(device, request), {}};
-  prepared.is_brief = is_brief(parsed.operands);
+  if (request.options.scan) settle_scanned_axis(request);
+  if (parsed.call.include_initial) return prepare_with_initial(device, parsed, std::move(request));
+  Prepared prepared{device, reduction_of(device, request), {}, is_brief(parsed.operands)};
   if (!request.outputs.empty()) return prepared;
-  if (request.operation.is_fused()) {
-    add_fused_makers(prepared, parsed, std::move(request));
+  if (request.operation.is_fused() || request.options.scan) {
+    request.outputs = add_full_size_makers(prepared, parsed, prepared.reduction.outputs());
+    if (request.outputs != prepared.reduction.outputs()) prepared.reduction = reduction_of(device, request);
     return prepared;
   }
 
@@ -206,7 +237,7 @@ void validate(const Parsed& parsed, Device& device) {
   std::vector<Tensor> bounds;
   for (const View& view : inputs.last(parsed.call.segments->inputs()))
     bounds.push_back({view.data(), view.spec()});
-  const Extents shape = inputs[0].spec().shape;
+  const Extents shape = broadcast_shape(specs_of(inputs.first(parsed.operation().reduced_inputs())));
   const int axis = parsed.options.axes ? parsed.options.axes->at(0) : 0;
   const WithoutGil others_run;
   if (!bounds.empty())
@@ -263,8 +294,12 @@ nb::object run(Prepared& prepared, std::span<const View> operands, std::size_t i
       forks_wait.emplace();
     }
     const std::span addresses(data.data(), count);
-    prepared.reduction.run(addresses.first(inputs), addresses.subspan(inputs), stream.value_or(Stream{}), {},
-                           scalars);
+    const Stream queue = stream.value_or(Stream{});
+    if (prepared.initial) {
+      prepared.initial->run_after(prepared.reduction, addresses[0], addresses[1], queue);
+    } else {
+      prepared.reduction.run(addresses.first(inputs), addresses.subspan(inputs), queue, {}, scalars);
+    }
     if (!stream) prepared.device.synchronize();
   });
   prepared.has_run = true;

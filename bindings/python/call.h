@@ -4,6 +4,7 @@
 #include <cubefold/reduce/reduce.h>
 
 #include "arrays.h"
+#include "initial.h"
 
 namespace cubefold::python {
 
@@ -30,6 +31,9 @@ struct Call {
   std::int64_t first_index = 0;
   std::span<const double> scalars = {};
 
+  std::optional<Scan> scan = {};
+  bool include_initial = false;  ///< For a forward, inclusive scan with one result.
+
   Access access = Access::Read;  ///< To the inputs.
 };
 
@@ -47,6 +51,7 @@ struct Prepared {
   std::vector<ArrayMaker> makers;  ///< None if the caller gives the outputs.
   bool is_brief = false;           ///< Done sooner than the GIL changes hands.
   bool has_run = false;
+  std::optional<Initial> initial = {};  ///< With it, `reduction` writes the rest of the output.
 };
 
 // The two halves of run(), for a caller that tells its calls apart by itself.

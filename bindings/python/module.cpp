@@ -8,6 +8,7 @@
 #include "interrupt.h"
 #include "lent_memory.h"
 #include "result.h"
+#include "scans.h"
 #include "torch_kernel.h"
 
 #include <nanobind/stl/optional.h>
@@ -253,6 +254,7 @@ NB_MODULE(_core, module) {
   define_exceptions(module);
   define_reductions(module);
   define_fused(module);
+  define_scans(module);
   define_run(module);
   define_torch_kernel(module);
   ExportedResult::define(module);

@@ -107,3 +107,15 @@ def test_bad_offsets_are_raised_by_the_call_itself(place):
         cubefold.segment_reduce("sum", x, offsets)
     cubefold.synchronize(x)
     assert cubefold.sum(x) == 1000
+
+
+@pytest.mark.parametrize("dtype", ["float32", "int32"])
+@pytest.mark.parametrize("include_initial", [False, True])
+def test_scans_match_jaxs_own(place: object, dtype: str, include_initial: bool) -> None:
+    x = jax.device_put(X, place).astype(dtype)
+    for asked in (None, dtype):
+        result = cubefold.cumulative_sum(x, 1, asked, include_initial)
+        assert isinstance(result, jax.Array) and result.devices() == {place}
+        expected = jax.numpy.cumulative_sum(x, axis=1, include_initial=include_initial)
+        assert_array_equal(result, expected, strict=True)
+    assert_array_equal(cubefold.scan("max", x, reverse=True), jax.lax.cummax(x, reverse=True), strict=True)

@@ -27,10 +27,9 @@ def test_each_function_matches_numpy(name):
     assert_allclose(getattr(cubefold, name)(X, axis=1), expected, rtol=1e-5, atol=1e-6, strict=True)
 
 
-def test_every_built_in_operation_is_a_function(run_python):
-    assert (
-        run_python("import cubefold; print(set(cubefold.operations()) - set(cubefold.__all__))") == "set()\n"
-    )
+def test_every_built_in_operation_but_recurrence_is_a_function(run_python):
+    others = run_python("import cubefold; print(set(cubefold.operations()) - set(cubefold.__all__))")
+    assert others == "{'recurrence'}\n"
 
 
 @pytest.mark.parametrize("axis", [None, 0, -1, (0, 2), (-1, 0), (), np.int64(1)])

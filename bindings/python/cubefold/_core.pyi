@@ -68,6 +68,19 @@ class _Ranking(Protocol):
         batch_invariant: bool = False,
     ) -> Any: ...
 
+class _Cumulative(Protocol):
+    def __call__(
+        self,
+        x: Any,
+        axis: int | None = None,
+        dtype: Any = None,
+        include_initial: bool = False,
+        *,
+        out: Any = None,
+        strategy: str | None = None,
+        batch_invariant: bool = False,
+    ) -> Any: ...
+
 sum: _Adding
 mean: _Adding
 prod: _Plain
@@ -91,7 +104,31 @@ var: _Spread
 std: _Spread
 topk: _Ranking
 argtopk: _Ranking
+cumulative_sum: _Cumulative
+cumulative_prod: _Cumulative
 
+def scan(
+    operation: str,
+    x: Any,
+    axis: int = 0,
+    *,
+    reverse: bool = False,
+    exclusive: bool = False,
+    offsets: Any = None,
+    size: int | None = None,
+    dtype: Any = None,
+    out: Any = None,
+    validate: bool = False,
+    k: int | None = None,
+    largest: bool = True,
+    with_indices: bool = False,
+    correction: float | None = None,
+    reproducible: bool = False,
+    index_dtype: Any = None,
+    scalars: Sequence[float] | None = None,
+    strategy: str | None = None,
+    batch_invariant: bool = False,
+) -> Any: ...
 def softmax(
     x: Any,
     axis: int | Sequence[int] = -1,

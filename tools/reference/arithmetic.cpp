@@ -1,4 +1,4 @@
-// Sums, products, counts and statistics.
+// Sums, products, counts, statistics and the recurrence.
 #include <cubefold/ir/fail.h>
 
 #include "reference/floats.h"
@@ -97,6 +97,7 @@ bool expect_floats(const Job& job, Type accumulation) {
 
   if (name == "prod") return expect<double>(job, &Product::of, plainly);
   if (name == "logsumexp") return expect<double>(job, &LogSumExp::of, plainly);
+  if (name == "recurrence") return expect<Pair>(job, &Recurrence::of, plainly);
   if (name == "l2norm") return expect<double>(job, &L2Norm::of, plainly);
   if (const bool root = name == "std"; root || name == "var") {
     return expect<double>(job, &Variance::of, [&](const Variance& variance, std::int64_t) {

@@ -11,6 +11,11 @@ namespace cubefold::reference {
 /// Holds any integer element, and any sum of them.
 __extension__ using Integer = __int128;
 
+/// An element of each of two inputs.
+struct Pair {
+  double first, second;
+};
+
 /// The elements at outputs[o] + positions[p], for every o and p.
 struct Tile {
   std::span<const std::int64_t> outputs;

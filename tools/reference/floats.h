@@ -240,4 +240,49 @@ struct L2Norm : ScaledSum<square_term> {
   }
 };
 
+/// The last h of h = a * h + b is a sum of terms, each a b times every later a. It is held to the bound of a
+/// sum of those terms, and each term to the bound of a product.
+struct Recurrence {
+  long double factor = 1;      ///< The product of the a.
+  long double sum = 0;         ///< Of the terms.
+  long double magnitudes = 0;  ///< Of the terms.
+  long double drift = 0;       ///< The sum of each term's magnitude times the roundings in its product.
+  double roundings = 0;        ///< In `factor`.
+  double underflows = 0;       ///< The error, in denormals, of products that fall below the normal range.
+  bool has_nan = false;
+
+  static Recurrence of(std::span<const Pair> block) {
+    Recurrence whole;
+    for (const auto [a, b] : block) {
+      int exponent = 0;
+      const double roundings = std::fabs(std::frexp(a, &exponent)) == 0.5 ? 0 : 1;
+      whole.merge({a, b, std::fabs(b), 0, roundings, 1 + std::fabs(b), std::isnan(a) || std::isnan(b)});
+    }
+    return whole;
+  }
+
+  void merge(const Recurrence& later) {
+    if (magnitudes != 0) {  // an h of 0 stays 0, whatever it is multiplied by
+      sum *= later.factor;
+      drift = (drift + magnitudes * later.roundings) * std::fabs(later.factor);
+      magnitudes *= std::fabs(later.factor);
+    }
+    factor *= later.factor;
+    sum += later.sum;
+    magnitudes += later.magnitudes;
+    drift += later.drift;
+    roundings += later.roundings;
+    underflows += later.underflows;
+    has_nan = has_nan || later.has_nan;
+  }
+
+  Allowed allowed(Type output, const Precision& precision) const {
+    if (has_nan) return exactly(output, not_a_number);
+    if (std::isnan(magnitudes) || magnitudes > precision.greatest) return anything();
+    const long double rounding = precision.relative * magnitudes + precision.epsilon * drift;
+    return within(output, static_cast<double>(sum),
+                  static_cast<double>(rounding) + precision.least * underflows);
+  }
+};
+
 }  // namespace cubefold::reference

@@ -47,9 +47,7 @@ class Best {
   }
 
   void merge(const Best& later) {
-    std::vector<Entry> entries = later.heap_;
-    std::ranges::sort(entries, is_better);
-    for (const Entry& entry : entries) offer(entry);
+    for (const Entry& entry : later.heap_) offer(entry);
   }
 
   void finish(const Site& site) {
@@ -67,6 +65,7 @@ class Best {
             found ? value(type, bits_at(site, heap_[place].position)) : identity(type);
       }
     }
+    std::ranges::reverse(heap_);  // with the worst first it is a heap again, and a scan can go on
   }
 
  private:
@@ -78,9 +77,8 @@ class Best {
     return a.score != b.score ? a.score > b.score : a.position < b.position;
   };
 
-  /// Equal scores come in order of position, so a tie keeps what is there.
   void offer(const Entry& entry) {
-    if (entry.score > to_beat_) insert(entry);
+    if (is_better(entry, to_beat_)) insert(entry);
   }
 
   void insert(Entry entry) {
@@ -90,7 +88,7 @@ class Best {
     }
     heap_.push_back(entry);
     std::ranges::push_heap(heap_, is_better);
-    if (std::ssize(heap_) == ranking_->k) to_beat_ = heap_.front().score;
+    if (std::ssize(heap_) == ranking_->k) to_beat_ = heap_.front();
   }
 
   std::uint64_t bits_at(const Site& site, std::int64_t position) const {
@@ -120,7 +118,7 @@ class Best {
   const Job* job_;
   const Ranking* ranking_;
   std::vector<Entry> heap_;  ///< The best so far, with the worst of them in front.
-  Integer to_beat_ = -(Integer{1} << 100);
+  Entry to_beat_ = {-(Integer{1} << 100), 0};
 };
 
 std::vector<Ranking> rankings_of(const Problem& problem) {

@@ -18,6 +18,9 @@ std::vector<bool> reduced_axes(const Problem& problem) {
   const auto rank = static_cast<int>(problem.input.spec.shape.size());
   std::optional<Axes> axes = problem.axes;
   if (problem.segments) axes = {0};
+  if (problem.scan && !axes) axes = {0};
+  if (problem.scan && (problem.segments || axes->size() != 1))
+    invalid("reference: a scan takes one axis, and restarts in place of segments");
   if (!axes && is_topk(problem) && rank > 0) axes = {-1};
   std::vector<bool> reduced(rank, !axes);
   for (const int axis : axes.value_or(Axes{})) {
@@ -25,6 +28,32 @@ std::vector<bool> reduced_axes(const Problem& problem) {
     reduced[(axis + rank) % rank] = true;
   }
   return reduced;
+}
+
+/// Whether the results depend on the elements' positions, and not only on their values.
+bool goes_by_position(const Problem& problem) {
+  return problem.operation.starts_with("arg") || problem.parameters.with_indices || is_topk(problem) ||
+         problem.operation == "recurrence";
+}
+
+std::vector<Segment> segments_of(const Problem& problem, std::int64_t count) {
+  if (problem.segments) return *problem.segments;
+  std::vector<Segment> segments{{0, count}};
+  for (const std::int64_t restart : problem.restarts) {
+    if (restart < segments.back().begin) invalid("reference: the restart at {} is out of order", restart);
+    segments.back().end = restart;
+    segments.push_back({restart, count});
+  }
+  return segments;
+}
+
+void check_inputs(const Problem& problem) {
+  const std::optional<Tensor>& second = problem.second_input;
+  if (second.has_value() != (problem.operation == "recurrence"))
+    invalid("reference: recurrence takes a second input, and no other operation does");
+  const TensorSpec& first = problem.input.spec;
+  if (second && (second->spec.shape != first.shape || strides_of(second->spec) != strides_of(first)))
+    invalid("reference: the two inputs differ in shape or strides");
 }
 
 Job arrange(const Problem& problem) {
@@ -38,14 +67,13 @@ Job arrange(const Problem& problem) {
     std::vector<std::size_t>& axes = is_reduced[axis] ? folded_axes : kept_axes;
     axes.insert(axes.begin(), axis);
     number_strides[axis] = inner;
-    if (!is_reduced[axis]) inner *= dimensions[axis].extent;
+    if (!is_reduced[axis] || problem.scan) inner *= dimensions[axis].extent;
   }
 
-  // Memory is read in its own order, unless positions are to be given as indices.
+  // Memory is read in its own order, unless positions matter.
   const auto nearness = [&](std::size_t axis) { return -std::abs(dimensions[axis].stride); };
   std::ranges::sort(kept_axes, {}, nearness);
-  if (!problem.operation.starts_with("arg") && !problem.parameters.with_indices && !is_topk(problem))
-    std::ranges::sort(folded_axes, {}, nearness);
+  if (!goes_by_position(problem)) std::ranges::sort(folded_axes, {}, nearness);
 
   std::vector<Dimension> reduced;
   std::vector<Dimension> kept;
@@ -57,7 +85,8 @@ Job arrange(const Problem& problem) {
   }
 
   Job job{problem, Walk(reduced), Walk(kept), Walk(numbers), {}, {}};
-  job.segments = problem.segments ? *problem.segments : std::vector<Segment>{{0, job.reduced.size()}};
+  job.segments = segments_of(problem, job.reduced.size());
+  if (problem.scan) job.number_step = number_strides[folded_axes[0]];
   for (const Segment& segment : job.segments) {
     if (segment.end > segment.begin && (segment.begin < 0 || segment.end > job.reduced.size()))
       invalid("reference: the segment from {} to {} is outside the input", segment.begin, segment.end);
@@ -69,7 +98,7 @@ Job arrange(const Problem& problem) {
 std::vector<Dimension> numbered_dimensions(const Problem& problem, const TensorSpec& output) {
   std::vector<Dimension> dimensions = dimensions_of(output);
   const std::vector<bool> reduced = reduced_axes(problem);
-  const int added = problem.segments ? 1 : 0;  // the places then have an axis of their own
+  const int added = problem.segments || problem.scan ? 1 : 0;  // the places then have an axis of their own
   const auto axis = std::find(reduced.begin(), reduced.end(), true) - reduced.begin() + added;
   if (is_topk(problem) && dimensions.size() == reduced.size() + added && axis < std::ssize(dimensions)) {
     std::rotate(dimensions.begin() + axis, dimensions.begin() + axis + 1, dimensions.end());
@@ -116,10 +145,11 @@ Expected::Expected(const Problem& problem) {
   if (problem.outputs.size() != wanted)
     invalid("reference: {} has {} outputs, not {}", problem.operation, wanted, problem.outputs.size());
   if (is_topk(problem) && !problem.parameters.k) invalid("reference: {} needs k", problem.operation);
+  check_inputs(problem);
 
   Job job = arrange(problem);
-  const std::int64_t results =
-      std::ssize(job.segments) * job.kept.size() * (is_topk(problem) ? *problem.parameters.k : 1);
+  const std::int64_t results = (problem.scan ? job.reduced.size() : std::ssize(job.segments)) *
+                               job.kept.size() * (is_topk(problem) ? *problem.parameters.k : 1);
   auto outputs = std::make_shared<Outputs>();
   for (const TensorSpec& spec : problem.outputs) {
     const Walk walk(numbered_dimensions(problem, spec));

@@ -25,12 +25,14 @@ struct Segment {
 
 struct Problem {
   /// sum prod mean max min maxabs argmax argmin topk argtopk any all count_nonzero minmax var std logsumexp
-  /// l1norm l2norm nansum nanmean nanmax nanmin
+  /// l1norm l2norm nansum nanmean nanmax nanmin recurrence
   std::string operation;
   OperationParameters parameters = {};
   /// In host memory.
   Tensor input;
-  /// Without it, every axis (the last, for top-k).
+  /// The b of recurrence, whose a is `input`. The two have the same shape and strides.
+  std::optional<Tensor> second_input = {};
+  /// Without it, every axis (the last for top-k, and the first for a scan).
   std::optional<Axes> axes = {};
   /// In place of axes: an [N] input gives a result for each segment, and an [N, D] input gives D for each.
   /// Top-k's outputs are [segments, k, D].
@@ -38,6 +40,11 @@ struct Problem {
   /// One for each result, with the reduced axes kept or dropped: a value before its index, min before max.
   std::vector<TensorSpec> outputs;
   std::optional<Type> accumulation_type = {};
+  /// Asks for the result of each prefix of one axis. The outputs then have the input's shape, with top-k's
+  /// places after that axis.
+  std::optional<Scan> scan = {};
+  /// The positions at which a scan starts afresh. They do not decrease.
+  std::vector<std::int64_t> restarts = {};
 };
 
 /// The results that the rules allow. Of no elements, an extremum is its identity and an index is -1.

@@ -111,6 +111,8 @@ Case parse_case(const Row& header, const Row& row, const std::string& origin) {
   }
   parsed.types = io::parse_element_types(cell("dtype"), "dtype");
   parsed.input = make_view({parsed.types[0], io::parse_extents(parsed.shape, "shape")}, parsed.view);
+  // Factors of any size would make a long recurrence overflow.
+  if (parsed.operation == "recurrence") parsed.pattern = Pattern::Fractions;
   parse_parameter(parsed);
   if (io::is_function(operation_name(parsed))) complete_function(parsed);
   return parsed;
@@ -194,6 +196,10 @@ std::vector<View> data_of(const Case& benchmark) {
   return views;
 }
 
+std::optional<Scan> scan_of(const Case& benchmark) {
+  return benchmark.family == "scan" ? std::optional(Scan{}) : std::nullopt;
+}
+
 bool has_targets(const Case& benchmark) { return benchmark.operation == "cross_entropy"; }
 
 std::string describe(const Case& benchmark) {
@@ -228,7 +234,8 @@ Request request_of(const Case& benchmark, const std::string& strategy) {
                         .index_type = i32,
                         .strategy = strategy,
                         .scalars = benchmark.scalars,
-                        .batch_invariant = benchmark.batch_invariant};
+                        .batch_invariant = benchmark.batch_invariant,
+                        .scan = scan_of(benchmark)};
   Request request{operation_of(benchmark), {}, options};
   if (benchmark.offsets) request.options.segments = Segments{Segments::Form::Offsets};
   if (benchmark.block) request.options.segments = Segments{Segments::Form::Size, *benchmark.block};
@@ -237,6 +244,8 @@ Request request_of(const Case& benchmark, const std::string& strategy) {
   const Type type = benchmark.input.spec.type;
   if (name == "sum" && !type.is_float() && type.bytes() <= 4)
     request.options.output_type = type.is_unsigned() ? u32 : i32;
+  if (options.scan && (name == "sum" || name == "prod") && type.is_integer())
+    request.options.output_type = type;
   return request;
 }
 

@@ -55,6 +55,8 @@ void check_operations(std::span<const Case> cases);
 std::vector<View> inputs_of(const Case& benchmark);
 /// The inputs that are not offsets.
 std::vector<View> data_of(const Case& benchmark);
+/// A case of the family "scan" is the inclusive scan of its operation, and restarts at any segments.
+std::optional<Scan> scan_of(const Case& benchmark);
 /// Whether the second input holds a class for each row.
 bool has_targets(const Case& benchmark);
 
@@ -65,8 +67,8 @@ std::string describe(const Case& benchmark);
 /// add_rms_norm is rms_norm with a residual.
 std::string operation_name(const Case& benchmark);
 std::optional<Axes> axes_of(const Case& benchmark);
-/// What the case asks for: 32-bit indices and integer sums, and top-k with its indices. Throws Invalid
-/// for an operation that cubefold does not have.
+/// What the case asks for: 32-bit indices and integer sums, and top-k with its indices. Running sums and
+/// products have the input's type. Throws Invalid for an operation that cubefold does not have.
 Request request_of(const Case& benchmark, const std::string& strategy);
 
 /// The bytes that must move: each 32-byte sector that holds an element of an input, and the outputs.

@@ -30,7 +30,8 @@ std::uint64_t random_element(Type type, std::uint64_t bits, std::size_t input) {
 class Painter {
  public:
   Painter(Type type, const Data& data)
-      : data_(data),
+      : type_(type),
+        data_(data),
         low_(type.is_float() ? encode(type, 1) : 0),
         high_(type.is_float() ? encode(type, 60'000) : highest_bits(type)),
         least_(lowest_bits(type)),
@@ -50,6 +51,7 @@ class Painter {
       case Pattern::Clustered: return low_ + (bits & cluster_);
       case Pattern::Masked: return random_bits(bits) % 1024 == 0 ? random(bits) : least_;
       case Pattern::Nans: return random_bits(bits) % 8 == 0 ? nan_ | (bits & sign_) : random(bits);
+      case Pattern::Fractions: return encode(type_, uniform(bits));
     }
     return random(bits);
   }
@@ -61,6 +63,7 @@ class Painter {
     return low_ + static_cast<std::uint64_t>(fraction * (static_cast<double>(high_ - low_) + 1));
   }
 
+  Type type_;
   Data data_;
   std::uint64_t low_, high_, least_, nan_, sign_, cluster_;
 };
@@ -85,9 +88,9 @@ void generate_words(Type type, std::int64_t count, Word* words, std::size_t inpu
 }  // namespace
 
 std::optional<Pattern> find_pattern(std::string_view name) {
-  constexpr std::array<std::string_view, 9> names{"random",    "ascending",  "descending",
-                                                  "constant",  "two-valued", "periodic",
-                                                  "clustered", "masked",     "nans"};
+  constexpr std::array<std::string_view, 10> names{"random",     "ascending", "descending", "constant",
+                                                   "two-valued", "periodic",  "clustered",  "masked",
+                                                   "nans",       "fractions"};
   const auto* found = std::ranges::find(names, name);
   return found == names.end() ? std::nullopt : std::optional(static_cast<Pattern>(found - names.begin()));
 }

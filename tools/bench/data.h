@@ -22,6 +22,7 @@ enum class Pattern : std::uint8_t {
   Clustered,  ///< Differs in the last few bits alone.
   Masked,     ///< -inf, or the least integer, but for one element in 1,024.
   Nans,       ///< One element in 8 is a NaN of either sign, or the greatest integer.
+  Fractions,  ///< Uniform from 0 to 1.
 };
 
 /// By its name in lower case, as "two-valued".

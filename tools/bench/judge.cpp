@@ -66,14 +66,22 @@ struct Sample {
   std::vector<std::int64_t> offsets;  ///< In bytes, of the first result taken from each output.
 };
 
+/// The longest kept axis, if there are too many results and fewer can be taken.
+std::optional<std::size_t> axis_to_thin(const reference::Problem& problem, std::int64_t most_results) {
+  Extents kept = problem.outputs[0].shape;
+  if (problem.segments || problem.parameters.k || element_count(kept) <= most_results) return std::nullopt;
+  if (problem.scan) kept[(problem.axes.value_or(Axes{0})[0] + std::ssize(kept)) % std::ssize(kept)] = 1;
+  if (element_count(kept) == 1) return std::nullopt;
+  return std::ranges::max_element(kept) - kept.begin();
+}
+
 Sample take_sample(const reference::Problem& whole, std::int64_t most_results, bool ends_at_last) {
   Sample sample{whole, std::vector<std::int64_t>(whole.outputs.size())};
-  Tensor& input = sample.problem.input;
   std::vector<TensorSpec>& outputs = sample.problem.outputs;
   for (TensorSpec& output : outputs) output.strides = strides_of(output);
   const Extents& results = outputs[0].shape;
-  while (element_count(results) > most_results) {
-    const auto axis = std::ranges::max_element(results) - results.begin();
+  while (const auto thinned = axis_to_thin(sample.problem, most_results)) {
+    const std::size_t axis = *thinned;
     // An odd step comes to every lane of a line and every unit of a plane.
     const std::int64_t step = (element_count(results) / most_results + 1) | 1;
     const std::int64_t first = ends_at_last ? (results[axis] - 1) % step : 0;
@@ -81,7 +89,11 @@ Sample take_sample(const reference::Problem& whole, std::int64_t most_results, b
       spec.shape[axis] = (spec.shape[axis] - 1) / step + 1;
       return first * std::exchange(spec.strides[axis], spec.strides[axis] * step) * spec.type.bytes();
     };
-    input.data = static_cast<const char*>(input.data) + thin(input.spec);
+    const auto thin_input = [&](Tensor& input) {
+      input.data = static_cast<const char*>(input.data) + thin(input.spec);
+    };
+    thin_input(sample.problem.input);
+    if (sample.problem.second_input) thin_input(*sample.problem.second_input);
     for (std::size_t i = 0; i < outputs.size(); ++i) sample.offsets[i] += thin(outputs[i]);
   }
   return sample;
@@ -89,8 +101,7 @@ Sample take_sample(const reference::Problem& whole, std::int64_t most_results, b
 
 Judge by_reference(const reference::Problem& problem, std::int64_t most_results) {
   Judge judge;
-  judge.is_sample =
-      !problem.segments && !problem.parameters.k && element_count(problem.outputs[0].shape) > most_results;
+  judge.is_sample = axis_to_thin(problem, most_results).has_value();
   std::vector<Sample> samples{{problem, std::vector<std::int64_t>(problem.outputs.size())}};
   if (judge.is_sample) {
     const std::int64_t half = (most_results + 1) / 2;
@@ -154,8 +165,13 @@ Judge make_judge(const Case& benchmark, const Inputs::Addresses& inputs,
                              .parameters = benchmark.parameters,
                              .input = {inputs.host[0], benchmark.input.spec},
                              .axes = axes_of(benchmark),
-                             .outputs = outputs};
-  if (const auto& offsets = benchmark.offsets) {
+                             .outputs = outputs,
+                             .scan = scan_of(benchmark)};
+  if (problem.operation == "recurrence")
+    problem.second_input = {inputs.host[1], inputs_of(benchmark)[1].spec};
+  if (const auto& offsets = benchmark.offsets; offsets && problem.scan) {
+    problem.restarts.assign(offsets->begin(), offsets->end());
+  } else if (offsets) {
     problem.segments.emplace().reserve(offsets->size());
     for (std::size_t i = 1; i < offsets->size(); ++i)
       problem.segments->push_back({(*offsets)[i - 1], (*offsets)[i]});

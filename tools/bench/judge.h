@@ -20,8 +20,8 @@ struct Judge {
 
 /// Holds results to the reference. That has no rule for a plug-in's operation, which is held to the CPU's
 /// plainest plan. Where a dense case has more than `most_results`, about that many are held to it, evenly
-/// spaced, with the first and the last among them. A built-in fused function is always held to a sample of
-/// its rows.
+/// spaced, with the first and the last among them. A scan's sample is of whole rows. A built-in fused
+/// function is always held to a sample of its rows.
 Judge make_judge(const Case& benchmark, const Inputs::Addresses& inputs,
                  const std::vector<TensorSpec>& outputs, std::int64_t most_results = max_elements);
 

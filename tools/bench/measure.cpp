@@ -190,7 +190,8 @@ std::vector<std::string> sample_plans(std::span<const std::string> plans, std::s
 }
 
 double limit_of(Timer& timer, const Case& benchmark, std::span<const TensorSpec> outputs) {
-  const std::size_t written = request_of(benchmark, "").operation.is_fused() ? bytes_moved({}, outputs) : 0;
+  const bool writes = scan_of(benchmark) || request_of(benchmark, "").operation.is_fused();
+  const std::size_t written = writes ? bytes_moved({}, outputs) : 0;
   return timer.limit(bytes_moved(inputs_of(benchmark), outputs) - written, written);
 }
 

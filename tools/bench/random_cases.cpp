@@ -5,6 +5,7 @@
 #include "bench/cases.h"
 #include "bench/dice.h"
 #include "bench/random_functions.h"
+#include "bench/random_scans.h"
 #include "io/text.h"
 
 #include <fmt/format.h>
@@ -196,6 +197,10 @@ Draw choose_reduction(Dice& dice, bool is_mixed) {
   return [=, &dice](double bytes) { return draw(dice, instruction, type, bytes); };
 }
 
+Draw choose_of_family(Dice& dice, const std::string& family) {
+  return family == "scan" ? choose_scan(dice) : choose_function(dice, family);
+}
+
 // Slices and outputs make a case larger than its elements, by a factor that depends on every draw. Drawing
 // from a far wider range, and keeping what falls inside, favours no kind of case over another.
 std::string draw_fitting_case(Dice& dice, const Draw& draw, const Sizes& sizes) {
@@ -227,15 +232,15 @@ std::string random_cases(const RandomCases& wanted) {
   if (wanted.count < 1 || wanted.count > most_cases)
     invalid("the count is {}: use 1 to {}", wanted.count, most_cases);
   for (const std::string& family : wanted.families) {
-    if (family != "forward" && family != "backward")
-      invalid("the family is '{}': use forward or backward", io::printable(family));
+    if (family != "forward" && family != "backward" && family != "scan")
+      invalid("the family is '{}': use forward, backward or scan", io::printable(family));
   }
   const Sizes sizes = sizes_of(wanted);
   Dice dice(wanted.seed);
   std::string text(heading);
   for (std::int64_t i = 0; i < wanted.count; ++i) {
     const Draw draw = wanted.families.empty() ? choose_reduction(dice, wanted.is_mixed)
-                                              : choose_function(dice, dice.one_of(wanted.families));
+                                              : choose_of_family(dice, dice.one_of(wanted.families));
     text += draw_fitting_case(dice, draw, sizes);
   }
   return text;

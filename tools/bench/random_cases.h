@@ -13,12 +13,12 @@ struct RandomCases {
   std::int64_t seed = 0;
   std::int64_t count = 300;
   /// The bounds of a case's size: the bytes that must move, with a broadcast input counted as if written out.
-  /// The defaults are 64 MB and 1 GB for reductions, and 1 MB and 500 MB for fused functions.
+  /// The defaults are 64 MB and 1 GB for reductions, and 1 MB and 500 MB with `families`.
   std::optional<std::int64_t> least_bytes = {};
   std::optional<std::int64_t> most_bytes = {};
   /// A quarter of the reductions are top-k, and a quarter have segments. The others, or else all, are dense.
   bool is_mixed = false;
-  /// Any of "forward" and "backward", to draw fused functions of those families in place of reductions.
+  /// Any of "forward", "backward" and "scan", to draw fused functions or scans in place of reductions.
   std::vector<std::string> families = {};
 };
 

@@ -58,6 +58,7 @@ class Suite {
     fields["description"] = describe(each);
     fields["operation"] = each.operation;
     fields["is_function"] = is_function;
+    fields["is_scan"] = scan_of(each).has_value();
     fields["result"] = to_string(outputs[0].type);
     fields["storage"] = io::parse_extents(each.shape, "shape");
     fields["inputs"] = views;

@@ -26,6 +26,7 @@ class Case:
     description: str
     operation: str
     is_function: bool  # a built-in fused one, such as softmax
+    is_scan: bool
     result: str  # cubefold's name of the first result's type
     storage: list[int]  # the extents of the contiguous tensor that the first input is a view of
     inputs: list[View]  # in cubefold's order, with any offsets last
@@ -63,6 +64,8 @@ class Case:
     def kind(self) -> str:
         if self.is_function:
             return "fused"
+        if self.is_scan:
+            return "scan"
         if self.is_segmented:
             return "segmented"
         if self.k is not None:
@@ -72,6 +75,8 @@ class Case:
     @property
     def reduced(self) -> tuple[int, ...]:
         rank = len(self.shape)
+        if self.axes is None and self.is_scan:
+            return (0,)
         if self.axes is None:
             return (rank - 1,) if self.k is not None else tuple(range(rank))
         return tuple(sorted(axis % rank for axis in self.axes))
@@ -156,3 +161,14 @@ def look_up(table: dict[str, Any], case: Case) -> Any:
     if case.operation not in table or case.reproducible:
         raise Inapplicable
     return table[case.operation]
+
+
+def through_f32(function: Function, *inputs: Any) -> Any:
+    """NumPy's sums of f16 would overflow, and its arithmetic on them is slower than converting them."""
+    results = function(*(x.astype("float32") if x.dtype == "float16" else x for x in inputs))
+    return [y.astype("float16") for y in (results if isinstance(results, tuple) else [results])]
+
+
+def operands(inputs: list[Any]) -> Any:
+    """cubefold takes one input as it is, and several as a tuple."""
+    return inputs[0] if len(inputs) == 1 else tuple(inputs)

@@ -5,7 +5,7 @@ from typing import Any
 
 import cubefold
 
-from .case import Call, Calls, Case, Compiler, Function, Inapplicable, look_up
+from .case import Call, Calls, Case, Compiler, Function, Inapplicable, look_up, through_f32
 
 RMS_EPS, EPS = 1e-6, 1e-5  # cubefold's defaults, which a case keeps
 FP8_MOST = 448.0
@@ -125,12 +125,6 @@ def _numpy_forward(np: Any, case: Case) -> Function:
     return function
 
 
-def _through_f32(function: Function, *inputs: Any) -> Any:
-    """NumPy's sums of f16 would overflow, and its arithmetic on them is slower than converting them."""
-    results = function(*(x.astype("float32") if x.dtype == "float16" else x for x in inputs))
-    return [y.astype("float16") for y in (results if isinstance(results, tuple) else [results])]
-
-
 def _operands_and_gradients(case: Case, inputs: list[Any]) -> tuple[list[Any], list[Any]]:
     """Splits the inputs of a backward case into the function's own and the gradients of its results."""
     count = len(inputs) - (2 if case.operation == "add_rms_norm" else 1)
@@ -175,5 +169,5 @@ class Functions(Calls):
             raise Inapplicable
         forward = _numpy_forward(np, case)
         if case.element == "f16":
-            forward = functools.partial(_through_f32, forward)
+            forward = functools.partial(through_f32, forward)
         return Call(functools.partial(forward, *inputs))

@@ -3,6 +3,7 @@
 from .case import Calls, Case
 from .functions import Functions
 from .reductions import Reductions, Segments
+from .scans import Scans
 
 CALLS: dict[str, Calls] = {
     "dense": Reductions(),
@@ -10,6 +11,7 @@ CALLS: dict[str, Calls] = {
     "top-k": Reductions(),
     "segmented": Segments(),
     "fused": Functions(),
+    "scan": Scans(),
 }
 
 

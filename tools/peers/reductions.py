@@ -6,7 +6,7 @@ from typing import Any
 
 import cubefold
 
-from .case import Call, Calls, Case, Compiler, Function, Inapplicable, look_up
+from .case import Call, Calls, Case, Compiler, Function, Inapplicable, look_up, operands
 
 
 def array_api_function(xp: Any, case: Case, others: dict[str, Function]) -> Function:
@@ -74,7 +74,7 @@ def _cubefold_options(case: Case, strategy: str | None) -> dict[str, Any]:
 class Reductions(Calls):
     def cubefold(self, case: Case, inputs: list[Any], strategy: str | None) -> Call:
         options = _cubefold_options(case, strategy)
-        return Call(functools.partial(cubefold.reduce, case.operation, inputs[0], case.axes, **options))
+        return Call(functools.partial(cubefold.reduce, case.operation, operands(inputs), case.axes, **options))
 
     def pytorch(self, torch: Any, case: Case, inputs: list[Any], compiler: Compiler | None) -> Call:
         if compiler and case.k is not None:  # it would call PyTorch's own kernel
@@ -100,8 +100,8 @@ class Reductions(Calls):
 
 class Segments(Calls):
     def cubefold(self, case: Case, inputs: list[Any], strategy: str | None) -> Call:
-        name, options = case.operation, _cubefold_options(case, strategy)
-        run = functools.partial(cubefold.segment_reduce, x=inputs[0], offsets=inputs[-1], **options)
+        name, x, options = case.operation, operands(inputs[:-1]), _cubefold_options(case, strategy)
+        run = functools.partial(cubefold.segment_reduce, x=x, offsets=inputs[-1], **options)
         if name not in ("argmax", "argmin"):
             return Call(functools.partial(run, name))
         return Call(functools.partial(run, name.removeprefix("arg"), with_indices=True), lambda both: both[1])

@@ -22,16 +22,22 @@ struct Reduced {
   Extents shape;
   int axis;
   std::optional<Segments> segments = {};
+  std::optional<Scan> scan = {};
 };
 
-/// Long rows, long columns and the narrow forms of both; then segments of elements, rows and short rows.
-const std::vector<Reduced> layouts{{{48, 32768}, 1},
-                                   {{32768, 64}, 0},
-                                   {{65536, 4}, 1},
-                                   {{8, 32768, 4}, 1},
-                                   {{1 << 20}, 0, Segments{Segments::Form::Offsets}},
-                                   {{32768, 64}, 0, Segments{Segments::Form::Bounds}},
-                                   {{65536, 4}, 0, Segments{Segments::Form::Offsets}}};
+/// Long rows, long columns and the narrow forms of both; then segments of elements, rows and short rows; then
+/// scans.
+const std::vector<Reduced> layouts{
+    {{48, 32768}, 1},
+    {{32768, 64}, 0},
+    {{65536, 4}, 1},
+    {{8, 32768, 4}, 1},
+    {{1 << 20}, 0, Segments{Segments::Form::Offsets}},
+    {{32768, 64}, 0, Segments{Segments::Form::Bounds}},
+    {{65536, 4}, 0, Segments{Segments::Form::Offsets}},
+    {{48, 32768}, 1, {}, Scan{}},
+    {{65536, 4}, 0, {}, Scan{.reverse = true}},
+    {{32768, 64}, 0, Segments{Segments::Form::Offsets}, Scan{.exclusive = true}}};
 
 bool is_narrow_integer(Type type) { return !type.is_float() && type.bytes() < 4; }
 
@@ -44,12 +50,14 @@ struct Choice {
 void add_choices(std::vector<Choice>& choices, const DeviceInfo& device, const Named& named,
                  std::size_t layout, Type type) {
   static const std::regex size("-[a-z]+[0-9]+");
-  const auto& [shape, axis, segments] = layouts[layout];
+  const auto& [shape, axis, segments, scan] = layouts[layout];
   const std::string operation = fmt::format("{} k={} indices={}", named.name, named.parameters.k.value_or(0),
                                             named.parameters.with_indices);
   try {
-    Request request{find_operation(named.name, named.parameters), {{type, shape}}, {.axes = Axes{axis}}};
-    request.options.segments = segments;
+    Request request{find_operation(named.name, named.parameters),
+                    {{type, shape}},
+                    {.axes = Axes{axis}, .segments = segments, .scan = scan}};
+    if (named.name == "recurrence") request.inputs.push_back({type, shape});
     if (named.name == "cross_entropy") {
       request.inputs.push_back({i64, shape});
       request.inputs[1].shape.erase(request.inputs[1].shape.begin() + axis);
@@ -58,14 +66,16 @@ void add_choices(std::vector<Choice>& choices, const DeviceInfo& device, const N
     const auto under = [&](const std::string& plan) {
       request.options.strategy = plan;
       return Sample{device, request,
-                    fmt::format("{} of {}{} [{}] on {} as {}", operation, segments ? "segments of " : "",
-                                to_string(type), fmt::join(shape, ", "), device.name, plan),
+                    fmt::format("{}{} of {}{} [{}] on {} as {}", scan ? "a scan by " : "", operation,
+                                segments ? "segments of " : "", to_string(type), fmt::join(shape, ", "),
+                                device.name, plan),
                     named.parameters.k || plan != "inferred" || is_narrow_integer(type)};
     };
     for (const std::string& plan : routine_plans(device, request))
       choices.push_back(
           {under(plan), {named.name, operation, std::regex_replace(plan, size, ""), to_string(type)}});
-    choices.push_back({under("inferred"), {"inferred " + (segments ? "segments" : named.name)}});
+    const std::string kind = scan ? fmt::format("scan {}", layout) : (segments ? "segments" : named.name);
+    choices.push_back({under("inferred"), {"inferred " + kind}});
   } catch (const Error& error) {
     if (error.code() != ErrorCode::Invalid && error.code() != ErrorCode::Unsupported) throw;
   }
@@ -101,6 +111,7 @@ std::vector<Sample> samples() {
     for (const std::string& name : operation_names())
       CHECK_MESSAGE(covered.contains(name), "no request suits ", name);
     CHECK(covered.contains("inferred segments"));
+    CHECK(covered.contains("scan-parallel"));
   }
   return chosen;
 }

@@ -125,6 +125,26 @@ def test_each_library_gives_the_results_of_a_fused_function(line, tmp_path):
             assert a.shape == b.shape and (a - b).abs().max() <= 0.08 * a.abs().max()
 
 
+@pytest.mark.parametrize(
+    "line, names",
+    [
+        ("sum i32 700 - 0 -", ["PyTorch", "NumPy"]),
+        ("sum f16 3000x3 - 0 -", ["PyTorch", "NumPy"]),
+        ("sum bf16 5x33 - 1 -", ["PyTorch"]),
+        ("prod f32 4x9x6 perm:2,1,0 1 -", ["PyTorch", "NumPy"]),
+        ("max i64 40x7 - - -", ["PyTorch", "NumPy"]),
+        ("logsumexp f32 6x50 - -1 -", ["PyTorch", "NumPy"]),
+        ("recurrence f32 2x40x5 - 1 -", []),
+    ],
+)
+def test_each_library_gives_the_results_of_a_scan(line, names, tmp_path):
+    pytest.importorskip("torch")
+    suite, torch = Suite(write_cases(tmp_path, [f"scan {line}"]), [], "sim", None, None), PyTorch("cpu")
+    row = measure(suite, 0, Cubefold(torch, "inferred"), [torch, NumPy("cpu")], 10_000)
+    assert row.case.kind == "scan" and list(row.peers) == names
+    assert report.problems_of(row) == []
+
+
 def test_a_wrong_gradient_of_a_weight_is_recorded(tmp_path):
     class Wrong(Cubefold):
         def prepare(self, case, arrays):

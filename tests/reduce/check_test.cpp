@@ -1,8 +1,12 @@
-// What `check` finds only on long inputs, and how it is kept to finite data.
+// What `check` finds only on long inputs, what it asks of ordered instructions, and how it is kept to finite
+// data.
 #include <cubefold/reduce/check.h>
+#include <cubefold/reduce/operations.h>
 #include <cubefold/reduce/toolkit.h>
 
 #include <doctest/doctest.h>
+
+#include <algorithm>
 
 namespace cubefold::test {
 namespace {
@@ -45,6 +49,30 @@ TEST_CASE("check passes a count that is wide enough, or whose limit is declared"
   CHECK(failure_of<CountedMean>(i32) == "");
   CHECK(failure_of<CountedMean>(u16, 65535) == "");
   CHECK(failure_of<CountedMean>(u16, 65536) == doctest::Contains("long inputs fails"));
+}
+
+TEST_CASE("check asks an ordered instruction to be associative, and not to commute") {
+  for (const Type type : {f32, bf16, f64}) {
+    const CheckReport report = check(ops::recurrence(), {type, type}, {.finite = true});
+    CHECK(report.failure == "");
+    CHECK(std::ranges::count(report.passed, "associativity") == 1);
+    CHECK(std::ranges::count(report.passed, "commutativity") == 0);
+  }
+  /// Halves what came before, however many elements follow it.
+  struct Smoothed : Instruction {
+    std::string name() const override { return "smoothed"; }
+    Traits traits() const override { return {.ordered = true}; }
+    State identity(Types t) const override { return {constant(t.accumulation, 0)}; }
+    State lift(Value x, Value /*index*/) const override { return {x}; }
+    State combine(State a, State b) const override {
+      return {select(b[0] == 0, a[0], select(a[0] == 0, b[0], a[0] / 2 + b[0]))};
+    }
+  };
+  CHECK(failure_of<Smoothed>() == doctest::Contains("associativity fails"));
+}
+
+TEST_CASE("check passes the recurrence with no options, as it does the other built-in instructions") {
+  CHECK(check(ops::recurrence(), {f32, f32}).failure == "");
 }
 
 TEST_CASE("check passes a value that is meant to wrap") {

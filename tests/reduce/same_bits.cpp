@@ -4,10 +4,12 @@
 #include <cubefold/reduce/planning/family.h>
 
 #include "reduce/random_case.h"
+#include "reduce/scan_cases.h"
 #include "reduce/segment_cases.h"
 #include "support/environment.h"
 #include "support/errors.h"
 #include "support/graph.h"
+#include "support/launch.h"
 #include "support/seeds.h"
 #include "support/trial.h"
 
@@ -79,40 +81,43 @@ Device& cpu_with(int threads) {
   return *opened[threads];
 }
 
-void check_captured(SameBits& bits, const Case& c) {
+void check_captured(SameBits& bits, const Case& c, const std::string& strategy = "autotune",
+                    int replays = 1) {
   const Stream stream = device().create_stream();
   device().synchronize();
   bits.trial.perform = [&](const std::function<void()>& run) {
     const Graph graph(stream, run);
-    graph.replay();
+    for (int i = 0; i < replays; ++i) graph.replay();
     graph.destroy();
   };
-  bits.check(Reduction(device(), request_of(c, "autotune")), stream);
+  bits.check(Reduction(device(), request_of(c, strategy)), stream);
   bits.trial.perform = [](const std::function<void()>& run) { run(); };
   device().destroy_stream(stream);
+}
+
+void check_every_way_of_choosing(const Case& c) {
+  const CacheFolder cold;
+  SameBits bits(c);
+  bits.check("inferred");
+  bits.check("autotune");
+  if (is_on(Backend::Ptx) || is_on(Backend::Amdgpu)) check_captured(bits, c);
+  for (const int threads : is_on(Backend::Host) ? std::vector{1, 2, 7} : std::vector<int>())
+    bits.check("autotune", cpu_with(threads));
+
+  const Tuning tuning =
+      tune(device(), request_of(c), {}, std::array{std::int64_t{c.misalignment} * c.input.type.bytes()});
+  bits.check("autotune");
+  for (const Standing& candidate : tuning.record->candidates) {
+    CHECK_MESSAGE(candidate.median(), describe(c), "\n  ", candidate.name, ": ", candidate.reason);
+    bits.check(candidate.name);
+  }
 }
 
 TEST_CASE(
     "the inferred plan, the tuned one, every candidate, a captured call and any threads give one bit "
     "pattern") {
-  for_seeds("requests", scaled(60, 20, 40), [](std::uint64_t seed) {
-    const Case c = case_of(seed);
-    const CacheFolder cold;
-    SameBits bits(c);
-    bits.check("inferred");
-    bits.check("autotune");
-    if (is_on(Backend::Ptx) || is_on(Backend::Amdgpu)) check_captured(bits, c);
-    for (const int threads : is_on(Backend::Host) ? std::vector{1, 2, 7} : std::vector<int>())
-      bits.check("autotune", cpu_with(threads));
-
-    const Tuning tuning =
-        tune(device(), request_of(c), {}, std::array{std::int64_t{c.misalignment} * c.input.type.bytes()});
-    bits.check("autotune");
-    for (const Standing& candidate : tuning.record->candidates) {
-      CHECK_MESSAGE(candidate.median(), describe(c), "\n  ", candidate.name, ": ", candidate.reason);
-      bits.check(candidate.name);
-    }
-  });
+  for_seeds("requests", scaled(60, 20, 40),
+            [](std::uint64_t seed) { check_every_way_of_choosing(case_of(seed)); });
 }
 
 TEST_CASE("any plans that claim one order give the same bits") {
@@ -131,6 +136,58 @@ TEST_CASE("any plans that claim one order give the same bits") {
     for (const std::string& plan : std::set{alike.front(), alike.back(), random.pick(alike)})
       bits.check(plan);
   });
+}
+
+TEST_CASE("scan: tuning, a captured call and any threads give one bit pattern") {
+  const std::int64_t n = scaled(6'000'001, 1'100'001, 3001);
+  check_every_way_of_choosing(scan_case({"sum"}, f32, {{n}, 0}));
+  check_every_way_of_choosing(scan_case({"recurrence"}, f32, {{n / 40, 8}, 0}, {.reverse = true}));
+  Case restarting = scan_case({"sum"}, f32, {{3, n / 12}, 1}, {.exclusive = true});
+  restarting.options.segments = Segments{};
+  restarting.bounds = {{1, 7, n / 13}};
+  check_every_way_of_choosing(restarting);
+}
+
+TEST_CASE("scan: a lag changes no bit, and neither does a second replay of its graph") {
+  const std::int64_t n = scaled(300'001, 20'001, 2501);
+  for (const Shape& shape : {Shape{{2, n}, 1}, {{n, 3}, 0}}) {
+    const Case c = scan_case({"sum"}, f32, shape);
+    int lagging = 0;
+    for (const std::string& plan : scan_routines(request_of(c), shape.axis)) {
+      const std::size_t lag = plan.find("-lag");
+      if (lag == std::string::npos) continue;
+      ++lagging;
+      SameBits bits(c);
+      bits.check(plan.substr(0, lag));
+      bits.check(plan);
+      bits.check(plan.substr(0, lag) + "-lag8192");
+      if (is_on(Backend::Ptx) || is_on(Backend::Amdgpu)) check_captured(bits, c, plan, 2);
+    }
+    CHECK(lagging > 0);
+  }
+}
+
+TEST_CASE("scan: a batch-invariant row has the same bits alone and among others") {
+  const std::int64_t length = scaled(70'001, 70'001, 1031);
+  for (const int axis : {0, 1}) {
+    std::set<Numbers> rows;
+    for (const std::int64_t count : {1, 3, 8}) {
+      Case c = scan_case({"sum"}, f32, {axis == 1 ? Extents{count, length} : Extents{length, count}, axis});
+      c.options.batch_invariant = true;
+      c.misalignment = static_cast<int>(count % 4);
+      c.data = [&](std::int64_t i) {
+        return std::sin(static_cast<double>(axis == 1 ? i % length : i / count));
+      };
+      Trial trial(c);
+      trial.check("inferred");
+      const Numbers results = trial.output().values();
+      std::vector<Numbers> each(count);
+      for (std::int64_t i = 0; i < std::ssize(results); ++i)
+        each[axis == 1 ? i / length : i % count].push_back(results[i]);
+      rows.insert(each.begin(), each.end());
+    }
+    CHECK_MESSAGE(rows.size() == 1, "along axis ", axis);
+  }
 }
 
 TEST_CASE("results have one NaN, whichever the elements had") {

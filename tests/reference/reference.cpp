@@ -261,6 +261,70 @@ TEST_CASE("segments may overlap, leave gaps or be empty") {
   test::check_error(ErrorCode::Invalid, {"outside"}, [&] { Judge(problem, x); });
 }
 
+TEST_CASE("a scan gives the result of each prefix, in either direction, and restarts") {
+  const Values x{1, 10, 2, 20, 4, 40};
+  Problem problem{
+      .operation = "sum", .input = {{}, {i32, {3, 2}}}, .outputs = {{i32, {3, 2}}}, .scan = Scan{}};
+  CHECK(Judge(problem, x).takes({1, 10, 3, 30, 7, 70}));
+  CHECK_FALSE(Judge(problem, x).takes({1, 10, 3, 31, 7, 70}));
+  problem.scan = {.reverse = true, .exclusive = true};
+  CHECK(Judge(problem, x).takes({6, 60, 4, 40, 0, 0}));
+  problem.scan = Scan{};
+  problem.restarts = {1, 1};
+  CHECK(Judge(problem, x).takes({1, 10, 2, 20, 6, 60}));
+  problem.restarts = {2, 1};
+  test::check_error(ErrorCode::Invalid, {"out of order"}, [&] { Judge(problem, x); });
+}
+
+TEST_CASE("a scan's indices count from the segment's begin, and the lowest wins a tie, also in reverse") {
+  Problem problem{.operation = "argmax",
+                  .input = {{}, {f32, {5}}},
+                  .outputs = {{i32, {5}}},
+                  .scan = Scan{.reverse = true},
+                  .restarts = {1}};
+  CHECK(Judge(problem, {9, 7, 3, 7, 1}).takes({0, 0, 2, 2, 3}));
+  problem = {.operation = "argtopk",
+             .parameters = {.k = 2},
+             .input = {{}, {f32, {4}}},
+             .outputs = {{i32, {4, 2}}},
+             .scan = Scan{}};
+  CHECK(Judge(problem, {5, 7, 6, 6}).takes({0, -1, 1, 0, 1, 2, 1, 2}));
+}
+
+TEST_CASE("a scan that is long enough to be cut into parts carries on from each to the next") {
+  constexpr std::int64_t n = (1 << 21) + 77;
+  const std::vector<std::uint8_t> ones(n, 1);
+  std::vector<std::int32_t> counts(n);
+  std::iota(counts.rbegin(), counts.rend(), 1);
+  const Expected expected({.operation = "sum",
+                           .input = {ones.data(), {u8, {n}}},
+                           .outputs = {{i32, {n}}},
+                           .scan = Scan{.reverse = true}});
+  CHECK_FALSE(expected.mismatch(counts.data()));
+  ++counts[n / 2];
+  CHECK(expected.mismatch(counts.data()));
+}
+
+TEST_CASE("a recurrence takes its elements in order, whatever their strides") {
+  const std::array<float, 3> a{5, 2, 3}, b{1, 4, -2};
+  const auto takes = [&](std::int64_t stride, std::optional<Scan> scan, const std::vector<float>& results) {
+    const TensorSpec spec{f32, {3}, {stride}};
+    const std::size_t first = stride > 0 ? 0 : 2;
+    return !Expected({.operation = "recurrence",
+                      .input = {&a.at(first), spec},
+                      .second_input = Tensor{&b.at(first), spec},
+                      .outputs = {{f32, {std::ssize(results)}}},
+                      .scan = scan})
+                .mismatch(results.data());
+  };
+  CHECK(takes(1, {}, {16}));
+  CHECK_FALSE(takes(1, {}, {16.001F}));
+  CHECK(takes(-1, {}, {1}));
+  CHECK(takes(1, Scan{}, {1, 6, 16}));
+  CHECK(takes(1, Scan{.reverse = true}, {1, 0, -2}));
+  test::check_error(ErrorCode::Invalid, {"second input"}, [] { Judge("recurrence", f32, {1}, f32); });
+}
+
 TEST_CASE("an unknown operation is refused") {
   test::check_error(ErrorCode::Invalid, {"median"}, [] { Judge("median", f32, {1}, f32); });
 }

@@ -9,7 +9,7 @@ namespace {
 
 bool is_reduced(const Case& c, int axis) {
   const auto rank = static_cast<int>(c.input.shape.size());
-  if (c.options.segments) return axis == 0;
+  if (c.options.scan ? !c.options.axes : c.options.segments.has_value()) return axis == 0;
   if (!c.options.axes) return !c.operation.is_topk() || axis == rank - 1;
   return std::ranges::any_of(*c.options.axes,
                              [&](int named) { return named == axis || named + rank == axis; });
@@ -24,7 +24,7 @@ Type default_value_type(const std::string& operation, Type input) {
   if (input.is_float()) return input;
   if (operation.ends_with("sum") || operation == "prod") return input.is_unsigned() ? u64 : i64;
   if (operation.ends_with("mean") || operation.ends_with("norm") || operation == "var" ||
-      operation == "std" || operation == "logsumexp")
+      operation == "std" || operation == "logsumexp" || operation == "recurrence")
     return f64;
   return operation == "maxabs" && input.is_signed() ? unsigned_twin(input) : input;
 }
@@ -34,8 +34,8 @@ Extents output_shape(const Case& c) {
   for (int axis = 0; axis < std::ssize(c.input.shape); ++axis) {
     if (!is_reduced(c, axis)) {
       shape.push_back(c.input.shape[axis]);
-    } else if (c.options.segments) {
-      shape.push_back(std::ssize(segments_of(c)));
+    } else if (c.options.scan || c.options.segments) {
+      shape.push_back(c.options.scan ? c.input.shape[axis] : std::ssize(segments_of(c)));
       if (c.operation.is_topk()) shape.push_back(c.operation.parameters.k.value());
     } else if (c.operation.is_topk() || c.output_layout != OutputLayout::Dropped) {
       shape.push_back(c.operation.parameters.k.value_or(1));
@@ -124,7 +124,8 @@ std::vector<TensorSpec> outputs_of(const Case& c) {
 }
 
 Request request_of(const Case& c, const std::string& strategy) {
-  Request request{find_operation(c.operation.name, c.operation.parameters), {c.input}, c.options};
+  Request request{find_operation(c.operation.name, c.operation.parameters), {}, c.options};
+  request.inputs.assign(request.operation.inputs(), c.input);
   request.options.strategy = strategy;
   for (const Extents& bounds : c.bounds) request.inputs.push_back(spec_of(c, bounds));
   if (c.output_layout != OutputLayout::Default) {
@@ -137,7 +138,7 @@ Request request_of(const Case& c, const std::string& strategy) {
 std::vector<reference::Segment> segments_of(const Case& c) {
   std::vector<reference::Segment> segments;
   if (c.bounds.empty()) {
-    const std::int64_t extent = c.input.shape[0];
+    const std::int64_t extent = reduced_count(c);
     const std::int64_t size = std::min(c.options.segments.value().size, extent);
     for (std::int64_t i = 0; i < extent; i += size) segments.push_back({i, std::min(i + size, extent)});
     return segments;
@@ -146,6 +147,14 @@ std::vector<reference::Segment> segments_of(const Case& c) {
   for (std::size_t i = skipped; i < c.bounds[0].size(); ++i)
     segments.push_back({c.bounds.front()[i - skipped], c.bounds.back()[i]});
   return segments;
+}
+
+Extents restarts_of(const Case& c) {
+  if (!c.options.scan || !c.options.segments) return {};
+  if (!c.bounds.empty()) return c.bounds[0];
+  Extents restarts;
+  for (const reference::Segment& segment : segments_of(c)) restarts.push_back(segment.begin);
+  return restarts;
 }
 
 std::vector<DeviceTensor> bounds_of(const Case& c) {
@@ -168,6 +177,9 @@ std::string describe(const Case& c) {
   if (parameters.reproducible) text += " reproducible";
   text += fmt::format(" of {} misaligned by {}", describe(c.input), c.misalignment);
   if (c.options.axes) text += fmt::format(", axes [{}]", fmt::join(*c.options.axes, ", "));
+  if (const auto& scan = c.options.scan)
+    text += fmt::format(", scanned {}{}", scan->reverse ? "in reverse" : "forward",
+                        scan->exclusive ? ", exclusive" : "");
   if (c.options.segments && c.bounds.empty())
     text += fmt::format(", in segments of {}", c.options.segments->size);
   for (const Extents& bounds : c.bounds) {

@@ -26,8 +26,10 @@ const std::vector<Named>& core_operations();
 /// The statistics, the logical ones, those that skip NaN and the reproducible ones.
 const std::vector<Named>& further_operations();
 
+inline constexpr std::array<Scan, 4> scan_kinds{{{false, false}, {true, false}, {false, true}, {true, true}}};
+
 enum class OutputLayout : std::uint8_t {
-  Default,   ///< The request gives no output specs.
+  Default,   ///< The request gives no output specs. A scan's input must then lie in row-major order.
   Dropped,   ///< Contiguous, without the reduced axes.
   Stepped,   ///< With a gap after each element and each row.
   Backward,  ///< Column-major, with negative strides.
@@ -37,7 +39,7 @@ inline constexpr std::array output_layouts{OutputLayout::Default, OutputLayout::
 
 struct Case {
   Named operation;
-  TensorSpec input;
+  TensorSpec input;      ///< The b of a recurrence is like it, and always random.
   Options options = {};  ///< All but the strategy.
   int misalignment = 0;  ///< In elements.
   OutputLayout output_layout = OutputLayout::Default;
@@ -48,7 +50,7 @@ struct Case {
   std::function<double(std::int64_t)> data = {};
   /// The same, as bits.
   DeviceTensor::Source bits = {};
-  /// What the options' segments need, along axis 0: the offsets, or the begins and the ends.
+  /// What the options' segments need, along axis 0 or a scan's axis: the offsets, or the begins and the ends.
   std::vector<Extents> bounds = {};
   Type bounds_type = i64;
   int bounds_stride = 1;
@@ -59,6 +61,8 @@ std::int64_t reduced_count(const Case& c);
 std::vector<TensorSpec> outputs_of(const Case& c);
 Request request_of(const Case& c, const std::string& strategy = "inferred");
 std::vector<reference::Segment> segments_of(const Case& c);
+/// The positions at which a scan starts afresh.
+Extents restarts_of(const Case& c);
 std::vector<DeviceTensor> bounds_of(const Case& c);
 /// All that is needed to run it again.
 std::string describe(const Case& c);

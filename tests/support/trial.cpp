@@ -12,7 +12,7 @@ namespace {
 
 DeviceTensor make_input(const Case& c) {
   Elements elements(c.input.type, c.pattern, c.seed, reduced_count(c));
-  const bool factors = c.operation.name == "prod";
+  const bool factors = c.operation.name == "prod" || c.operation.name == "recurrence";
   return DeviceTensor::input(c.input, c.misalignment, [&](std::int64_t offset) {
     if (c.bits) return c.bits(offset);
     if (c.data) return encode(c.input.type, c.data(offset));
@@ -20,19 +20,29 @@ DeviceTensor make_input(const Case& c) {
   });
 }
 
+std::optional<DeviceTensor> make_second_input(const Case& c) {
+  if (c.operation.name != "recurrence") return std::nullopt;
+  return make_input({.operation = {"sum"}, .input = c.input, .seed = c.seed + 1});
+}
+
 }  // namespace
 
 Trial::Trial(Case c)
     : case_(std::move(c)),
       input_(make_input(case_)),
+      second_input_(make_second_input(case_)),
       bounds_(bounds_of(case_)),
       expected_({.operation = case_.operation.name,
                  .parameters = case_.operation.parameters,
                  .input = input_.on_host(),
+                 .second_input = second_input_ ? std::optional(second_input_->on_host()) : std::nullopt,
                  .axes = case_.options.axes,
-                 .segments = case_.options.segments ? std::optional(segments_of(case_)) : std::nullopt,
+                 .segments = case_.options.segments && !case_.options.scan ? std::optional(segments_of(case_))
+                                                                           : std::nullopt,
                  .outputs = outputs_of(case_),
-                 .accumulation_type = case_.options.accumulation_type}) {
+                 .accumulation_type = case_.options.accumulation_type,
+                 .scan = case_.options.scan,
+                 .restarts = restarts_of(case_)}) {
   CHECK_MESSAGE(expected_.undetermined() == 0, "any result would pass for ", describe(case_));
   for (const TensorSpec& spec : outputs_of(case_))
     outputs_.push_back(DeviceTensor::output(spec, case_.output_misalignment));
@@ -52,6 +62,7 @@ std::optional<std::string> Trial::run(const Reduction& reduction, Stream stream,
     outputs.push_back(output.data());
   }
   std::vector<const void*> inputs{input_.data()};
+  if (second_input_) inputs.push_back(second_input_->data());
   for (const DeviceTensor& bounds : bounds_) inputs.push_back(bounds.data());
   perform([&] { reduction.run(inputs, outputs, stream, workspace); });
 

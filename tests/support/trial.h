@@ -32,6 +32,7 @@ class Trial {
 
   Case case_;
   DeviceTensor input_;
+  std::optional<DeviceTensor> second_input_;
   std::vector<DeviceTensor> bounds_;
   std::vector<DeviceTensor> outputs_;
   reference::Expected expected_;

@@ -19,6 +19,7 @@
 #include <algorithm>
 #include <cmath>
 #include <cstring>
+#include <map>
 #include <numeric>
 #include <set>
 
@@ -203,8 +204,49 @@ TEST_CASE("random fused functions have every operator, type and layout, at log-u
   CHECK(std::ranges::min(quarters) > 110);
   for (const bench::Case& each : load(bench::random_cases({.count = 20, .families = {"backward"}})))
     CHECK(each.parameters.backward);
-  check_error(ErrorCode::Invalid, {"'rows'", "forward or backward"},
+  check_error(ErrorCode::Invalid, {"'rows'", "forward, backward or scan"},
               [] { bench::random_cases({.families = {"rows"}}); });
+}
+
+TEST_CASE("random scans are mostly sums, in every type and layout, with outputs like their inputs") {
+  std::map<std::string, int> operations;
+  std::set<Type> types;
+  std::set<std::string> layouts;
+  int odd = 0;
+  for (const bench::Case& each : load(bench::random_cases({.seed = 3, .count = 200, .families = {"scan"}}))) {
+    const TensorSpec& x = each.input.spec;
+    ++operations[each.operation];
+    types.insert(x.type);
+    layouts.insert(std::to_string(x.shape.size()) + " " + each.axes +
+                   (each.axes == "0" && x.shape.back() <= 8 ? " narrow" : ""));
+    odd += static_cast<int>(x.shape[bench::axes_of(each)->front()] % 2);
+    const TensorSpec y = Reduction(open_device("sim"), bench::request_of(each, "inferred")).outputs().at(0);
+    CHECK((y.type == x.type && y.shape == x.shape));
+  }
+  CHECK((operations.size() == 5 && operations["sum"] > 100));
+  CHECK(types == std::set{f16, bf16, f32, i32, i64});
+  CHECK(layouts == std::set<std::string>{"1 0", "2 0", "2 0 narrow", "2 1", "3 1"});
+  CHECK(odd > 30);
+}
+
+TEST_CASE("a scan is judged at every element of a sample of its rows") {
+  const std::vector<bench::Case> cases = load(heading + "scan\trecurrence\tf32\t20x50\t-\t1\t-\n");
+  Device& sim = open_device("sim");
+  bench::Inputs inputs(sim, cases);
+  const bench::Inputs::Addresses addresses = inputs.find(cases[0]);
+  const std::span a(static_cast<const float*>(addresses.host[0]), 1000);
+  CHECK((std::ranges::min(a) > 0 && std::ranges::max(a) <= 1));
+  const Reduction reduction(sim, bench::request_of(cases[0], "inferred"));
+  const io::Outputs outputs(sim, reduction.outputs());
+  outputs.compute(reduction, addresses.device);
+  const bench::Judge judge = bench::make_judge(cases[0], addresses, reduction.outputs(), 10);
+  CHECK(judge.is_sample);
+  CHECK_FALSE(judge.mismatch(outputs.read()));
+  for (const int result : {0, 27, 999}) {
+    io::Outputs::Contents contents = outputs.read();
+    contents[0][4 * result + 2] ^= 0x40;
+    CHECK(judge.mismatch(contents));
+  }
 }
 
 TEST_CASE("a sample of the results has the first and the last, and no more than was asked for") {

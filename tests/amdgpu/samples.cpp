@@ -23,6 +23,8 @@ struct Reduced {
   int axis;
   std::optional<Segments> segments = {};
   std::optional<Scan> scan = {};
+  /// The kernels of scans are slow to compile, so each layout has one operation, of f32.
+  std::string_view scanned_by = {};
 };
 
 /// Long rows, long columns and the narrow forms of both; then segments of elements, rows and short rows; then
@@ -35,9 +37,9 @@ const std::vector<Reduced> layouts{
     {{1 << 20}, 0, Segments{Segments::Form::Offsets}},
     {{32768, 64}, 0, Segments{Segments::Form::Bounds}},
     {{65536, 4}, 0, Segments{Segments::Form::Offsets}},
-    {{48, 32768}, 1, {}, Scan{}},
-    {{65536, 4}, 0, {}, Scan{.reverse = true}},
-    {{32768, 64}, 0, Segments{Segments::Form::Offsets}, Scan{.exclusive = true}}};
+    {{48, 32768}, 1, {}, Scan{}, "sum"},
+    {{65536, 4}, 0, {}, Scan{.reverse = true}, "recurrence"},
+    {{32768, 64}, 0, Segments{Segments::Form::Offsets}, Scan{.exclusive = true}, "argmax"}};
 
 bool is_narrow_integer(Type type) { return !type.is_float() && type.bytes() < 4; }
 
@@ -50,7 +52,8 @@ struct Choice {
 void add_choices(std::vector<Choice>& choices, const DeviceInfo& device, const Named& named,
                  std::size_t layout, Type type) {
   static const std::regex size("-[a-z]+[0-9]+");
-  const auto& [shape, axis, segments, scan] = layouts[layout];
+  const auto& [shape, axis, segments, scan, scanned_by] = layouts[layout];
+  if (scan && (named.name != scanned_by || type != f32)) return;
   const std::string operation = fmt::format("{} k={} indices={}", named.name, named.parameters.k.value_or(0),
                                             named.parameters.with_indices);
   try {
@@ -71,9 +74,11 @@ void add_choices(std::vector<Choice>& choices, const DeviceInfo& device, const N
                                 device.name, plan),
                     named.parameters.k || plan != "inferred" || is_narrow_integer(type)};
     };
-    for (const std::string& plan : routine_plans(device, request))
-      choices.push_back(
-          {under(plan), {named.name, operation, std::regex_replace(plan, size, ""), to_string(type)}});
+    for (const std::string& plan : routine_plans(device, request)) {
+      const bool lags = plan.find("-lag") != std::string::npos;
+      const std::string routine = scan && lags ? "scan with a lag" : std::regex_replace(plan, size, "");
+      choices.push_back({under(plan), {named.name, operation, routine, to_string(type)}});
+    }
     const std::string kind = scan ? fmt::format("scan {}", layout) : (segments ? "segments" : named.name);
     choices.push_back({under("inferred"), {"inferred " + kind}});
   } catch (const Error& error) {
@@ -111,7 +116,7 @@ std::vector<Sample> samples() {
     for (const std::string& name : operation_names())
       CHECK_MESSAGE(covered.contains(name), "no request suits ", name);
     CHECK(covered.contains("inferred segments"));
-    CHECK(covered.contains("scan-parallel"));
+    CHECK(covered.contains("scan with a lag"));
   }
   return chosen;
 }

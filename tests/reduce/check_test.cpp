@@ -52,6 +52,7 @@ TEST_CASE("check passes a count that is wide enough, or whose limit is declared"
 }
 
 TEST_CASE("check asks an ordered instruction to be associative, and not to commute") {
+  // With an infinite factor, the grouping decides whether a recurrence is infinite or NaN.
   for (const Type type : {f32, bf16, f64}) {
     const CheckReport report = check(ops::recurrence(), {type, type}, {.finite = true});
     CHECK(report.failure == "");
@@ -69,10 +70,6 @@ TEST_CASE("check asks an ordered instruction to be associative, and not to commu
     }
   };
   CHECK(failure_of<Smoothed>() == doctest::Contains("associativity fails"));
-}
-
-TEST_CASE("check passes the recurrence with no options, as it does the other built-in instructions") {
-  CHECK(check(ops::recurrence(), {f32, f32}).failure == "");
 }
 
 TEST_CASE("check passes a value that is meant to wrap") {

@@ -74,7 +74,9 @@ def _cubefold_options(case: Case, strategy: str | None) -> dict[str, Any]:
 class Reductions(Calls):
     def cubefold(self, case: Case, inputs: list[Any], strategy: str | None) -> Call:
         options = _cubefold_options(case, strategy)
-        return Call(functools.partial(cubefold.reduce, case.operation, operands(inputs), case.axes, **options))
+        return Call(
+            functools.partial(cubefold.reduce, case.operation, operands(inputs), case.axes, **options)
+        )
 
     def pytorch(self, torch: Any, case: Case, inputs: list[Any], compiler: Compiler | None) -> Call:
         if compiler and case.k is not None:  # it would call PyTorch's own kernel

@@ -126,8 +126,7 @@ PrefetchDistance ReadPolicy::prefetch_distance(std::int64_t parts) const {
   const std::size_t operand = problem_.layout.lead;
   const int size = problem_.element_bytes();
   // Rows that are picked lie anywhere, so they are fetched a few positions ahead.
-  if (problem_.has_picks())
-    return {.lines = getenv("GP") ? atoi(getenv("GP")) : (target_.is_gpu() || problem_.is_small() ? 0 : 12)};
+  if (problem_.has_picks()) return {.lines = target_.is_gpu() || problem_.is_small() ? 0 : 12};
   if (target_.is_gpu() || problem_.is_small() || !is_dense(operand) || line_bytes(operand) < 32) return {};
 
   // The bytes that the unit reads in a row, and the dimension along which it then jumps.

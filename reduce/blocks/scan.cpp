@@ -1,18 +1,27 @@
 #include <cubefold/reduce/blocks/scan.h>
 
+#include <bit>
+
 namespace cubefold {
 
 Value plane_votes(const Value& condition, int plane) {
   return cast(plane > 32 ? u64 : u32, ballot(condition));
 }
 
+/// For a few bits at a time, each unit finds those whose bits spell its own position, and they fetch that.
 Value plane_peers(const Value& key, int bits, int plane) {
-  Value peers = plane_votes(constant(boolean, true), plane);
-  for (int bit = 0; bit < bits; ++bit) {
-    const Value is_set = (key & 1U << bit) != 0, votes = plane_votes(is_set, plane);
-    peers = peers & (votes ^ select(is_set, 0, highest(votes.type())));
+  const int few = std::countr_zero<unsigned>(plane);
+  Values peers;
+  for (int first = 0; first < bits; first += few) {
+    const int count = std::min(few, bits - first);
+    Values agree;
+    for (int bit = 0; bit < count; ++bit) {
+      const Value votes = plane_votes((key & 1U << (first + bit)) != 0, plane);
+      agree.push_back(votes ^ (cast(votes.type(), unit_pos() >> bit & 1) - 1));
+    }
+    peers.push_back(shuffle(tree(agree, std::bit_and()), key >> first));
   }
-  return peers;
+  return tree(peers, std::bit_and());
 }
 
 Value earlier_votes(const Value& votes, int plane) {

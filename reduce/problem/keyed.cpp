@@ -37,9 +37,11 @@ Request with_weights_fused(Request request) {
   weights = {weights.type, axes.spread(ones, weights.shape[0]), axes.spread(ones, strides_of(weights)[0])};
 
   // The products are wider than a narrow float, and the results need not be.
-  const Graph& graph = graph_of(plain);
+  const auto keeps_type = [&](const Graph::Step& step) {
+    return step.instruction && step.instruction->output_type(x.type) == x.type;
+  };
   if (x.type.is_float() && !x.type.is_fp8() && request.outputs.empty() && !request.options.output_type &&
-      graph.steps.size() == 1 && graph.steps[0].instruction->output_type(x.type) == x.type)
+      std::ranges::all_of(graph_of(plain).steps, keeps_type))
     request.options.output_type = x.type;
   return request;
 }
@@ -61,6 +63,12 @@ void check_empty_results(const Problem& problem) {
   if (problem.into_output && (!has_one_fold || graph.traits.k))
     unsupported(
         "only an instruction of one input and one value, with no fused write, can fold into its output");
+  const Type output = working_type(signature.outputs()[0]), held = signature.types().accumulation;
+  const bool is_held = held == output || signature.types().input == output ||
+                       (held.bytes() > output.bytes() && (held.is_float() || !output.is_float()));
+  if (problem.into_output && !is_held)
+    unsupported("it works in {}, which cannot hold what an output of {} has: convert the input first", held,
+                output);
 }
 
 Request with_keys_grouped(Request request) {

@@ -21,7 +21,8 @@ Column Column::of_rows(const Problem& problem, std::size_t operand) {
 ColumnSlot::ColumnSlot(ParameterList& list, const std::string& name, Op kind, const Column& column)
     : memory(list.memory(name, kind, column.type, column.memory)),
       origin(list.special(name + "_origin", column.origin)),
-      patch{1, column.width, list.special(name + "_stride", column.stride, column.width),
+      patch{1, column.width,
+            list.special(name + "_stride", column.stride, column.stride == 2 ? 2 : column.width),
             list.special(name + "_lane_stride", column.lane_stride, 1)} {
   const int bytes = column.type.bytes() * column.width;
   if (column.memory.from == Binding::From::Workspace && column.width > 1)

@@ -18,8 +18,8 @@ std::int64_t bytes_to_sort_positions(const Problem& problem) {
       problem, 0,
       problem.signature->types().index.bytes() > 4 ? 8 : position_type(problem.layout.count()).bytes());
   if (problem.pattern() == Pattern::Group) return sort.with(0);
-  return sort.with(
-      static_cast<std::int64_t>(workspace_limit(Problem(*problem.once_grouped, problem.is_wide()))));
+  return sort.with(static_cast<std::int64_t>(workspace_limit(
+      Problem(*problem.once_grouped, problem.is_wide() || problem.layout.count() >= 1 << 30))));
 }
 
 }  // namespace
@@ -73,6 +73,7 @@ Partition::Partition(const Problem& problem, const Target& target, const TablesP
   if (!is_parallel(lines)) objection = "its lines run along the keys";
   if (objection != nullptr) return;
   low_bits = static_cast<int>(std::bit_width<std::uint64_t>(entries - 1));
+  stamp_bits = std::min(low_bits, most_stamp_bits);
   buckets = ceil_div(problem.segment_count, entries);
   const std::int64_t table = entries * power_above(width, max_packed_width) * entry_bytes(problem);
   const std::int64_t storable =
@@ -94,7 +95,8 @@ Partition::Partition(const Problem& problem, const Target& target, const TablesP
   const std::int64_t room =
       (std::int64_t{1} << low_bits) * table / entries * (plan.is_private ? cube : cube / team);
   if (target.is_gpu() &&
-      (std::cmp_greater(room + 256, target.shared_bytes) || entry_bytes(problem) * width > 128))
+      (std::cmp_greater(room + (cube / team * 4 << stamp_bits) + 256, target.shared_bytes) ||
+       entry_bytes(problem) * width > 128))
     objection = "its tables need more shared memory than the device has";
 }
 

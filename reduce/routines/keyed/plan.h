@@ -31,6 +31,8 @@ struct TablesPlan {
 const char* objection_to(const SortPlan& plan, const Problem& problem, const Target& target);
 const char* objection_to(const TablesPlan& plan, const Problem& problem, const Target& target);
 
+inline constexpr int most_stamp_bits = 10;
+
 /// The values of a table's entry: the state, and then a count if the results need one.
 std::vector<Type> entry_types(const Problem& problem);
 std::int64_t entry_bytes(const Problem& problem);
@@ -44,7 +46,8 @@ std::int64_t room_for_tables(const Problem& problem);
 struct Partition : Tiling {
   Partition(const Problem& problem, const Target& target, const TablesPlan& plan);
 
-  int low_bits = 0;  ///< Of a key within its table.
+  int low_bits = 0;    ///< Of a key within its table.
+  int stamp_bits = 0;  ///< Of the places by which a plane finds equal keys. Fewer make more false alarms.
   std::int64_t entries = 1, buckets = 1;
   std::int64_t stretch = 1;  ///< The most elements for one worker.
   std::int64_t tables = 1;   ///< For each row: one for each stretch, and one more for each further bucket.

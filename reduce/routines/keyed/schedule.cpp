@@ -30,6 +30,7 @@ Schedule SortPlan::schedule(
   }
   const Sorted sorted = add_sort(result, context, {});
   Request grouped = *problem.once_grouped;
+  grouped.inputs.end()[-2].strides = {sorted.payload.stride};
   grouped.inputs.back().strides = {sorted.starts.stride};
   std::vector<Binding> sources;
   for (std::size_t i = 0; i < problem.operands.size(); ++i) sources.push_back({Binding::From::Operand, i});
@@ -38,7 +39,8 @@ Schedule SortPlan::schedule(
   sources[keys] = sorted.starts.memory;
   sources.insert(sources.begin() + keys, sorted.payload.memory);
   misalignments[keys] = 0;
-  misalignments.insert(misalignments.begin() + keys, 0);
+  misalignments.insert(misalignments.begin() + keys,
+                       static_cast<int>(sorted.payload.memory.offset % line_alignment));
   result.add_reduction({Problem(grouped, problem.is_wide()), context.device, misalignments}, sources,
                        sorted.workspace_bytes);
   return result;
@@ -61,6 +63,7 @@ Schedule TablesPlan::schedule(const Context& context) const {
            target.plane_dim,
            loads,
            work.low_bits,
+           work.stamp_bits,
            is_private,
            entry_types(problem),
            list.number("entries", work.entries),

@@ -4,8 +4,9 @@
 namespace cubefold::keyed {
 namespace {
 
-/// Of shared memory in a multiprocessor, and the planes that keep one busy.
-constexpr std::int64_t shared_bytes = 208 << 10;
+/// Of shared memory in a multiprocessor, of which each cube also takes a kilobyte, and the planes that keep
+/// one busy.
+constexpr std::int64_t shared_bytes = 227 << 10;
 constexpr int enough_planes = 32;
 /// More would leave a CPU more tables to merge, and fewer a server idle.
 constexpr int cpu_workers = 32;
@@ -33,11 +34,16 @@ TablesPlan tables_of(const Context& context, std::int64_t entries, bool is_priva
   if (!target.is_gpu()) return plan;
   const int width = is_packed(plan.lines) ? power_above(problem.layout.kept[0].extent, short_row) : 1;
   const std::int64_t bytes =
-      power_above(entries, 1 << 20) * entry_bytes(problem) * width * (is_private ? target.plane_dim : 1);
-  const std::int64_t planes = std::clamp<std::int64_t>(shared_bytes / bytes, 1, enough_planes);
+      power_above(entries, 1 << 20) * entry_bytes(problem) * width * (is_private ? target.plane_dim : 1) +
+      (is_private ? 0 : 4 * power_above(entries, 1 << most_stamp_bits));
+  const std::int64_t planes = std::clamp<std::int64_t>(shared_bytes / (bytes + 1024), 1, enough_planes);
   plan.cube = target.plane_dim * (planes == enough_planes ? 4 : (planes > 16 ? 2 : 1));
-  plan.loads = static_cast<int>(std::clamp<std::int64_t>(64 / (entry_bytes(problem) * width), 1, 8));
-  plan.workers = static_cast<int>(context.device.multiprocessors * planes);
+  plan.loads = static_cast<int>(
+      std::clamp<std::int64_t>(64 / (entry_bytes(problem) * width), 1, planes < 16 ? 16 : 8));
+  // Each further bucket adds a table, and at best all are resident from the start.
+  const std::int64_t resident = context.device.multiprocessors * planes,
+                     more = ceil_div(problem.segment_count, entries) - 1;
+  plan.workers = static_cast<int>(more < resident / 3 ? resident - more : 2 * resident);
   return plan;
 }
 

@@ -64,23 +64,22 @@ class Sorter {
                 context.device.target.is_gpu()) {}
 
   Sorted run() {
-    // The scanned counts of a lone pass have the starts, and then nothing needs the keys' high bits.
+    // The scanned counts of a lone pass have the starts.
     const bool finds_starts = passes_.count != 1 || sort_.outputs;
     const std::int64_t buckets = ceil_div(problem_.segment_count, std::int64_t{1} << sort_.low_bits);
     const Column counts = allocate(position_, passes_.counts(0));
-    Sorted sorted{given_, sort_.outputs ? sort_.outputs->first : allocate_payload(), counts, counts, 0};
+    const Place last = sort_.outputs ? Place{allocate(u32, passes_.keys), sort_.outputs->first}
+                                     : allocate_place(finds_starts || sort_.payload);
+    Sorted sorted{last.keys.value_or(given_), last.payload.value(), counts, counts, 0};
     sorted.verdict.origin = passes_.counts(0) - 1;
     sorted.starts.stride = passes_.tiles;
     if (finds_starts)
       sorted.starts = sort_.outputs ? sort_.outputs->second : allocate(position_, buckets + 1);
-    const bool keeps_keys = finds_starts || sort_.payload;
-    if (keeps_keys) sorted.keys = allocate(finds_starts || sort_.low_bits > 16 ? u32 : u16, passes_.keys);
     sorted.workspace_bytes = taken_;
     if (sort_.payload) verdict_ = sorted.verdict;
 
-    const Place last{keeps_keys ? std::optional(sorted.keys) : std::nullopt, sorted.payload};
     const bool has_several = passes_.count > 1;
-    const Place spare = has_several ? Place{allocate(u32, passes_.keys), allocate_payload()} : last;
+    const Place spare = has_several ? allocate_place(true) : last;
     const Column later_counts = has_several ? allocate(position_, passes_.counts(0)) : counts;
     schedule_.workspace_bytes = taken_;
     Place from{given_, sort_.payload};
@@ -96,6 +95,7 @@ class Sorter {
  private:
   struct Place {
     std::optional<Column> keys, payload;
+    std::optional<Column> records = {};  ///< If those two lie side by side.
   };
 
   Column allocate(Type type, std::int64_t length, int width = 1) {
@@ -105,9 +105,15 @@ class Sorter {
     return {list.bindings()[slot], type, 0, width, width};
   }
 
-  Column allocate_payload() {
-    return sort_.payload ? allocate(sort_.payload->type, passes_.keys, sort_.payload->width)
-                         : allocate(position_, passes_.keys);
+  Place allocate_place(bool has_keys) {
+    const Type type = sort_.payload ? sort_.payload->type : position_;
+    const int width = sort_.payload ? sort_.payload->width : 1;
+    if (!has_keys) return {{}, allocate(type, passes_.keys, width)};
+    if (type.bytes() > 4 || width > 1)
+      return {allocate(u32, passes_.keys), allocate(type, passes_.keys, width)};
+    const Column records = allocate(u32, std::max<std::int64_t>(passes_.keys, 1), 2);
+    const Binding second{Binding::From::Workspace, 0, records.memory.offset + 4, records.memory.bytes - 4};
+    return {Column{records.memory, u32, 0, 2}, Column{second, type, 0, 8 / type.bytes()}, records};
   }
 
   /// The first launch is the one to see the caller's keys, and to make the verdict.
@@ -135,8 +141,12 @@ class Sorter {
                 {list, "counts", moves ? Op::Input : Op::Buffer, counts},
                 !moves && number == 0 && sort_.payload};
       if (moves && from.payload) pass.payload.emplace(list, "payload", Op::Input, *from.payload);
-      if (moves && to.keys) pass.keys_out.emplace(list, "sorted_keys", Op::Buffer, *to.keys);
-      if (moves) pass.payload_out.emplace(list, "sorted_payload", Op::Buffer, to.payload.value());
+      if (moves && to.records) {
+        pass.records_out.emplace(list, "sorted", Op::Buffer, *to.records);
+      } else if (moves) {
+        if (to.keys) pass.keys_out.emplace(list, "sorted_keys", Op::Buffer, *to.keys);
+        pass.payload_out.emplace(list, "sorted_payload", Op::Buffer, to.payload.value());
+      }
       pass.io.first_cube = declare_first_cube(list, passes_.tiles, pass.cube);
       add_launches(schedule_.launches,
                    schedule_.add_kernel(problem_, list, moves ? move_kernel : count_kernel, pass),
@@ -184,7 +194,8 @@ Sorted add_sort(Schedule& schedule, const Context& context, const Sort& sort) {
 SortBytes sort_bytes(const Problem& problem, int low_bits, std::int64_t payload_bytes) {
   const Passes passes(problem, low_bits, payload_bytes, true);  // whose tiles are the smaller
   const std::int64_t position = position_type(passes.keys).bytes();
-  const std::int64_t copy = passes.keys * (4 + payload_bytes) + passes.counts(0) * position + 128;
+  const std::int64_t copy =
+      passes.keys * (4 + std::max<std::int64_t>(payload_bytes, 4)) + passes.counts(0) * position + 128;
   const auto scanning =
       static_cast<std::int64_t>(workspace_limit(Problem(scan_request(problem, passes.counts(0)))));
   return {copy + (passes.last_bucket + 2) * position, (passes.count > 1 ? copy : 0) + scanning};

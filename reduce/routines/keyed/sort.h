@@ -17,7 +17,7 @@ struct Sort {
 };
 
 struct Sorted {
-  Column keys;  ///< With a payload, at least their low bits.
+  Column keys;  ///< Only with a payload.
   Column payload;
   Column starts;   ///< Of each bucket that has a key below the size, and then the end of the last.
   Column verdict;  ///< With a payload, this holds the count of keys if they were in order, and then nothing

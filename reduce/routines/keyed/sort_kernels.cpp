@@ -1,6 +1,7 @@
 #include <cubefold/reduce/blocks/scan.h>
 #include <cubefold/reduce/blocks/walk.h>
 #include <cubefold/reduce/routines/keyed/sort_kernels.h>
+#include <cubefold/reduce/toolkit.h>
 
 namespace cubefold::keyed {
 namespace {
@@ -37,7 +38,7 @@ class PassKernel {
                    : void(counts.atomic_add(bin, 1, {Order::Relaxed, Scope::Cube}));
     };
     const Variable falls(constant(boolean, false));
-    const int loads = b_.cube == 1 ? 1 : b_.items;
+    const int loads = b_.cube == 1 ? 1 : std::min(b_.items, 8);
     each_tile({first_ + number(unit_pos()), end_, number(constant(u32, b_.cube * loads)), loads, b_.cube},
               [&](const TileLines& lines) {
                 const Values keys =
@@ -77,12 +78,12 @@ class PassKernel {
     const int room = 1 << b_.bits, planes = b_.cube / b_.plane;
     const Value lane = unit_pos() % b_.plane, plane = unit_pos() / b_.plane;
     const Value own = first_ + number(plane * (b_.plane * b_.items) + lane);
-    Values keys, payloads;
-    for (int i = 0; i < b_.items; ++i) {
-      const Value position = own + i * b_.plane;
-      keys.push_back(select(position < end_, keys_.load(min(position, end_ - 1)), highest(u32)));
-      payloads.push_back(payload_at(min(position, end_ - 1)));
-    }
+    const auto position = [&](int item) { return min(own + item * b_.plane, end_ - 1); };
+    Values keys;
+    for (int i = 0; i < b_.items; ++i)
+      keys.push_back(select(own + i * b_.plane < end_, keys_.load(position(i)), highest(u32)));
+    // There are no registers for the payloads until the keys have their places.
+    if (b_.payload) b_.payload->prefetch(args_, min(first_ + number(unit_pos() * b_.items), end_ - 1));
 
     // How many of each digit each plane has, and then where in the tile its first goes.
     const Buffer places = shared_array(u16, planes * room);
@@ -99,12 +100,15 @@ class PassKernel {
     const Buffer shifts = count_to_places(places);
     cube_barrier();
 
-    const Buffer sorted_keys = shared_array(u32, size_), sorted = shared_array(payloads[0].type(), size_);
+    const Buffer sorted_keys = shared_array(u32, size_);
+    Values payloads;
     for (int i = 0; i < b_.items; ++i) {
-      const Value place = cast(u32, places.load(plane * room + digit_of(keys[i]))) + ranks[i];
-      sorted_keys.store(place, keys[i]);
-      sorted.store(place, payloads[i]);
+      payloads.push_back(payload_at(position(i)));
+      ranks[i] = ranks[i] + cast(u32, places.load(plane * room + digit_of(keys[i])));
+      sorted_keys.store(ranks[i], keys[i]);
     }
+    const Buffer sorted = shared_array(payloads[0].type(), size_);
+    for (int i = 0; i < b_.items; ++i) sorted.store(ranks[i], payloads[i]);
     cube_barrier();
     for (int i = 0; i < b_.items; ++i) {
       const Value place = unit_pos() + i * b_.cube, key = sorted_keys.load(place),
@@ -125,6 +129,10 @@ class PassKernel {
   }
 
   void put(const Value& place, const Value& key, const Value& payload) const {
+    if (b_.records_out) {
+      const Value bits = cast(u32, payload.type().is_bool() ? payload : bits_of(payload));
+      return b_.records_out->store(args_, place, concat(std::array{key, bits}));
+    }
     if (b_.keys_out) b_.keys_out->store(args_, place, key);
     b_.payload_out.value().store(args_, place, payload);
   }
@@ -168,12 +176,12 @@ class PassKernel {
 }  // namespace
 
 Kernel count_kernel(const Signature& /*signature*/, const Pass& pass) {
-  return trace("count_digits", CubeDim{pass.cube},
+  return trace("count_digits", CubeDim{pass.cube, pass.cube > 1 ? 4 : 1},
                [&] { PassKernel(pass).unless_in_order(&PassKernel::count); });
 }
 
 Kernel move_kernel(const Signature& /*signature*/, const Pass& pass) {
-  return trace("move_keys", CubeDim{pass.cube, pass.cube > 1 ? 1024 / pass.cube : 1}, [&] {
+  return trace("move_keys", CubeDim{pass.cube, pass.cube > 1 ? 3 : 1}, [&] {
     PassKernel(pass).unless_in_order(pass.cube > 1 ? &PassKernel::move_together
                                                    : &PassKernel::move_one_by_one);
   });

@@ -29,6 +29,7 @@ struct Pass {
   bool checks_order = false;
   // For moving.
   std::optional<ColumnSlot> payload = {}, keys_out = {}, payload_out = {};
+  std::optional<ColumnSlot> records_out = {};  ///< In place of those two: pairs of u32, which take one store.
   friend auto operator<=>(const Pass&, const Pass&) = default;
 };
 

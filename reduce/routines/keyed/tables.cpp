@@ -17,7 +17,8 @@ Value first_table(const Io& io, const Tables& b, const Value& bucket) {
 
 class Worker {
  public:
-  Worker(const Io& io, const Tables& blueprint, const StateArray& memory, const Value& number)
+  Worker(const Io& io, const Tables& blueprint, const StateArray& memory, const Buffer& stamps,
+         const Value& number)
       : io_(io),
         b_(blueprint),
         args_(io.args),
@@ -26,6 +27,7 @@ class Worker {
         unit_(unit_pos() % b_.plane),
         number_(number),
         memory_(memory),
+        stamps_(stamps),
         bucket_(io.number(0)) {
     const auto [row, table] = args_.divide(number, b_.tables);
     row_ = io.row(row);
@@ -43,6 +45,11 @@ class Worker {
   void run() const {
     if_(begin_ < end_, [&] {
       each_entry([&](const Value& entry) { memory_.store(place_of(entry), nothing()); });
+      if (!is_alone()) {
+        for_range(unit_, 1 << b_.stamp_bits, b_.plane, [&](const Value& place) {
+          stamps_.store((unit_pos() / b_.plane << b_.stamp_bits) + place, highest(u32));
+        });
+      }
       plane_barrier();
       for_range(begin_, end_, b_.plane * b_.loads, [&](const Value& first) { take(load(first)); });
       keys_.report();
@@ -52,6 +59,7 @@ class Worker {
 
  private:
   struct Element {
+    Value step;  ///< The same for the whole plane, and not for its next elements.
     Value entry, is_kept;
     State state;
   };
@@ -92,7 +100,8 @@ class Worker {
     std::vector<Element> elements;
     for (std::size_t i = 0; i < lines.valid.size(); ++i) {
       const Value key = keys_and_states[i * size], entry = key & ((1U << b_.low_bits) - 1);
-      elements.push_back({entry, lines.valid[i] && (b_.buckets ? entry : key) < entries_,
+      elements.push_back({cast(u32, first) + i, entry,
+                          lines.valid[i] && (b_.buckets ? entry : key) < entries_,
                           counted(keys_and_states.part(i * size + 1, size - 1), 1)});
     }
     return elements;
@@ -155,29 +164,74 @@ class Worker {
       for (const Element& element : elements) update(element, element.is_kept, element.state);
       return;
     }
-    Values all_peers;
-    for (const Element& element : elements)
-      all_peers.push_back(plane_peers(element.entry, b_.low_bits, b_.plane) &
-                          plane_votes(element.is_kept, b_.plane));
-    for (std::size_t i = 0; i < elements.size(); ++i) {
-      const Value& peers = all_peers[i];
-      update(elements[i], peers >> cast(peers.type(), unit_) == 1,
-             with_earlier_peers(elements[i].state, peers));
-      plane_barrier();
+    constexpr std::size_t together = 4;
+    for (std::size_t first = 0; first < elements.size(); first += together) {
+      const auto few = std::span(elements).subspan(first, std::min(together, elements.size() - first));
+      const Values peers = peers_of(few);
+      const std::vector<State> states = with_earlier_peers(few, peers);
+      for (std::size_t i = 0; i < few.size(); ++i) {
+        update(few[i], few[i].is_kept && peers[i] >> cast(peers[i].type(), unit_) <= 1, states[i]);
+        plane_barrier();
+      }
     }
   }
 
-  /// By pointer jumping, which takes no turn at all if no two keys are equal.
-  State with_earlier_peers(const State& state, const Value& peers) const {
-    const StateVariable total(state);
-    const Variable before(bitcast(i32, highest_bit(earlier_votes(peers, b_.plane))));  // or -1
+  // These two work on a few steps at once, so that the waits of one hide those of the others.
+
+  /// The vote of the units with this one's key, which may be 0 if there is no other.
+  Values peers_of(std::span<const Element> elements) const {
+    Values keys, suspects;
+    for (const Element& element : elements) {
+      const Value key = keys.emplace_back(select(element.is_kept, element.entry, highest(u32)));
+      // Of the units that stamp one place, all but one find that it has been stamped in this step. They also
+      // queue up, so a run of equal keys spreads its stamps.
+      const Value repeats = key == shuffle(key, unit_ - 1);
+      const Value place = (unit_pos() / b_.plane << b_.stamp_bits) +
+                          (select(repeats, unit_, key) & ((1U << b_.stamp_bits) - 1));
+      suspects.push_back(stamps_.atomic_exchange(place, element.step, {Order::Relaxed, Scope::Cube}) ==
+                             element.step ||
+                         repeats);
+      plane_barrier();
+    }
+    suspects = each(suspects, [&](const Value& is_one) { return plane_votes(is_one, b_.plane); });
+    const StateVariable left(suspects), peers(Values(keys.size(), constant(suspects[0].type(), 0)));
     loop([&] {
-      const Value has_more = before.get() >= 0, source = bitcast(u32, before.get());
-      break_if(plane_votes(has_more, b_.plane) == 0);
-      total.set(select(has_more, join(shuffle(total.get(), source), total.get()), total.get()));
-      before.set(select(has_more, shuffle(before.get(), source), -1));
+      Values now_left = left.get(), found = peers.get();
+      break_if(tree(now_left, std::bit_or()) == 0);
+      for (std::size_t i = 0; i < keys.size(); ++i) {
+        const Value is_same = keys[i] == shuffle(keys[i], highest_bit(now_left[i])),
+                    votes = plane_votes(is_same, b_.plane);
+        found[i] = select(is_same, votes, found[i]);
+        now_left[i] = now_left[i] & ~votes;
+      }
+      left.set(now_left);
+      peers.set(found);
     });
-    return total.get();
+    return peers.get();
+  }
+
+  /// By pointer jumping, which takes no turn at all if no two keys are equal.
+  std::vector<State> with_earlier_peers(std::span<const Element> elements, const Values& peers) const {
+    std::vector<StateVariable> totals;
+    for (const Element& element : elements) totals.emplace_back(element.state);
+    // The nearest peer whose element is not yet in the total, or -1.
+    const StateVariable before(each(peers, [&](const Value& votes) {
+      return bitcast(i32, highest_bit(earlier_votes(votes, b_.plane)));
+    }));
+    loop([&] {
+      Values next = before.get();
+      break_if(plane_votes(tree(next, std::bit_and()) >= 0, b_.plane) == 0);
+      for (std::size_t i = 0; i < totals.size(); ++i) {
+        const Value has_more = next[i] >= 0, source = select(has_more, bitcast(u32, next[i]), unit_);
+        const State own = totals[i].get();
+        totals[i].set(select(has_more, join(shuffle(own, source), own), own));
+        next[i] = shuffle(next[i], source);
+      }
+      before.set(next);
+    });
+    std::vector<State> states;
+    for (const StateVariable& total : totals) states.push_back(total.get());
+    return states;
   }
 
   void store() const {
@@ -199,6 +253,7 @@ class Worker {
   Value unit_;
   Value number_;  // among all rows' tables
   const StateArray& memory_;
+  const Buffer& stamps_;
   Value bucket_;
   Row row_;
   Value begin_, end_;
@@ -266,8 +321,9 @@ Kernel fill_kernel(const Signature& signature, const Tables& b) {
                                   ? StateArray::global(io.args, b.stored)
                                   : StateArray::shared(b.entry, io.reader.results(),
                                                        (b.is_private ? b.cube : planes) << b.low_bits);
+    const Buffer stamps = b.plane == 1 || b.is_private ? Buffer() : shared_array(u32, planes << b.stamp_bits);
     const Value number = io.cube() * planes + io.number(shuffle(unit_pos() / b.plane, 0));
-    if_(number < io.rows() * io.args[b.tables.value], [&] { Worker(io, b, memory, number).run(); });
+    if_(number < io.rows() * io.args[b.tables.value], [&] { Worker(io, b, memory, stamps, number).run(); });
   });
 }
 

@@ -26,7 +26,7 @@ struct Tables {
   Io::Blueprint io;
   KeyReader::Blueprint keys;
   int cube, plane, loads;
-  int low_bits;  ///< As in Partition.
+  int low_bits, stamp_bits;  ///< As in Partition.
   bool is_private;
   std::vector<Type> entry;
   Number entries, stretch;

@@ -1,5 +1,6 @@
 // The segmented plans worth considering. Only the mean length is known, so each suits any spread, and the
 // estimates only put the usual best first.
+#include <cubefold/reduce/routines/segments/kernels.h>
 #include <cubefold/reduce/routines/segments/plan.h>
 
 #include <algorithm>
@@ -102,7 +103,10 @@ void consider(std::vector<Estimate>& found, const Context& context, Typed plan, 
   const Partition work(context.problem, context.device.target, plan);
   if (work.objection != nullptr) return;
   // At best every worker is resident from the start.
-  const int usual_cubes = context.device.multiprocessors * std::max(work.resident, least_resident);
+  // Keys that are mostly unused make stretches of unequal cost, which more workers even out.
+  const Problem& problem = context.problem;
+  const int waves = problem.keys && problem.layout.count() < overhead * problem.segment_count ? 3 : 1;
+  const int usual_cubes = waves * context.device.multiprocessors * std::max(work.resident, least_resident);
   for (const int quarters : {3, 4, 8}) {
     plan.cubes = std::max(1, usual_cubes * quarters / 4);
     found.push_back({1 + 0.05 * (steps + distance(quarters, 4)), plan});

@@ -182,10 +182,17 @@ enum {
   CUBEFOLD_SCAN_EXCLUSIVE = 2   ///< Output i leaves element i out.
 };
 
+enum {
+  CUBEFOLD_NO_KEYS = 0,
+  CUBEFOLD_KEYS = 1,         ///< The last input has a key for each position of the axis.
+  CUBEFOLD_GROUPED_KEYS = 2  ///< The last two inputs are the outputs of the operation "group".
+};
+
 /// As Options in <cubefold/reduce/reduce.h>.
 typedef struct cubefold_options {
   size_t size;
-  /// Null for every axis (the last, for top-k and most fused functions; the first, for segments and scans).
+  /// Null for every axis (the last, for top-k and most fused functions; the first, for segments, keys and
+  /// scans).
   const int32_t* axes;
   size_t axis_count;
   /// autotune, inferred, fastest or a plan's name. Null for $CUBEFOLD_STRATEGY, or else autotune.
@@ -206,6 +213,16 @@ typedef struct cubefold_options {
   /// afresh.
   int32_t scan;
   int32_t scan_reverse;  ///< The scan starts at the far end of its axis.
+  /// A negative key drops its element. One of `key_size` or more is a deferred error.
+  int32_t keys;
+  /// This and the three fields after `key_size` serve both keys and segments. The inputs come in this order:
+  /// those that are reduced, the weights, those of a fused write, the indices to gather, and the bounds or
+  /// the keys. With `gather`, the indices say which row of the reduced inputs stands at each position.
+  int32_t gather;
+  int64_t key_size;     ///< The number of results along the axis.
+  const double* fill;   ///< What values hold where there are no elements. Null for the operation's own.
+  int32_t weights;      ///< A 1-d input has a factor for each position of the axis.
+  int32_t into_output;  ///< What the output holds already counts as each result's first element.
 } cubefold_options;
 
 /// Prepares, or finds prepared, and queues the reduction on `stream`. Outputs keep the reduced axes or drop

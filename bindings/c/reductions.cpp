@@ -57,6 +57,17 @@ std::optional<Scan> scan_of(const cubefold_options& given) {
   }
 }
 
+std::optional<Keys> keys_of(const cubefold_options& given) {
+  if (given.key_size != 0 && given.keys == CUBEFOLD_NO_KEYS)
+    invalid("key_size is {}: also set keys to CUBEFOLD_KEYS or CUBEFOLD_GROUPED_KEYS", given.key_size);
+  switch (given.keys) {
+    case CUBEFOLD_NO_KEYS: return {};
+    case CUBEFOLD_KEYS: return Keys{.size = given.key_size};
+    case CUBEFOLD_GROUPED_KEYS: return Keys{.size = given.key_size, .are_grouped = true};
+    default: invalid("keys is {}: use CUBEFOLD_NO_KEYS to CUBEFOLD_GROUPED_KEYS", given.keys);
+  }
+}
+
 Options options_of(const cubefold_options* pointer) {
   const cubefold_options given = sized(pointer, "cubefold_options");
   const auto chosen = [](cubefold_type type) {
@@ -78,6 +89,11 @@ Options options_of(const cubefold_options* pointer) {
   options.first_index = given.first_index;
   options.segments = segments_of(given);
   options.scan = scan_of(given);
+  options.keys = keys_of(given);
+  options.gather = given.gather != 0;
+  options.weights = given.weights != 0;
+  if (given.fill != nullptr) options.fill = *given.fill;
+  options.into_output = given.into_output != 0;
   return options;
 }
 

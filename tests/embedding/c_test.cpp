@@ -250,6 +250,53 @@ TEST_SUITE("device") {
     refused(sum(), "shape");
   }
 
+  TEST_CASE("keys take a fill, weights and a gather, may be grouped, and fold into the output") {
+    const std::int64_t three = 3, four = 4, five = 5;
+    const Memory x = upload(Floats{1, 2, 4, 8, 16}), y = upload(Floats(3)),
+                 keys = upload(Longs{2, 0, -1, 2, 0});
+    const cubefold_tensor values{x.data(), CUBEFOLD_F32, 1, &five, nullptr};
+    const cubefold_tensor key_tensor{keys.data(), CUBEFOLD_I64, 1, &five, nullptr};
+    const cubefold_tensor output{y.data(), CUBEFOLD_F32, 1, &three, nullptr};
+    auto options = zeroed<cubefold_options>();
+    const auto sum = [&](const std::vector<cubefold_tensor>& inputs) {
+      const cubefold_status status = cubefold_reduce(open(), find("sum").get(), inputs.data(), inputs.size(),
+                                                     &output, 1, &options, nullptr);
+      return status != CUBEFOLD_OK ? status : cubefold_synchronize(open(), nullptr);
+    };
+    options.key_size = 3;
+    refused(sum({values, key_tensor}), "also set keys");
+    options.keys = 3;
+    refused(sum({values, key_tensor}), "keys is 3");
+    options.keys = CUBEFOLD_KEYS;
+    const double fill = -7;
+    options.fill = &fill;
+    ok(sum({values, key_tensor}));
+    CHECK(y.read<float>() == Floats{18, -7, 9});
+    options.fill = nullptr;
+    options.into_output = 1;
+    ok(sum({values, key_tensor}));
+    CHECK(y.read<float>() == Floats{36, -7, 18});
+    options.into_output = 0;
+
+    const Memory positions = upload(Longs(5)), offsets = upload(Longs(4)),
+                 bad = upload(Longs{0, 77, 1, 1, 0});
+    const std::array<cubefold_tensor, 2> groups{{{positions.data(), CUBEFOLD_I64, 1, &five, nullptr},
+                                                 {offsets.data(), CUBEFOLD_I64, 1, &four, nullptr}}};
+    const cubefold_tensor bad_tensor{bad.data(), CUBEFOLD_I64, 1, &five, nullptr};
+    refused(sum({values, bad_tensor}), "77");
+    ok(cubefold_reduce(open(), find("group").get(), &key_tensor, 1, groups.data(), 2, &options, nullptr));
+    CHECK(positions.read<std::int64_t>() == Longs{1, 4, 0, 3, 2});
+    CHECK(offsets.read<std::int64_t>() == Longs{0, 2, 2, 4});
+    options.keys = CUBEFOLD_GROUPED_KEYS;
+    options.gather = options.weights = 1;
+    ok(sum({values, values, groups[0], groups[0], groups[1]}));  // gathers {2, 16, 1, 8, 4}
+    CHECK(y.read<float>() == Floats{96, 0, 66});
+    refused(sum({values, values, bad_tensor, groups[0], groups[1]}), "index to gather");
+
+    options.size = offsetof(cubefold_options, keys);  // as in a program that knows no keys
+    refused(sum({values, key_tensor}), "takes 1 input");
+  }
+
   TEST_CASE("states are made, merged and finished") {
     const cubefold_type element = CUBEFOLD_F32;
     const Handle mean = find("mean");

@@ -36,6 +36,13 @@ Options options_of(const Call& call) {
   options.first_index = call.first_index;
   options.segments = call.segments;
   options.scan = call.scan;
+  options.keys = call.keys;
+  options.gather = call.gather;
+  options.weights = call.weights;
+  options.fill = call.fill;
+  if (call.into_output && call.out.is_none()) invalid("{}: accumulate needs an out to fold into", call.name);
+  options.into_output = call.into_output;
+  options.allow_atomics = call.allow_atomics;
   options.scalars.assign(call.scalars.begin(), call.scalars.end());
   return options;
 }
@@ -135,10 +142,11 @@ Extents without_reduced(const Extents& shape, const Request& request) {
   return kept;
 }
 
-bool is_brief(const Operands& operands) {
+bool is_brief(const Parsed& parsed) {
   constexpr std::int64_t most_elements = 4096;
-  // Several inputs may broadcast, and segments overlap, to any amount of work.
-  return operands.lead().place().kind == dlpack::cpu && operands.inputs().size() == 1 &&
+  const Operands& operands = parsed.operands;
+  // Several inputs may broadcast, segments overlap, and a few keys have a size, to any amount of work.
+  return operands.lead().place().kind == dlpack::cpu && operands.inputs().size() == 1 && !parsed.call.keys &&
          element_count(operands.lead().spec().shape) <= most_elements;
 }
 
@@ -188,7 +196,7 @@ void settle_scanned_axis(Request& request) {
 
 Prepared prepare_with_initial(Device& device, const Parsed& parsed, Request request) {
   std::vector<TensorSpec> outputs = std::exchange(request.outputs, {});
-  Prepared prepared{device, reduction_of(device, request), {}, is_brief(parsed.operands)};
+  Prepared prepared{device, reduction_of(device, request), {}, is_brief(parsed)};
   if (outputs.empty())
     outputs =
         add_full_size_makers(prepared, parsed, {with_initial(request, prepared.reduction.outputs()[0])});
@@ -211,7 +219,7 @@ Prepared prepare(const Parsed& parsed) {
   Device& device = lead.library().device(lead.place());
   if (request.options.scan) settle_scanned_axis(request);
   if (parsed.call.include_initial) return prepare_with_initial(device, parsed, std::move(request));
-  Prepared prepared{device, reduction_of(device, request), {}, is_brief(parsed.operands)};
+  Prepared prepared{device, reduction_of(device, request), {}, is_brief(parsed)};
   if (!request.outputs.empty()) return prepared;
   if (request.operation.is_fused() || request.options.scan) {
     request.outputs = add_full_size_makers(prepared, parsed, prepared.reduction.outputs());
@@ -219,7 +227,8 @@ Prepared prepare(const Parsed& parsed) {
     return prepared;
   }
 
-  const bool has_entries = parsed.call.segments || (traits.k && !request.operation.gives_states());
+  const bool has_entries =
+      parsed.call.segments || parsed.call.keys || (traits.k && !request.operation.gives_states());
   if (traits.k && !request.options.axes) request.options.axes = Axes{-1};
   for (TensorSpec spec : prepared.reduction.outputs()) {
     if (!parsed.call.keepdims && !has_entries) spec.shape = without_reduced(spec.shape, request);
@@ -231,17 +240,23 @@ Prepared prepare(const Parsed& parsed) {
 
 std::optional<Stream> stream_of(const View& view) { return view.library().current_stream(view.place()); }
 
+/// Of the axis that a prepared call's segments cut.
+std::int64_t segmented_extent(const Parsed& parsed) {
+  const std::span<const View> inputs = parsed.operands.inputs();
+  if (parsed.call.gather) return inputs.last(parsed.call.segments->inputs() + 1)[0].spec().shape[0];
+  const Extents shape = broadcast_shape(specs_of(inputs.first(parsed.operation().reduced_inputs())));
+  return ReducedAxes(shape, parsed.options.axes.value_or(Axes{0}), true).count;
+}
+
 void validate(const Parsed& parsed, Device& device) {
   const std::span<const View> inputs = parsed.operands.inputs();
   const Stream stream = stream_of(inputs[0]).value_or(Stream{});
   std::vector<Tensor> bounds;
   for (const View& view : inputs.last(parsed.call.segments->inputs()))
     bounds.push_back({view.data(), view.spec()});
-  const Extents shape = broadcast_shape(specs_of(inputs.first(parsed.operation().reduced_inputs())));
-  const int axis = parsed.options.axes ? parsed.options.axes->at(0) : 0;
+  const std::int64_t extent = segmented_extent(parsed);
   const WithoutGil others_run;
-  if (!bounds.empty())
-    validate_segments(device, shape.at(axis < 0 ? axis + shape.size() : axis), bounds, stream);
+  if (!bounds.empty()) validate_segments(device, extent, bounds, stream);
 }
 
 }  // namespace

@@ -34,6 +34,14 @@ struct Call {
   std::optional<Scan> scan = {};
   bool include_initial = false;  ///< For a forward, inclusive scan with one result.
 
+  // These are as in Options.
+  std::optional<Keys> keys = {};
+  bool gather = false;
+  bool weights = false;
+  std::optional<double> fill = {};
+  bool into_output = false;
+  bool allow_atomics = false;
+
   Access access = Access::Read;  ///< To the inputs.
 };
 

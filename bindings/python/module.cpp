@@ -161,41 +161,50 @@ void define_run(nb::module_& module) {
          std::optional<double> correction, Flag reproducible, handle index_dtype, handle strategy,
          Flag batch_invariant, const std::vector<double>& scalars, Flag has_weight, Flag has_bias,
          Flag has_residual, std::optional<std::int64_t> groups, std::string_view reduction, Flag saves,
-         Flag backward) {
+         Flag backward, std::optional<std::int64_t> key_size, Flag are_grouped, Flag gathers,
+         Flag is_weighted, std::optional<double> fill, Flag accumulate, Flag allow_atomics) {
         std::vector<handle> inputs;
         for (const handle array : arrays) inputs.push_back(array);
-        return run({name,
-                    {k,
-                     !largest,
-                     with_indices,
-                     correction,
-                     reproducible,
-                     {has_weight, has_bias, has_residual},
-                     groups,
-                     parse_loss_reduction(reduction),
-                     saves,
-                     backward},
-                    inputs,
-                    axis,
-                    keepdims,
-                    dtype,
-                    index_dtype,
-                    out,
-                    strategy,
-                    batch_invariant,
-                    form ? std::optional(Segments{*form, size}) : std::nullopt,
-                    validate && form,
-                    step,
-                    elements,
-                    first_index,
-                    scalars});
+        return run({.name = name,
+                    .parameters = {k,
+                                   !largest,
+                                   with_indices,
+                                   correction,
+                                   reproducible,
+                                   {has_weight, has_bias, has_residual},
+                                   groups,
+                                   parse_loss_reduction(reduction),
+                                   saves,
+                                   backward},
+                    .inputs = inputs,
+                    .axis = axis,
+                    .keepdims = keepdims,
+                    .dtype = dtype,
+                    .index_dtype = index_dtype,
+                    .out = out,
+                    .strategy = strategy,
+                    .batch_invariant = batch_invariant,
+                    .segments = form ? std::optional(Segments{*form, size}) : std::nullopt,
+                    .validate = validate && form,
+                    .step = step,
+                    .elements = elements,
+                    .first_index = first_index,
+                    .scalars = scalars,
+                    .keys = key_size ? std::optional(Keys{*key_size, are_grouped}) : std::nullopt,
+                    .gather = gathers,
+                    .weights = is_weighted,
+                    .fill = fill,
+                    .into_output = accumulate,
+                    .allow_atomics = allow_atomics});
       },
       "name"_a, "inputs"_a, none("axis"), "keepdims"_a = false, none("dtype"), none("out"), none("form"),
       "size"_a = 0, "validate"_a = false, "step"_a = Step::Whole, none("elements"), "first_index"_a = 0,
       none("k"), "largest"_a = true, "with_indices"_a = false, none("correction"), "reproducible"_a = false,
       none("index_dtype"), none("strategy"), "batch_invariant"_a = false, "scalars"_a = std::vector<double>(),
       "has_weight"_a = false, "has_bias"_a = false, "has_residual"_a = false, none("groups"),
-      "reduction"_a = "none", "saves"_a = false, "backward"_a = false);
+      "reduction"_a = "none", "saves"_a = false, "backward"_a = false, none("key_size"),
+      "are_grouped"_a = false, "gathers"_a = false, "is_weighted"_a = false, none("fill"),
+      "accumulate"_a = false, "allow_atomics"_a = false);
 }
 
 /// For torch.py.
@@ -264,7 +273,7 @@ NB_MODULE(_core, module) {
              "Wait for the work queued on the current stream of x's device, and raise any deferred error.");
   const nb::call_guard<WithoutGil> others_run;
   module.def("devices", present_devices, others_run, "The names of this machine's devices, best first.");
-  module.def("operations", known_operations, "The names that reduce() takes.");
+  module.def("operations", known_operations, "The names that reduce() takes, and that of group().");
   module.def("load_plugin", [](const nb::bytes& path) { load_plugin({path.c_str(), path.size()}); });
 }
 

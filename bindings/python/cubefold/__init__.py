@@ -50,7 +50,8 @@ from ._core import (
     topk,
     var,
 )
-from ._named import finish_states, merge_states, reduce, segment_reduce, to_states
+from ._groups import Groups, group
+from ._named import finish_states, merge_states, reduce, reduce_by_key, segment_reduce, to_states
 
 __version__: str = _core.version
 
@@ -61,6 +62,7 @@ __all__ = [
     "sum", "topk", "var",
     "softmax", "log_softmax", "rms_norm", "layer_norm", "group_norm", "cross_entropy", "quantize",
     "scan", "cumulative_sum", "cumulative_prod",
+    "reduce_by_key", "group", "Groups",
     "reduce", "segment_reduce", "to_states", "merge_states", "finish_states",
     "devices", "operations", "load_plugin", "synchronize",
 ]  # fmt: skip

@@ -243,6 +243,13 @@ def run(
     reduction: _LossReduction = "none",
     saves: bool = False,
     backward: bool = False,
+    key_size: int | None = None,
+    are_grouped: bool = False,
+    gathers: bool = False,
+    is_weighted: bool = False,
+    fill: float | None = None,
+    accumulate: bool = False,
+    allow_atomics: bool = False,
 ) -> Any: ...
 
 class Result:

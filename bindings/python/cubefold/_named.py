@@ -1,10 +1,11 @@
-"""The calls that take an operation by its name: any reduction, segments, and unfinished states."""
+"""The calls that take an operation by its name: any reduction, segments, keys, and unfinished states."""
 
 from collections.abc import Sequence
 from typing import Any, Literal, TypedDict, Unpack
 
 from . import _core
 from ._core import Form, InvalidError, Step
+from ._groups import Groups
 
 Axis = int | Sequence[int] | None
 
@@ -60,12 +61,19 @@ def segment_reduce(
     axis: int = 0,
     out: Any = None,
     validate: bool = False,
+    gather: Any = None,
+    weights: Any = None,
+    fill: float | None = None,
+    accumulate: bool = False,
     **parameters: Unpack[Parameters],
 ) -> Any:
     """Reduce each segment of one axis, given as n + 1 offsets, as begins and ends, or as a size.
 
     Bad offsets raise InvalidError. On a GPU, synchronize() or the next call on the stream raises it,
     unless validate is set, which waits for the stream to read the offsets first.
+
+    gather, weights, fill and accumulate are as in reduce_by_key(). With gather, the segments cut its
+    indices, as the offsets of an embedding bag do.
     """
     bounds: tuple[Any, ...]
     match [given is not None for given in (offsets, begins, ends, size)]:
@@ -78,7 +86,71 @@ def segment_reduce(
         case _:
             raise InvalidError("segment_reduce takes one of: offsets, both begins and ends, or size")
     return _core.run(
-        name, _several(x) + bounds, axis, False, dtype, out, form, size or 0, validate, **parameters
+        name,
+        _picked(x, gather, weights) + bounds,
+        axis,
+        False,
+        dtype,
+        out,
+        form,
+        size or 0,
+        validate,
+        gathers=gather is not None,
+        is_weighted=weights is not None,
+        fill=fill,
+        accumulate=accumulate,
+        **parameters,
+    )
+
+
+def reduce_by_key(
+    operation: str,
+    x: Any,
+    keys: Any,
+    size: int | None = None,
+    *,
+    axis: int = 0,
+    gather: Any = None,
+    weights: Any = None,
+    fill: float | None = None,
+    allow_atomics: bool = False,
+    dtype: Any = None,
+    out: Any = None,
+    accumulate: bool = False,
+    **parameters: Unpack[Parameters],
+) -> Any:
+    """Reduce the elements along an axis that share a key, to size results. The bits always repeat.
+
+    keys is a 1-d array with an integer for each position of the axis, or what group() gave, which needs no
+    size. A negative key drops its element. With gather, row gather[i] of x stands at position i. With
+    weights, the elements at position i are multiplied by weights[i]. A key with no elements gives fill, or
+    else what an empty segment gives. With accumulate, what out holds is each result's first element.
+    allow_atomics changes nothing, since no routine for keys adds floats atomically.
+
+    A key of size or more, or an index outside x, raises InvalidError. On a GPU, synchronize() or the next
+    call on the stream raises it.
+    """
+    are_grouped = isinstance(keys, Groups)
+    if size is None:
+        if not are_grouped:
+            raise InvalidError("reduce_by_key takes keys and a size, or what group() gave")
+        size = keys.size
+    inputs = _picked(x, gather, weights) + ((keys.positions, keys.offsets) if are_grouped else (keys,))
+    return _core.run(
+        operation,
+        inputs,
+        axis,
+        False,
+        dtype,
+        out,
+        key_size=size,
+        are_grouped=are_grouped,
+        gathers=gather is not None,
+        is_weighted=weights is not None,
+        fill=fill,
+        accumulate=accumulate,
+        allow_atomics=allow_atomics,
+        **parameters,
     )
 
 
@@ -111,6 +183,14 @@ def finish_states(
     return _core.run(
         name, (states,), axis, dtype=dtype, step=Step.FINISH_STATES, elements=element_dtype, **parameters
     )
+
+
+def _picked(x: Any, gather: Any, weights: Any) -> tuple[Any, ...]:
+    """The inputs that come before the bounds or the keys, in the library's order."""
+    inputs = _several(x)
+    if weights is not None:
+        inputs = (*inputs[:1], weights, *inputs[1:])
+    return inputs if gather is None else (*inputs, gather)
 
 
 def _several(x: Any) -> tuple[Any, ...]:

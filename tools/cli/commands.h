@@ -25,8 +25,11 @@ struct RequestFlags {
   std::optional<std::int64_t> segment_size;
   bool is_scan = false;
   Scan scan;
+  std::optional<std::int64_t> key_size;
 };
 Request make_request(const RequestFlags& flags, const std::vector<TensorSpec>& inputs);
+/// Whether the keys are the operation's own input, and not one that follows it.
+bool groups_keys(const Request& request);
 /// Whether a file, by that ending or by being there, stands in place of the operation.
 bool names_file(const RequestFlags& flags, std::string_view ending);
 
@@ -39,6 +42,11 @@ struct SpecFlags {
   std::optional<std::int64_t> segments;
   Type offset_type = i64;
   bool has_bounds = false;
+  /// How many rows are gathered.
+  std::optional<std::int64_t> gathered;
+  /// Of the keys, and of the indices to gather.
+  Type key_type = i64;
+  bool are_grouped = false;
 };
 Request make_request(const RequestFlags& flags, const SpecFlags& inputs);
 
@@ -51,6 +59,7 @@ struct RunCommand {
   RequestFlags request;
   std::vector<std::string> inputs;
   std::optional<std::string> offsets, begins, ends;
+  std::optional<std::string> keys, key_offsets, gather, weights, into;
   std::optional<std::string> device;
   std::vector<std::string> outputs;
   std::optional<std::string> indices;

@@ -123,6 +123,10 @@ void add_request(CLI::App& app, RequestFlags& flags, const std::string& operatio
   option(app, "--segment-size", "N", flags.segment_size, io::parse_integer,
          "Reduce each N neighbours along one axis (default: the first)");
   add_scan(app, flags);
+  option(app, "--size", "N", flags.key_size, io::parse_integer,
+         "Reduce one axis (default: the first) by key, to N results");
+  option(app, "--fill", "V", flags.options.fill, io::parse_real,
+         "What a key or a segment with no elements gives");
   add_function(app, flags);
   option(app, "--out-dtype", "T", flags.result_type, io::parse_element_type,
          "The result's type: for argmax, argmin and argtopk, that of the indices");
@@ -158,6 +162,29 @@ void add_spec(CLI::App& app, SpecFlags& flags) {
       ->needs("--segments");
 }
 
+/// What dump and tune have in place of the files of add_key_files.
+void add_key_spec(CLI::App& app, Options& options, SpecFlags& flags) {
+  option(app, "--key-dtype", "T", flags.key_type, io::parse_element_type,
+         "The type of the keys and of the indices to gather: i64 (the default), i32, u32 or u64");
+  app.add_flag("--grouped", flags.are_grouped, "The keys were sorted by group")->needs("--size");
+  option(app, "--gather", "COUNT", flags.gathered, io::parse_integer,
+         "Reduce so many rows, given by their indices");
+  app.add_flag("--weights", options.weights, "Multiply by a weight for each position of the axis");
+  app.add_flag("--into", options.into_output, "Fold into what the output holds");
+}
+
+void add_key_files(CLI::App& app, RunCommand& command) {
+  option(app, "--keys", "F.npy", command.keys, verbatim, "A key for each position of the axis")
+      ->needs("--size");
+  option(app, "--key-offsets", "F.npy", command.key_offsets, verbatim,
+         "The offsets that group gave, whose positions are then --keys")
+      ->needs("--keys");
+  option(app, "--gather", "F.npy", command.gather, verbatim, "Reduce the rows at these indices");
+  option(app, "--weights", "F.npy", command.weights, verbatim,
+         "Multiply by a weight for each position of the axis");
+  option(app, "--into", "F.npy", command.into, verbatim, "Take each result's first element from this tensor");
+}
+
 std::string operation_list(const std::vector<std::string>& names = operation_names()) {
   return "One of " + CLI::detail::join(names, ", ");
 }
@@ -180,6 +207,7 @@ void run_flags(CLI::App& app, RunCommand& command) {
           ->excludes("--segment-size", "--offsets");
   begins->needs(
       option(app, "--ends", "F.npy", command.ends, verbatim, "Where those segments end")->needs(begins));
+  add_key_files(app, command);
   add_device(app, command.device);
   repeated(
       app, "-o,--output", "OUT.npy", [&command](const std::string& path) { command.outputs.push_back(path); },
@@ -190,6 +218,7 @@ void run_flags(CLI::App& app, RunCommand& command) {
 void check_flags(CLI::App& app, CheckCommand& command) {
   std::vector<std::string> names = operation_names();
   std::erase_if(names, io::is_function);
+  std::erase(names, ops::group().name());
   option(app, "OP", "", command.operation, verbatim, operation_list(names))->required();
   option(app, "--dtype", "T,...", command.types, io::parse_element_types,
          "The element type of the inputs, or of each (default: all in turn)");
@@ -201,6 +230,7 @@ void check_flags(CLI::App& app, CheckCommand& command) {
 void dump_flags(CLI::App& app, DumpCommand& command) {
   add_request(app, command.request, operation_list() + "; or a KERNEL.ir file");
   add_spec(app, command.input);
+  add_key_spec(app, command.request.options, command.input);
   app.add_flag("--indices", command.request.parameters.with_indices, "Add the indices to max, min or topk");
   option(app, "--target", "T", command.target, verbatim,
          "sm_70 or later, gfx90a, gfx942, gfx950, gfx1100, gfx1201 or cpu (default: an IR file's own, or the "
@@ -214,6 +244,7 @@ void dump_flags(CLI::App& app, DumpCommand& command) {
 void tune_flags(CLI::App& app, TuneCommand& command) {
   add_request(app, command.request, operation_list() + "; or a CASES.tsv file");
   add_spec(app, command.input);
+  add_key_spec(app, command.request.options, command.input);
   app.add_flag("--indices", command.request.parameters.with_indices, "Add the indices to max, min or topk");
   add_device(app, command.device);
   app.add_flag("--json", command.json, "Print JSON in place of a table");
@@ -270,7 +301,8 @@ void random_cases_flags(CLI::App& app, RandomCasesCommand& command) {
   option(app, "--max-bytes", "N", wanted.most_bytes, io::parse_integer,
          "The greatest size (default: 1 GB, or 500 MB with --family)");
   app.add_flag("--mixed", wanted.is_mixed, "Make a quarter of them top-k, and a quarter segments");
-  app.add_option("--family", wanted.families, "Draw fused functions: forward, backward or both")
+  app.add_option("--family", wanted.families,
+                 "Draw these in place of reductions: forward, backward, scan, keyed or gathered")
       ->type_name("NAME,...")
       ->delimiter(',')
       ->allow_extra_args(false)

@@ -1,10 +1,12 @@
 // From the flags that subcommands share to the library's terms.
 #include <cubefold/ir/fail.h>
+#include <cubefold/reduce/problem/shapes.h>
 
 #include "cli/commands.h"
 #include "io/functions.h"
 #include "io/text.h"
 
+#include <algorithm>
 #include <filesystem>
 
 namespace cubefold::cli {
@@ -43,12 +45,42 @@ std::vector<TensorSpec> derived_inputs(const RequestFlags& flags, Request reques
   return specs;
 }
 
+void check_count(std::int64_t count, std::string_view flag) {
+  if (count < 0 || count >= max_elements) invalid("{} is {}: use 0 to {}", flag, count, max_elements - 1);
+}
+
+/// Adds the weights, the indices to gather and the keys, which have an entry for each position of the axis.
+void add_vectors(Request& request, const SpecFlags& inputs) {
+  Options& options = request.options;
+  std::vector<TensorSpec>& specs = request.inputs;
+  if (inputs.gathered) check_count(*inputs.gathered, "--gather");
+  options.gather = inputs.gathered.has_value();
+  if (options.keys) options.keys->are_grouped = inputs.are_grouped;
+  const bool has_vectors = options.weights || options.gather || options.keys;
+  if (!has_vectors || groups_keys(request) || request.operation.is_fused()) return;
+
+  std::ranges::for_each(specs, check_spec);
+  const Extents shape = broadcast_shape(std::span(specs).first(request.operation.reduced_inputs()));
+  const Extents length{
+      inputs.gathered.value_or(ReducedAxes(shape, options.axes.value_or(Axes{0}), true).count)};
+  if (options.weights) specs.insert(specs.begin() + 1, TensorSpec{specs[0].type, length});
+  if (options.gather) specs.push_back({inputs.key_type, length});
+  if (options.keys) specs.push_back({inputs.key_type, length});
+  if (options.keys && inputs.are_grouped) specs.push_back({inputs.key_type, {options.keys->size + 1}});
+}
+
 }  // namespace
 
 Request make_request(const RequestFlags& flags, const std::vector<TensorSpec>& inputs) {
   Request request{find_operation(flags.operation, flags.parameters), inputs, flags.options};
   if (flags.segment_size) request.options.segments = {Segments::Form::Size, *flags.segment_size};
   if (flags.is_scan) request.options.scan = flags.scan;
+  if (flags.key_size) {
+    check_count(*flags.key_size, "--size");
+    request.options.keys = Keys{*flags.key_size};
+  } else if (groups_keys(request)) {
+    invalid("group needs --size, the number of results that the keys give");
+  }
   if (flags.result_type) {
     const bool gives_indices =
         !request.operation.is_fused() && request.operation.traits().results[0] == Result::Index;
@@ -59,6 +91,8 @@ Request make_request(const RequestFlags& flags, const std::vector<TensorSpec>& i
   }
   return request;
 }
+
+bool groups_keys(const Request& request) { return request.operation.name() == ops::group().name(); }
 
 bool names_file(const RequestFlags& flags, std::string_view ending) {
   if (has_operation(flags.operation)) return false;
@@ -73,9 +107,9 @@ Request make_request(const RequestFlags& flags, const SpecFlags& inputs) {
   if (!inputs.shape) invalid("--shape is required, as in --shape 1024x4096");
   request.inputs = io::is_function(flags.operation) ? derived_inputs(flags, request, inputs)
                                                     : given_inputs(request.operation, inputs);
+  add_vectors(request, inputs);
   if (const std::optional<std::int64_t> count = inputs.segments) {
-    if (*count < 0 || *count >= max_elements)
-      invalid("--segments is {}: use 0 to {}", *count, max_elements - 1);
+    check_count(*count, "--segments");
     const Segments segments{inputs.has_bounds ? Segments::Form::Bounds : Segments::Form::Offsets};
     request.options.segments = segments;
     request.inputs.insert(request.inputs.end(), segments.inputs(),

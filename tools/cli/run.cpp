@@ -91,7 +91,7 @@ void save(const std::vector<Destination>& destinations, const io::Outputs::Conte
 
 /// The extent of the axis that segments cut, once the inputs are broadcast: so many segments of size 1.
 std::int64_t segmented_extent(Request request) {
-  request.inputs.resize(request.operation.inputs());
+  request.inputs.resize(request.inputs.size() - request.options.segments.value().inputs());
   request.options.segments = {Segments::Form::Size, 1};
   return Problem(request).segment_count;
 }
@@ -105,6 +105,34 @@ Reduction with_row_major_outputs(Device& device, Request request) {
   return {device, request};
 }
 
+/// The input files in the library's order, in which only the bounds of segments follow these.
+std::vector<std::string> paths_before_bounds(const RunCommand& command) {
+  std::vector<std::string> paths = command.inputs;
+  if (command.weights) paths.insert(paths.begin() + 1, *command.weights);
+  for (const std::optional<std::string>& path : {command.gather, command.keys, command.key_offsets}) {
+    if (path) paths.push_back(*path);
+  }
+  return paths;
+}
+
+void settle_keyed_options(const RunCommand& command, Request& request) {
+  Options& options = request.options;
+  if (options.keys && !command.keys && !groups_keys(request)) invalid("--size requires --keys");
+  if (options.keys) options.keys->are_grouped = command.key_offsets.has_value();
+  options.gather = command.gather.has_value();
+  options.weights = command.weights.has_value();
+  options.into_output = command.into.has_value();
+}
+
+/// The tensor of --into, which becomes the output.
+io::Array read_start(const std::string& path) {
+  io::Array start = io::read_npy(path);
+  if (strides_of(start.spec) != strides_of({start.spec.type, start.spec.shape}))
+    invalid("{} is in Fortran order: --into takes C order", path);
+  start.spec.strides.clear();
+  return start;
+}
+
 }  // namespace
 
 void execute(const RunCommand& command) {
@@ -112,6 +140,7 @@ void execute(const RunCommand& command) {
   flags.parameters.with_indices = command.indices.has_value();
   flags.parameters = io::with_inputs(flags.operation, flags.parameters, command.inputs.size());
   Request request = make_request(flags, std::vector<TensorSpec>{});
+  settle_keyed_options(command, request);
   Device& device = choose_device(command.device);
   std::vector<Memory> inputs;
   std::vector<const void*> addresses;
@@ -121,19 +150,23 @@ void execute(const RunCommand& command) {
     addresses.push_back(inputs.emplace_back(std::move(array.memory)).data());
     return Tensor{addresses.back(), array.spec};
   };
-  for (const std::string& path : command.inputs) add_input(path);
+  for (const std::string& path : paths_before_bounds(command)) add_input(path);
   std::vector<Tensor> bounds;
   for (const std::optional<std::string>& path : {command.offsets, command.begins, command.ends}) {
     if (path) bounds.push_back(add_input(*path));
   }
   if (!bounds.empty())
     request.options.segments = Segments{command.offsets ? Segments::Form::Offsets : Segments::Form::Bounds};
+  const std::optional<io::Array> start =
+      command.into ? std::optional(read_start(*command.into)) : std::nullopt;
+  if (start) request.outputs = {start->spec};
   const Reduction reduction = with_row_major_outputs(device, request);
   if (!bounds.empty()) validate_segments(device, segmented_extent(request), bounds);
   const std::vector<TensorSpec>& specs = reduction.outputs();
   const std::vector<Destination> destinations = destinations_of(command, request.operation, specs);
 
   const io::Outputs outputs(device, specs);
+  if (start) outputs.start_from(start->bytes);
   outputs.compute(reduction, addresses);
   device.synchronize();  // which throws what a kernel found wrong, before any file is written
   inputs.clear();        // to make room for the host's copy of the results

@@ -60,8 +60,10 @@ void tune_cases(Device& device, const TuneCommand& command) {
       options.index_type || options.accumulation_type || command.request.result_type || parameters.k ||
       parameters.smallest || parameters.with_indices || parameters.correction || parameters.reproducible ||
       command.input.segments || command.request.segment_size || command.request.is_scan ||
-      parameters.inputs.weight || parameters.inputs.bias || parameters.inputs.residual || parameters.groups ||
-      parameters.reduction != ops::LossReduction::None || parameters.saves || parameters.backward) {
+      command.request.key_size || command.input.gathered || options.weights || options.fill ||
+      options.into_output || parameters.inputs.weight || parameters.inputs.bias ||
+      parameters.inputs.residual || parameters.groups || parameters.reduction != ops::LossReduction::None ||
+      parameters.saves || parameters.backward) {
     invalid(
         "{} is a list of cases, which takes only --device, --strategy, --batch-invariant, --allow-atomics "
         "and --json",

@@ -28,6 +28,11 @@ class Outputs {
     for (const Memory& memory : memories_) device_.fill(memory.data(), byte, memory.bytes());
   }
 
+  /// Sets the first output, for a reduction that folds into it.
+  void start_from(std::span<const std::byte> bytes) const {
+    device_.upload(addresses_[0], bytes.data(), bytes.size());
+  }
+
   /// The bytes of each output, once the work queued so far is done.
   using Contents = std::vector<std::vector<char>>;
   Contents read() const {

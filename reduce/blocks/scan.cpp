@@ -9,17 +9,17 @@ Value plane_votes(const Value& condition, int plane) {
 }
 
 /// For a few bits at a time, each unit finds those whose bits spell its own position, and they fetch that.
-Value plane_peers(const Value& key, int bits, int plane) {
+Value plane_peers(const Value& key, const Value& lowest, int bits, int plane) {
   const int few = std::countr_zero<unsigned>(plane);
   Values peers;
   for (int first = 0; first < bits; first += few) {
     const int count = std::min(few, bits - first);
     Values agree;
     for (int bit = 0; bit < count; ++bit) {
-      const Value votes = plane_votes((key & 1U << (first + bit)) != 0, plane);
+      const Value votes = plane_votes((key & 1U << (first + bit) << lowest) != 0, plane);
       agree.push_back(votes ^ (cast(votes.type(), unit_pos() >> bit & 1) - 1));
     }
-    peers.push_back(shuffle(tree(agree, std::bit_and()), key >> first));
+    peers.push_back(shuffle(tree(agree, std::bit_and()), key >> lowest >> first));
   }
   return tree(peers, std::bit_and());
 }

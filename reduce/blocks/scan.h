@@ -8,8 +8,8 @@ namespace cubefold {
 
 /// A ballot, in 32 bits where the plane has no more.
 Value plane_votes(const Value& condition, int plane);
-/// A vote of the units whose keys agree with this one's in their lowest so many bits.
-Value plane_peers(const Value& key, int bits, int plane);
+/// A vote of the units whose keys agree with this one's in so many bits, from bit `lowest` up.
+Value plane_peers(const Value& key, const Value& lowest, int bits, int plane);
 /// The votes of the units before this one.
 Value earlier_votes(const Value& votes, int plane);
 /// How many units hold the condition before the first that does not, as a u32.

@@ -62,7 +62,9 @@ std::vector<Estimate> search(const Context& context, const Search& /*search*/) {
     if (!target.is_gpu() || size <= entries) consider(tables_of(context, size, false));
     const auto bucket =
         static_cast<std::int64_t>(target.is_gpu() ? std::bit_floor<std::uint64_t>(entries) : cpu_entries);
-    for (const std::int64_t each : {bucket, bucket / 2}) {
+    // Smaller tables leave room for more planes, and cost the sort little while buckets are few.
+    const bool are_few = target.is_gpu() && size <= 16 * bucket;
+    for (const std::int64_t each : {are_few ? bucket / 2 : bucket, are_few ? bucket : bucket / 2}) {
       if (each > 0 && each < size) consider(tables_of(context, each, false));
     }
   }

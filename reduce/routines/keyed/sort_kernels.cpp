@@ -90,7 +90,8 @@ class PassKernel {
     for_range(lane, room, b_.plane, [&](const Value& bin) { places.store(plane * room + bin, 0); });
     Values ranks;
     for (const Value& key : keys) {
-      const Value at = plane * room + digit_of(key), peers = plane_peers(digit_of(key), b_.bits, b_.plane);
+      const Value at = plane * room + digit_of(key),
+                  peers = plane_peers(key, cast(u32, args_[b_.shift]), b_.bits, b_.plane);
       plane_barrier();
       ranks.push_back(cast(u32, places.load(at)) + cast(u32, count_ones(earlier_votes(peers, b_.plane))));
       plane_barrier();

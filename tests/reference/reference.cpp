@@ -325,6 +325,36 @@ TEST_CASE("a recurrence takes its elements in order, whatever their strides") {
   test::check_error(ErrorCode::Invalid, {"second input"}, [] { Judge("recurrence", f32, {1}, f32); });
 }
 
+TEST_CASE("a key's elements make a segment, with indices along the whole axis") {
+  Problem problem{.operation = "max",
+                  .parameters = {.with_indices = true},
+                  .input = {{}, {f32, {2, 4}}},
+                  .axes = Axes{1},
+                  .outputs = {{f32, {2, 3}}, {i64, {2, 3}}},
+                  .keyed = Keyed{{2, -1, 0, 2}, 3}};
+  const Values x{5, 9, 1, 5, 2, 9, 3, 4};
+  CHECK(Judge(problem, x).takes({1, -inf, 5, 3, -inf, 4}, {2, -1, 0, 2, -1, 3}));
+  CHECK_FALSE(Judge(problem, x).takes({1, -inf, 5, 3, -inf, 4}, {2, -1, 3, 2, -1, 3}));
+  problem.fill = 7;
+  problem.gather = {1, 0, 0, 3};
+  CHECK(Judge(problem, x).takes({5, 7, 9, 2, 7, 9}, {2, -1, 0, 2, -1, 0}));
+  problem.keyed = Keyed{{2, 3, 0, 2}, 3};
+  test::check_error(ErrorCode::Invalid, {"a key is 3"}, [&] { Judge(problem, x); });
+}
+
+TEST_CASE("segments cut the gathered rows") {
+  Problem problem{.operation = "sum",
+                  .input = {{}, {f32, {2, 2}}},
+                  .segments = {{{0, 3}, {3, 3}, {3, 4}}},
+                  .outputs = {{f32, {3, 2}}},
+                  .gather = {{1, 0, 1, 0}}};
+  const Values table{1, 2, 10, 20};
+  CHECK(Judge(problem, table).takes({21, 42, 0, 0, 1, 2}));
+  CHECK_FALSE(Judge(problem, table).takes({21, 42, 0, 0, 10, 20}));
+  problem.gather = {1, 0, 2, 0};
+  test::check_error(ErrorCode::Invalid, {"row 2"}, [&] { Judge(problem, table); });
+}
+
 TEST_CASE("an unknown operation is refused") {
   test::check_error(ErrorCode::Invalid, {"median"}, [] { Judge("median", f32, {1}, f32); });
 }

@@ -30,6 +30,7 @@ struct Job {
   std::vector<Segment> segments;  ///< Ranges of `reduced`. A problem without segments has one, of all of it.
   std::vector<Allowed*> results;  ///< For each output, by the result's number.
   std::int64_t number_step = 0;  ///< In a scan, between the numbers of the results at neighbouring positions.
+  std::vector<std::int64_t> indices = {};  ///< With keys, the index of each position of `reduced`.
 
   Type input_type() const { return problem.input.spec.type; }
   Type output_type(std::size_t output = 0) const { return problem.outputs[output].type; }

@@ -56,7 +56,7 @@ class Best {
       const bool found = place < std::ssize(heap_);
       const std::int64_t number = site.number * ranking_->k + place;
       if (const auto output = ranking_->index_output) {
-        const Integer index = found ? heap_[place].position - site.begin : -1;
+        const Integer index = found ? index_at(site, heap_[place].position) : -1;
         job_->results[*output][number] = exactly(job_->output_type(*output), index);
       }
       if (const auto output = ranking_->value_output) {
@@ -89,6 +89,10 @@ class Best {
     heap_.push_back(entry);
     std::ranges::push_heap(heap_, is_better);
     if (std::ssize(heap_) == ranking_->k) to_beat_ = heap_.front();
+  }
+
+  std::int64_t index_at(const Site& site, std::int64_t position) const {
+    return job_->problem.keyed ? job_->indices[position] : position - site.begin;
   }
 
   std::uint64_t bits_at(const Site& site, std::int64_t position) const {

@@ -14,12 +14,14 @@ namespace {
 
 bool is_topk(const Problem& problem) { return problem.operation.ends_with("topk"); }
 
+bool is_cut(const Problem& problem) { return problem.segments || problem.keyed; }
+
 std::vector<bool> reduced_axes(const Problem& problem) {
   const auto rank = static_cast<int>(problem.input.spec.shape.size());
   std::optional<Axes> axes = problem.axes;
-  if (problem.segments) axes = {0};
-  if (problem.scan && !axes) axes = {0};
-  if (problem.scan && (problem.segments || axes->size() != 1))
+  if ((problem.scan || is_cut(problem)) && !axes) axes = {0};
+  if (is_cut(problem) && axes->size() != 1) invalid("reference: segments and keys take one axis");
+  if (problem.scan && (is_cut(problem) || axes->size() != 1))
     invalid("reference: a scan takes one axis, and restarts in place of segments");
   if (!axes && is_topk(problem) && rank > 0) axes = {-1};
   std::vector<bool> reduced(rank, !axes);
@@ -47,7 +49,44 @@ std::vector<Segment> segments_of(const Problem& problem, std::int64_t count) {
   return segments;
 }
 
+/// Puts the positions in the order of their keys, by counting, so that each key has a segment.
+void sort_by_key(const Keyed& keyed, Job& job) {
+  if (std::ssize(keyed.keys) != job.reduced.size())
+    invalid("reference: there are {} keys for {} elements", keyed.keys.size(), job.reduced.size());
+  std::vector<std::int64_t> counts(keyed.size);
+  for (const std::int64_t key : keyed.keys) {
+    if (key >= keyed.size) invalid("reference: a key is {}, and the size is {}", key, keyed.size);
+    if (key >= 0) ++counts[key];
+  }
+  job.segments.clear();
+  std::int64_t total = 0;
+  for (const std::int64_t count : counts) {
+    job.segments.push_back({total, total});
+    total += count;
+  }
+  job.indices.resize(total);
+  for (std::int64_t i = 0; i < std::ssize(keyed.keys); ++i) {
+    if (keyed.keys[i] >= 0) job.indices[job.segments[keyed.keys[i]].end++] = i;
+  }
+  job.reduced = job.reduced.picking(job.indices);
+}
+
+/// Gives the fill to the values of each empty segment, which has `each` results.
+void fill_empty(const Job& job, double fill, std::int64_t each) {
+  const Problem& problem = job.problem;
+  if (problem.operation.starts_with("arg")) return;
+  const std::size_t values = problem.parameters.with_indices ? 1 : job.results.size();
+  for (std::int64_t i = 0; i < std::ssize(job.segments); ++i) {
+    if (job.segments[i].end > job.segments[i].begin) continue;
+    for (std::size_t output = 0; output < values; ++output)
+      std::fill_n(job.results[output] + i * each, each, exactly(job.output_type(output), fill));
+  }
+}
+
 void check_inputs(const Problem& problem) {
+  if (problem.segments && problem.keyed) invalid("reference: there are both segments and keys");
+  if ((problem.gather || problem.fill) && !is_cut(problem))
+    invalid("reference: gather and fill are for segments and keys");
   const std::optional<Tensor>& second = problem.second_input;
   if (second.has_value() != (problem.operation == "recurrence"))
     invalid("reference: recurrence takes a second input, and no other operation does");
@@ -85,7 +124,9 @@ Job arrange(const Problem& problem) {
   }
 
   Job job{problem, Walk(reduced), Walk(kept), Walk(numbers), {}, {}};
+  if (problem.gather) job.reduced = job.reduced.picking(*problem.gather);
   job.segments = segments_of(problem, job.reduced.size());
+  if (problem.keyed) sort_by_key(*problem.keyed, job);
   if (problem.scan) job.number_step = number_strides[folded_axes[0]];
   for (const Segment& segment : job.segments) {
     if (segment.end > segment.begin && (segment.begin < 0 || segment.end > job.reduced.size()))
@@ -94,15 +135,17 @@ Job arrange(const Problem& problem) {
   return job;
 }
 
-/// The output's dimensions in the order that results are numbered, which has top-k's places last.
+/// The output's dimensions in the order that results are numbered: segments first, and top-k's places last.
 std::vector<Dimension> numbered_dimensions(const Problem& problem, const TensorSpec& output) {
   std::vector<Dimension> dimensions = dimensions_of(output);
   const std::vector<bool> reduced = reduced_axes(problem);
-  const int added = problem.segments || problem.scan ? 1 : 0;  // the places then have an axis of their own
+  const int added = is_cut(problem) || problem.scan ? 1 : 0;  // the places then have an axis of their own
   const auto axis = std::find(reduced.begin(), reduced.end(), true) - reduced.begin() + added;
   if (is_topk(problem) && dimensions.size() == reduced.size() + added && axis < std::ssize(dimensions)) {
     std::rotate(dimensions.begin() + axis, dimensions.begin() + axis + 1, dimensions.end());
   }
+  if (is_cut(problem) && axis <= std::ssize(dimensions))
+    std::rotate(dimensions.begin(), dimensions.begin() + axis - 1, dimensions.begin() + axis);
   return dimensions;
 }
 
@@ -148,8 +191,8 @@ Expected::Expected(const Problem& problem) {
   check_inputs(problem);
 
   Job job = arrange(problem);
-  const std::int64_t results = (problem.scan ? job.reduced.size() : std::ssize(job.segments)) *
-                               job.kept.size() * (is_topk(problem) ? *problem.parameters.k : 1);
+  const std::int64_t each = job.kept.size() * (is_topk(problem) ? *problem.parameters.k : 1);
+  const std::int64_t results = (problem.scan ? job.reduced.size() : std::ssize(job.segments)) * each;
   auto outputs = std::make_shared<Outputs>();
   for (const TensorSpec& spec : problem.outputs) {
     const Walk walk(numbered_dimensions(problem, spec));
@@ -162,6 +205,7 @@ Expected::Expected(const Problem& problem) {
   }
   if (!expect_order(job) && !expect_arithmetic(job))
     invalid("reference: no rule for '{}' of {}", problem.operation, to_string(job.input_type()));
+  if (problem.fill) fill_empty(job, *problem.fill, each);
   outputs_ = std::move(outputs);
 }
 

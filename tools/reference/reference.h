@@ -17,10 +17,16 @@
 
 namespace cubefold::reference {
 
-/// Positions along axis 0. One that ends at or before its begin is empty.
+/// Positions along one axis. One that ends at or before its begin is empty.
 struct Segment {
   std::int64_t begin = 0;
   std::int64_t end = 0;
+};
+
+/// A key for each position of one axis. A negative one drops its element.
+struct Keyed {
+  std::vector<std::int64_t> keys;
+  std::int64_t size = 0;
 };
 
 struct Problem {
@@ -32,10 +38,10 @@ struct Problem {
   Tensor input;
   /// The b of recurrence, whose a is `input`. The two have the same shape and strides.
   std::optional<Tensor> second_input = {};
-  /// Without it, every axis (the last for top-k, and the first for a scan).
+  /// Without it, every axis (the last for top-k, and the first for a scan, segments or keys).
   std::optional<Axes> axes = {};
-  /// In place of axes: an [N] input gives a result for each segment, and an [N, D] input gives D for each.
-  /// Top-k's outputs are [segments, k, D].
+  /// They cut the one reduced axis, which has an entry for each in the outputs. Top-k's places come after
+  /// that axis, so an [N, D] input gives [segments, k, D].
   std::optional<std::vector<Segment>> segments = {};
   /// One for each result, with the reduced axes kept or dropped: a value before its index, min before max.
   std::vector<TensorSpec> outputs;
@@ -45,6 +51,13 @@ struct Problem {
   std::optional<Scan> scan = {};
   /// The positions at which a scan starts afresh. They do not decrease.
   std::vector<std::int64_t> restarts = {};
+  /// In place of segments. A key's elements make a segment, in their order, and their indices count along the
+  /// whole axis.
+  std::optional<Keyed> keyed = {};
+  /// With segments or keys, the row of the input that stands at each position of the axis.
+  std::optional<std::vector<std::int64_t>> gather = {};
+  /// With segments or keys, what the values are where there are no elements.
+  std::optional<double> fill = {};
 };
 
 /// The results that the rules allow. Of no elements, an extremum is its identity and an index is -1.

@@ -1,9 +1,12 @@
 #include "reference/walk.h"
 
+#include <cubefold/ir/fail.h>
+
 #include <algorithm>
 #include <array>
 #include <cstdlib>
 #include <limits>
+#include <utility>
 
 namespace cubefold::reference {
 
@@ -25,6 +28,19 @@ Walk::Walk(const std::vector<Dimension>& dimensions) {
   if (dimensions_.empty()) dimensions_.emplace_back();
 }
 
+Walk Walk::picking(std::vector<std::int64_t> positions) const {
+  for (std::int64_t& position : positions) {
+    if (position < 0 || position >= size_)
+      invalid("reference: the row {} is outside the input, which has {}", position, size_);
+    position = offset(position);
+  }
+  Walk walk;
+  walk.dimensions_ = dimensions_;
+  walk.size_ = std::ssize(positions);
+  walk.picked_ = std::move(positions);
+  return walk;
+}
+
 std::int64_t Walk::step() const {
   return size_ > 1 ? std::abs(dimensions_[0].stride) : std::numeric_limits<std::int64_t>::max();
 }
@@ -36,6 +52,10 @@ std::int64_t Walk::offset(std::int64_t position) const {
 }
 
 void Walk::offsets(std::int64_t first, std::span<std::int64_t> offsets) const {
+  if (!picked_.empty()) {
+    std::copy_n(picked_.begin() + first, offsets.size(), offsets.begin());
+    return;
+  }
   const std::size_t outermost = dimensions_.size() - 1;
   std::array<std::int64_t, max_rank> index;
   for (std::size_t d = 0; d < outermost; ++d) {

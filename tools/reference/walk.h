@@ -21,6 +21,9 @@ class Walk {
  public:
   explicit Walk(const std::vector<Dimension>& dimensions = {});
 
+  /// The walk that visits only these positions, in this order. Throws Invalid for one that is outside.
+  Walk picking(std::vector<std::int64_t> positions) const;
+
   std::int64_t size() const { return size_; }
   /// How far apart in memory neighbouring positions are. The greatest integer if there are no neighbours.
   std::int64_t step() const;
@@ -31,6 +34,7 @@ class Walk {
  private:
   std::vector<Dimension> dimensions_;  ///< The innermost first. Never empty.
   std::int64_t size_ = 1;
+  std::vector<std::int64_t> picked_;  ///< If there are any, these are the offsets.
 };
 
 }  // namespace cubefold::reference

@@ -62,7 +62,8 @@ TEST_CASE("the project's list of cases reads") {
   const std::vector<bench::Case> cases = bench::parse_cases(io::read_text(CUBEFOLD_CASES), "cases.tsv");
   CHECK(cases.size() == 72);
   CHECK(bench::select_families(cases, std::vector<std::string>{"full", "rows"}).size() == 18);
-  for (const char* name : {"patterns.tsv", "topk_patterns.tsv", "topk_sweep.tsv", "segment_sweep.tsv"}) {
+  for (const char* name :
+       {"patterns.tsv", "topk_patterns.tsv", "topk_sweep.tsv", "segment_sweep.tsv", "key_sweep.tsv"}) {
     const std::string path = std::filesystem::path(CUBEFOLD_CASES).replace_filename(name);
     for (const bench::Case& each : bench::parse_cases(io::read_text(path), name))
       CHECK_NOTHROW(Reduction(open_device("sim"), bench::request_of(each, "")));
@@ -245,6 +246,46 @@ TEST_CASE("a scan is judged at every element of a sample of its rows") {
   for (const int result : {0, 27, 999}) {
     io::Outputs::Contents contents = outputs.read();
     contents[0][4 * result + 2] ^= 0x40;
+    CHECK(judge.mismatch(contents));
+  }
+}
+
+TEST_CASE("keys are spread as their names say") {
+  const auto keys = [](const char* spread) { return bench::make_keys(bench::parse_spread(spread), 10'000); };
+  std::vector<std::int32_t> uniform = keys("uniform:100");
+  CHECK_FALSE(std::ranges::is_sorted(uniform));
+  std::ranges::sort(uniform);
+  CHECK((uniform == keys("sorted:100") && uniform.front() == 0 && uniform.back() == 99));
+  const auto low = std::ranges::count_if(keys("zipf:10000"), [](std::int32_t key) { return key < 99; });
+  CHECK((low > 4800 && low < 5200));
+  for (const auto& [line, word] : std::to_array<std::pair<const char*, const char*>>(
+           {{"keyed\tsum\tf32\t9\t-\t0\t-", "spread"},
+            {"keyed\tsum\tf32\t9\t-\t0\tpareto:3", "zipf:K"},
+            {"keyed\tsum\tf32\t9\t-\t0\tzipf:0", "0 keys"},
+            {"keyed\tsum\tf32\t9\t-\t1\tzipf:3", "one axis"},
+            {"gathered\tsum\tf32\t9x2\t-\t1\tuniform:3", "axis 0"},
+            {"gathered\tsum\tf32\t9x2\t-\t0\tuniform:3/table:0", "0 rows"}})) {
+    const std::string file = heading + line;
+    check_error(ErrorCode::Invalid, {word}, [&] { load(file); });
+  }
+}
+
+TEST_CASE("keyed and gathered cases count the bytes that they move, and are judged") {
+  const std::vector<bench::Case> cases = load(heading + "keyed\tsum\tf32\t2x400\t-\t1\tuniform:8\n" +
+                                              "gathered\tmax\tf32\t400x8\t-\t0\tuniform:1/table:50\n");
+  const std::array<std::size_t, 2> bytes{3200 + 1600 + 64, 12800 + 1600 + 1604 + 12800};
+  Device& sim = open_device("sim");
+  bench::Inputs inputs(sim, cases);
+  for (std::size_t i = 0; i < cases.size(); ++i) {
+    const bench::Inputs::Addresses addresses = inputs.find(cases[i]);
+    const Reduction reduction(sim, bench::request_of(cases[i], "inferred"));
+    CHECK(bench::bytes_of(cases[i], reduction.outputs()) == bytes.at(i));
+    const io::Outputs outputs(sim, reduction.outputs());
+    outputs.compute(reduction, addresses.device);
+    const bench::Judge judge = bench::make_judge(cases[i], addresses, reduction.outputs(), 4);
+    io::Outputs::Contents contents = outputs.read();
+    CHECK_FALSE(judge.mismatch(contents));
+    contents[0].back() ^= 0x40;
     CHECK(judge.mismatch(contents));
   }
 }

@@ -11,11 +11,15 @@
 #include <array>
 #include <iterator>
 #include <numeric>
+#include <utility>
 
 namespace cubefold::bench {
 namespace {
 
 constexpr std::array<std::string_view, 7> columns{"family", "op", "dtype", "shape", "view", "axes", "param"};
+
+/// Far more than a cache holds, as the tables of recommenders are.
+constexpr std::int64_t usual_table_rows = 2'000'000;
 
 using Row = std::vector<std::string>;
 
@@ -40,20 +44,63 @@ void check_header(const Row& header) {
   }
 }
 
+/// The rows of the table, which `param` may give as table:N.
+std::int64_t table_rows(const Case& parsed) {
+  std::int64_t rows = usual_table_rows;
+  for (const std::string_view part : io::split(parsed.parameter, "/")) {
+    if (part.starts_with("table:")) rows = io::parse_integer(part.substr(part.find(':') + 1), "param");
+  }
+  if (rows < 1 || rows > Keys::max_size)
+    invalid("param: the table has {} rows: use 1 to {}", rows, Keys::max_size);
+  return rows;
+}
+
+/// The shape is that of the gathered rows, and the input is the table that they come from.
+void make_table(Case& parsed) {
+  TensorSpec table{parsed.types[0], parsed.input.spec.shape};
+  if (table.shape.empty() || parsed.view != "-" || (parsed.axes != "0" && parsed.axes != "segments"))
+    invalid("rows are gathered along axis 0 of a table, which takes no view");
+  parsed.gathered = std::exchange(table.shape[0], table_rows(parsed));
+  parsed.input = make_view(table, parsed.view);
+}
+
+/// A key stands at each position of the one reduced axis.
+std::int64_t key_count(const Case& benchmark) {
+  const Extents& shape = benchmark.input.spec.shape;
+  const Axes axes = axes_of(benchmark).value_or(Axes{0});
+  const std::int64_t rank = std::ssize(shape);
+  if (axes.size() != 1 || axes[0] < -rank || axes[0] >= rank)
+    invalid("axes: keys lie along one axis of the shape, and '{}' is not one", benchmark.axes);
+  return shape[(axes[0] + rank) % rank];
+}
+
+/// The lengths of the i32 inputs that follow the data.
+Extents position_counts(const Case& benchmark) {
+  Extents counts;
+  if (benchmark.gathered) counts.push_back(*benchmark.gathered);
+  if (benchmark.offsets) counts.push_back(std::ssize(*benchmark.offsets));
+  if (benchmark.keys) counts.push_back(key_count(benchmark));
+  return counts;
+}
+
 /// Reads the parts of `param`, which come in any order.
 void parse_parameter(Case& parsed) {
-  const bool is_segmented = parsed.axes == "segments";
+  const bool is_keyed = parsed.family == "keyed";
+  const bool is_segmented = !is_keyed && (parsed.axes == "segments" || parsed.gathered);
   const Extents& shape = parsed.input.spec.shape;
   for (const std::string_view part : io::split(parsed.parameter, "/")) {
-    if (part == "-") continue;
+    if (part == "-" || (parsed.gathered && part.starts_with("table:"))) continue;
     if (const std::optional<Pattern> pattern = find_pattern(part)) {
       parsed.pattern = *pattern;
     } else if (part == "reproducible") {
       parsed.parameters.reproducible = true;
     } else if (part.starts_with("scalars:")) {
       parsed.scalars = io::parse_reals(part.substr(part.find(':') + 1), "param");
+    } else if (is_keyed && part.find(':') != std::string_view::npos) {
+      parsed.keys = parse_spread(part);
     } else if (is_segmented && !shape.empty() && part.find(':') != std::string_view::npos) {
-      parsed.offsets = std::make_shared<std::vector<std::int32_t>>(make_offsets(part, shape[0]));
+      parsed.offsets =
+          std::make_shared<std::vector<std::int32_t>>(make_offsets(part, parsed.gathered.value_or(shape[0])));
     } else if (parsed.operation == "var" || parsed.operation == "std") {
       parsed.parameters.correction = io::parse_real(part, "param");
     } else if (parsed.operation == "group_norm") {
@@ -71,15 +118,16 @@ void parse_parameter(Case& parsed) {
     }
   }
   if (is_segmented && !parsed.offsets) invalid("param: segments need their lengths, as in uniform:16");
+  if (is_keyed && !parsed.keys) invalid("param: keys need their spread, as in uniform:1000");
   parsed.parameters.with_indices =
       parsed.operation == "topk" || (is_segmented && operation_name(parsed) != parsed.operation);
 }
 
 /// A norm has the weight and the bias that models give it, and a derivative takes what its function saves.
 void complete_function(Case& parsed) {
-  if (parsed.offsets || !parsed.scalars.empty() || parsed.pattern != Pattern::Random ||
+  if (parsed.offsets || parsed.keys || !parsed.scalars.empty() || parsed.pattern != Pattern::Random ||
       parsed.types.size() > 1)
-    invalid("{} takes one dtype, and no segments, scalars or pattern", parsed.operation);
+    invalid("{} takes one dtype, and no segments, keys, scalars or pattern", parsed.operation);
   const std::string name = operation_name(parsed);
   parsed.parameters.inputs = {.weight = name.ends_with("_norm"),
                               .bias = name == "layer_norm" || name == "group_norm",
@@ -113,7 +161,9 @@ Case parse_case(const Row& header, const Row& row, const std::string& origin) {
   parsed.input = make_view({parsed.types[0], io::parse_extents(parsed.shape, "shape")}, parsed.view);
   // Factors of any size would make a long recurrence overflow.
   if (parsed.operation == "recurrence") parsed.pattern = Pattern::Fractions;
+  if (parsed.family == "gathered") make_table(parsed);
   parse_parameter(parsed);
+  if (parsed.keys) key_count(parsed);  // for its check of the axes
   if (io::is_function(operation_name(parsed))) complete_function(parsed);
   return parsed;
 }
@@ -183,16 +233,13 @@ std::vector<View> inputs_of(const Case& benchmark) {
     const bool is_reduced = views.size() < operation.reduced_inputs();
     views.emplace_back(is_reduced ? benchmark.input : View{{}, 0, 1}).spec.type = type;
   }
-  if (benchmark.offsets) {
-    const std::int64_t count = std::ssize(*benchmark.offsets);
-    views.push_back({{i32, {count}}, 0, count});
-  }
+  for (const std::int64_t count : position_counts(benchmark)) views.push_back({{i32, {count}}, 0, count});
   return views;
 }
 
 std::vector<View> data_of(const Case& benchmark) {
   std::vector<View> views = inputs_of(benchmark);
-  if (benchmark.offsets) views.pop_back();
+  views.resize(views.size() - position_counts(benchmark).size());
   return views;
 }
 
@@ -235,9 +282,11 @@ Request request_of(const Case& benchmark, const std::string& strategy) {
                         .strategy = strategy,
                         .scalars = benchmark.scalars,
                         .batch_invariant = benchmark.batch_invariant,
-                        .scan = scan_of(benchmark)};
+                        .scan = scan_of(benchmark),
+                        .gather = benchmark.gathered.has_value()};
   Request request{operation_of(benchmark), {}, options};
   if (benchmark.offsets) request.options.segments = Segments{Segments::Form::Offsets};
+  if (benchmark.keys) request.options.keys = Keys{benchmark.keys->size};
   if (benchmark.block) request.options.segments = Segments{Segments::Form::Size, *benchmark.block};
   for (const View& input : inputs_of(benchmark)) request.inputs.push_back(input.spec);
   io::add_saved_inputs(operation_name(benchmark), benchmark.parameters, request);
@@ -254,6 +303,15 @@ std::size_t bytes_moved(std::span<const View> inputs, std::span<const TensorSpec
   for (const View& input : inputs) bytes += sector_bytes(input);
   for (const TensorSpec& output : outputs) bytes += element_count(output.shape) * output.type.bytes();
   return static_cast<std::size_t>(bytes);
+}
+
+std::size_t bytes_of(const Case& benchmark, std::span<const TensorSpec> outputs) {
+  std::vector<View> inputs = inputs_of(benchmark);
+  if (benchmark.gathered) {
+    for (View& table : std::span(inputs).first(operation_of(benchmark).reduced_inputs()))
+      table.spec.shape[0] = *benchmark.gathered;
+  }
+  return bytes_moved(inputs, outputs);
 }
 
 }  // namespace cubefold::bench

@@ -4,6 +4,7 @@
 #include <cubefold/reduce/reduce.h>
 
 #include "bench/data.h"
+#include "bench/keys.h"
 #include "bench/views.h"
 
 #include <cstddef>
@@ -27,7 +28,7 @@ struct Case {
   std::string parameter;
 
   std::string origin;            ///< "cases.tsv:12", for messages.
-  View input;                    ///< The first.
+  View input;                    ///< The first. In the family "gathered" it is the table.
   std::vector<Type> types = {};  ///< One for all the inputs, or one for each.
 
   // What `parameter` says.
@@ -36,6 +37,8 @@ struct Case {
   std::vector<double> scalars = {};
   Pattern pattern = Pattern::Random;                              ///< Of the first input.
   std::shared_ptr<const std::vector<std::int32_t>> offsets = {};  ///< Null without segments.
+  std::optional<Spread> keys = {};                                ///< In the family "keyed".
+  std::optional<std::int64_t> gathered = {};  ///< In the family "gathered", how many rows are.
 
   bool batch_invariant = false;  ///< The command sets it, for all its cases.
 };
@@ -49,11 +52,12 @@ std::vector<Case> select_families(const std::vector<Case>& cases, std::span<cons
 /// Throws Invalid with the first line whose operation is unknown, or does not take its parameters.
 void check_operations(std::span<const Case> cases);
 
-/// Every input that is reduced has the case's view, and one that a fused write reads is a scalar. Offsets
-/// come last. A built-in fused function's weights and targets are contiguous. The saved outputs that a
-/// derivative takes are not among these: `request_of` adds them, and `Arguments` fills them.
+/// Every input that is reduced has the case's view, and one that a fused write reads is a scalar. Indices
+/// to gather follow, and offsets or keys come last. A built-in fused function's weights and targets are
+/// contiguous. The saved outputs that a derivative takes are not among these: `request_of` adds them, and
+/// `Arguments` fills them.
 std::vector<View> inputs_of(const Case& benchmark);
-/// The inputs that are not offsets.
+/// The inputs that are not indices, offsets or keys.
 std::vector<View> data_of(const Case& benchmark);
 /// A case of the family "scan" is the inclusive scan of its operation, and restarts at any segments.
 std::optional<Scan> scan_of(const Case& benchmark);
@@ -73,5 +77,7 @@ Request request_of(const Case& benchmark, const std::string& strategy);
 
 /// The bytes that must move: each 32-byte sector that holds an element of an input, and the outputs.
 std::size_t bytes_moved(std::span<const View> inputs, std::span<const TensorSpec> outputs);
+/// The same for a case. A row of a table counts each time that it is gathered.
+std::size_t bytes_of(const Case& benchmark, std::span<const TensorSpec> outputs);
 
 }  // namespace cubefold::bench

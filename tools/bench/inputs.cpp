@@ -52,6 +52,14 @@ void Inputs::add_targets(const Case& benchmark, std::int64_t count, Addresses& a
   addresses.device.push_back(targets_.data());
 }
 
+void Inputs::add_keys(const Spread& spread, std::int64_t count, Addresses& addresses) {
+  host_keys_ = make_keys(spread, count);
+  keys_ = Memory(device_, std::span(host_keys_).size_bytes());
+  device_.upload(keys_.data(), host_keys_.data(), keys_.bytes());
+  addresses.host.push_back(host_keys_.data());
+  addresses.device.push_back(keys_.data());
+}
+
 Inputs::Addresses Inputs::find(const Case& benchmark) {
   Addresses addresses;
   for (const View& view : data_of(benchmark)) {
@@ -80,6 +88,8 @@ Inputs::Addresses Inputs::find(const Case& benchmark) {
     addresses.host.push_back(array.host.get() + offset);
     addresses.device.push_back(static_cast<const std::byte*>(array.device.data()) + offset);
   }
+  if (benchmark.keys) add_keys(*benchmark.keys, inputs_of(benchmark).back().storage, addresses);
+  if (benchmark.gathered) add_keys({.size = benchmark.input.spec.shape[0]}, *benchmark.gathered, addresses);
   if (const auto& offsets = benchmark.offsets) {
     offsets_ = Memory(device_, std::span(*offsets).size_bytes());
     device_.upload(offsets_.data(), offsets->data(), offsets_.bytes());
@@ -90,7 +100,8 @@ Inputs::Addresses Inputs::find(const Case& benchmark) {
 }
 
 bool has_own_inputs(const Case& benchmark) {
-  return benchmark.offsets || has_targets(benchmark) || benchmark.pattern != Pattern::Random;
+  return benchmark.offsets || benchmark.keys || has_targets(benchmark) ||
+         benchmark.pattern != Pattern::Random;
 }
 
 }  // namespace cubefold::bench

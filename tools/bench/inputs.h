@@ -14,7 +14,7 @@
 namespace cubefold::bench {
 
 /// One array of random data of each type for each input, made on first use and long enough for all the cases,
-/// which share it. Patterns, offsets and targets are made anew for each case.
+/// which share it. Patterns, offsets, keys, indices and targets are made anew for each case.
 class Inputs {
  public:
   Inputs(Device& device, std::span<const Case> cases);
@@ -35,11 +35,14 @@ class Inputs {
   };
   Array& array_for(const Case& benchmark, Type type, std::size_t input);
   void add_targets(const Case& benchmark, std::int64_t count, Addresses& addresses);
+  void add_keys(const Spread& spread, std::int64_t count, Addresses& addresses);
 
   Device& device_;
   std::map<std::pair<Type, std::size_t>, Array> random_;
   Array patterned_;
   Memory offsets_;
+  std::vector<std::int32_t> host_keys_;  ///< Or the indices to gather.
+  Memory keys_;
   std::vector<std::int64_t> host_targets_;
   Memory targets_;
 };

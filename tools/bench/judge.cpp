@@ -69,7 +69,8 @@ struct Sample {
 /// The longest kept axis, if there are too many results and fewer can be taken.
 std::optional<std::size_t> axis_to_thin(const reference::Problem& problem, std::int64_t most_results) {
   Extents kept = problem.outputs[0].shape;
-  if (problem.segments || problem.parameters.k || element_count(kept) <= most_results) return std::nullopt;
+  if (problem.segments || problem.keyed || problem.parameters.k || element_count(kept) <= most_results)
+    return std::nullopt;
   if (problem.scan) kept[(problem.axes.value_or(Axes{0})[0] + std::ssize(kept)) % std::ssize(kept)] = 1;
   if (element_count(kept) == 1) return std::nullopt;
   return std::ranges::max_element(kept) - kept.begin();
@@ -119,6 +120,13 @@ Judge by_reference(const reference::Problem& problem, std::int64_t most_results)
     return std::nullopt;
   };
   return judge;
+}
+
+/// The keys or the indices to gather, which follow the data.
+std::vector<std::int64_t> positions_of(const Case& benchmark, const Inputs::Addresses& inputs) {
+  const std::size_t input = data_of(benchmark).size();
+  const auto* first = static_cast<const std::int32_t*>(inputs.host[input]);
+  return {first, first + inputs_of(benchmark)[input].storage};
 }
 
 /// The reference's sample where none is asked for. Its time and memory grow with this.
@@ -176,6 +184,8 @@ Judge make_judge(const Case& benchmark, const Inputs::Addresses& inputs,
     for (std::size_t i = 1; i < offsets->size(); ++i)
       problem.segments->push_back({(*offsets)[i - 1], (*offsets)[i]});
   }
+  if (benchmark.keys) problem.keyed = {positions_of(benchmark, inputs), benchmark.keys->size};
+  if (benchmark.gathered) problem.gather = positions_of(benchmark, inputs);
   std::unique_ptr<double[]> elements;
   if (const Fused* fused = find_fused(benchmark.operation)) {
     elements = unfused(*fused, benchmark, inputs);

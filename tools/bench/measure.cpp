@@ -190,9 +190,10 @@ std::vector<std::string> sample_plans(std::span<const std::string> plans, std::s
 }
 
 double limit_of(Timer& timer, const Case& benchmark, std::span<const TensorSpec> outputs) {
-  const bool writes = scan_of(benchmark) || request_of(benchmark, "").operation.is_fused();
+  const bool writes = scan_of(benchmark) || benchmark.keys || benchmark.gathered ||
+                      request_of(benchmark, "").operation.is_fused();
   const std::size_t written = writes ? bytes_moved({}, outputs) : 0;
-  return timer.limit(bytes_moved(inputs_of(benchmark), outputs) - written, written);
+  return timer.limit(bytes_of(benchmark, outputs) - written, written);
 }
 
 const Trial* Measurement::best() const {
@@ -223,7 +224,7 @@ Measurement Bench::measure(const Case& benchmark) {
     const Request request = request_of(benchmark, settings_.strategy);
     const Reduction reduction(device_, request);
     measurement.chosen.plan = reduction.plan();
-    measurement.bytes = bytes_moved(inputs_of(benchmark), reduction.outputs());
+    measurement.bytes = bytes_of(benchmark, reduction.outputs());
     measurement.workspace_bytes = reduction.workspace_bytes();
 
     Trials trials(device_, timer_, benchmark, reduction.outputs(), inputs_.find(benchmark),

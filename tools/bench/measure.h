@@ -55,8 +55,8 @@ struct Measurement {
 std::vector<std::string> sample_plans(std::span<const std::string> plans, std::size_t count,
                                       std::uint64_t seed);
 
-/// Times the case's limit. That of a fused function or a scan writes its outputs' bytes, and any other only
-/// reads.
+/// Times the case's limit. That of a fused function, a scan, or a keyed or gathered case writes its outputs'
+/// bytes, and any other only reads.
 double limit_of(Timer& timer, const Case& benchmark, std::span<const TensorSpec> outputs);
 
 class Bench {

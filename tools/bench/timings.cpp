@@ -101,7 +101,8 @@ class Parser {
 }  // namespace
 
 bool is_dense(const Case& benchmark) {
-  return !benchmark.offsets && !benchmark.parameters.k && element_count(benchmark.input.spec.shape) > 0;
+  return !benchmark.offsets && !benchmark.keys && !benchmark.parameters.k &&
+         element_count(benchmark.input.spec.shape) > 0;
 }
 
 std::string to_text(const Timings& timings) {

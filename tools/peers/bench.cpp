@@ -71,7 +71,9 @@ class Suite {
     fields["correction"] = each.parameters.correction;
     fields["reproducible"] = each.parameters.reproducible;
     fields["is_segmented"] = each.offsets != nullptr;
-    fields["bytes"] = bytes_moved(inputs_of(each), outputs);
+    fields["is_gathered"] = each.gathered.has_value();
+    fields["keys"] = each.keys ? std::optional(each.keys->size) : std::nullopt;
+    fields["bytes"] = bytes_of(each, outputs);
     return fields;
   }
 

@@ -5,6 +5,7 @@ import importlib.util
 import json
 import subprocess
 import sys
+from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
@@ -14,7 +15,7 @@ pytest.importorskip("peers", reason="it is in the build tree alone")
 from peers import report  # noqa: E402
 from peers._bench import Suite  # noqa: E402
 from peers.case import Call, Case  # noqa: E402
-from peers.eager import NumPy, PyTorch  # noqa: E402
+from peers.eager import Deterministic, NumPy, PyTorch  # noqa: E402
 from peers.measure import Row, Trial, measure  # noqa: E402
 from peers.ours import Cubefold  # noqa: E402
 
@@ -143,6 +144,27 @@ def test_each_library_gives_the_results_of_a_scan(line, names, tmp_path):
     row = measure(suite, 0, Cubefold(torch, "inferred"), [torch, NumPy("cpu")], 10_000)
     assert row.case.kind == "scan" and list(row.peers) == names
     assert report.problems_of(row) == []
+
+
+@pytest.mark.parametrize(
+    "line, names",
+    [
+        ("keyed sum f32 700 - 0 zipf:40", ["PyTorch", "Deterministic", "NumPy"]),
+        ("keyed mean f32 90 - - uniform:200", ["PyTorch", "Deterministic", "NumPy"]),
+        ("keyed sum i32 5x300 - 1 sorted:7", ["PyTorch", "Deterministic"]),
+        ("keyed max bf16 60x9 - 0 zipf:50", ["PyTorch"]),
+        ("keyed argmax f32 60x9 - 0 uniform:5", []),
+        ("gathered mean f32 300x8 - 0 pareto:6/table:50", ["PyTorch"]),
+        ("gathered max f32 300x8 - 0 uniform:6/table:5000", ["PyTorch"]),
+    ],
+)
+def test_each_library_reduces_by_key_and_gathers(line: str, names: list[str], tmp_path: Path) -> None:
+    pytest.importorskip("torch")
+    suite, torch = Suite(write_cases(tmp_path, [line]), [], "sim", None, None), PyTorch("cpu")
+    row = measure(suite, 0, Cubefold(torch, "inferred"), [torch, Deterministic("cpu"), NumPy("cpu")], 10_000)
+    assert row is not None and row.case.kind == line.split()[0] and list(row.peers) == names
+    assert report.problems_of(row) == []
+    assert not torch.torch.are_deterministic_algorithms_enabled()
 
 
 def test_a_wrong_gradient_of_a_weight_is_recorded(tmp_path):

@@ -18,13 +18,14 @@ from ._bench import Suite
 from .case import Case, Library, Missing
 from .compilers import Inductor, Xla
 from .cub import Cub
-from .eager import NumPy, PyTorch
+from .eager import Deterministic, NumPy, PyTorch
 from .measure import Row, measure
 from .ours import Cubefold
 
-DEFAULT_PEERS = {"cpu": "pytorch,numpy", "cuda": "pytorch,inductor,xla,cub"}
+DEFAULT_PEERS = {"cpu": "pytorch,numpy", "cuda": "pytorch,deterministic,inductor,xla,cub"}
 PEERS: dict[str, Callable[[argparse.Namespace], Library]] = {
     "pytorch": lambda flags: PyTorch(flags.device),
+    "deterministic": lambda flags: Deterministic(flags.device),
     "inductor": lambda flags: Inductor(flags.device),
     "xla": lambda flags: Xla(flags.device),
     "cub": lambda flags: Cub(flags.device, flags.cccl),

@@ -17,7 +17,7 @@ class Suite:
     def fields(self, i: int, /) -> dict[str, Any]:
         """What Case.of takes."""
     def arrays(self, i: int, /) -> list[Any]:
-        """The flat storage of each input, then any offsets, for from_dlpack. Valid until the next call."""
+        """The flat storage of each input, for from_dlpack. Valid until the next call."""
     def judge(self, i: int, results: Sequence[Any], most_results: int, /) -> tuple[str | None, int, bool]:
         """Holds results of the last arrays(), in cubefold's default memory order, to the reference.
 

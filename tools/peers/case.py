@@ -29,7 +29,7 @@ class Case:
     is_scan: bool
     result: str  # cubefold's name of the first result's type
     storage: list[int]  # the extents of the contiguous tensor that the first input is a view of
-    inputs: list[View]  # in cubefold's order, with any offsets last
+    inputs: list[View]  # in cubefold's order, with any indices to gather, and then any offsets or keys, last
     has_own_inputs: bool  # which are gone once another case's are asked for
     axes: list[int] | None
     groups: int | None
@@ -38,6 +38,8 @@ class Case:
     correction: float | None
     reproducible: bool
     is_segmented: bool
+    is_gathered: bool  # and then the first input is the table
+    keys: int | None  # their size
     bytes: int
 
     @classmethod
@@ -66,6 +68,10 @@ class Case:
             return "fused"
         if self.is_scan:
             return "scan"
+        if self.keys is not None:
+            return "keyed"
+        if self.is_gathered:
+            return "gathered"
         if self.is_segmented:
             return "segmented"
         if self.k is not None:
@@ -75,7 +81,7 @@ class Case:
     @property
     def reduced(self) -> tuple[int, ...]:
         rank = len(self.shape)
-        if self.axes is None and self.is_scan:
+        if self.axes is None and (self.is_scan or self.keys is not None):
             return (0,)
         if self.axes is None:
             return (rank - 1,) if self.k is not None else tuple(range(rank))

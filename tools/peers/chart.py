@@ -9,7 +9,7 @@ from .report import Setup
 
 # Okabe and Ito's colours, which the colour-blind can tell apart.
 COLOURS = {"cubefold": "#000000", "PyTorch": "#d55e00", "Inductor": "#e69f00"}
-COLOURS |= {"XLA": "#0072b2", "CUB": "#009e73", "NumPy": "#56b4e9"}
+COLOURS |= {"XLA": "#0072b2", "CUB": "#009e73", "NumPy": "#56b4e9", "Deterministic": "#cc79a7"}
 LEAST, MOST = 0.7, 128  # what lies outside is drawn at the edge
 MOST_LABELS = 100
 PLOT_WIDTH, TOP, MARGIN = 560, 72, 20

@@ -39,7 +39,9 @@ def _rows(case: Case) -> int:
 def _expression(case: Case) -> str:
     """The case as a call into cub.cuh, which reads whole contiguous rows."""
     reads_rows = case.reduced == tuple(range(case.reduced[0], len(case.shape)))
-    if case.operation not in _OPERATIONS or case.reproducible or case.is_scan or not reads_rows:
+    if case.operation not in _OPERATIONS or case.reproducible or not reads_rows:
+        raise Inapplicable
+    if case.kind in ("scan", "keyed", "gathered"):
         raise Inapplicable
     form = "Segments" if case.is_segmented else "Rows" if _rows(case) > 1 else "Whole"
     if case.strides != row_major_strides(case.shape) or (case.k is not None and form != "Whole"):

@@ -29,6 +29,26 @@ class PyTorch(Library):
         return calls_for(case).pytorch(self.torch, case, self.inputs(case, arrays), None)
 
 
+class Deterministic(PyTorch):
+    """PyTorch's deterministic mode, for the sums and means by key that it otherwise adds atomically."""
+
+    name = "Deterministic"
+
+    def prepare(self, case: Case, arrays: list[Any]) -> Call:
+        if case.kind != "keyed" or case.operation not in ("sum", "mean"):
+            raise Inapplicable
+        usual = super().prepare(case, arrays)
+
+        def run() -> Any:
+            self.torch.use_deterministic_algorithms(True)
+            try:
+                return usual.run()
+            finally:
+                self.torch.use_deterministic_algorithms(False)
+
+        return Call(run, usual.read)
+
+
 class NumPy(Library):
     name = "NumPy"
 

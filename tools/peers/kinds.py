@@ -2,6 +2,7 @@
 
 from .case import Calls, Case
 from .functions import Functions
+from .keys import Gathered, Keyed
 from .reductions import Reductions, Segments
 from .scans import Scans
 
@@ -12,6 +13,8 @@ CALLS: dict[str, Calls] = {
     "segmented": Segments(),
     "fused": Functions(),
     "scan": Scans(),
+    "keyed": Keyed(),
+    "gathered": Gathered(),
 }
 
 

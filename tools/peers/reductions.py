@@ -62,7 +62,7 @@ def _torch_function(torch: Any, case: Case) -> Function:
     return function
 
 
-def _cubefold_options(case: Case, strategy: str | None) -> dict[str, Any]:
+def cubefold_options(case: Case, strategy: str | None) -> dict[str, Any]:
     name = case.operation
     if name not in cubefold.operations():
         raise Inapplicable
@@ -73,7 +73,7 @@ def _cubefold_options(case: Case, strategy: str | None) -> dict[str, Any]:
 
 class Reductions(Calls):
     def cubefold(self, case: Case, inputs: list[Any], strategy: str | None) -> Call:
-        options = _cubefold_options(case, strategy)
+        options = cubefold_options(case, strategy)
         return Call(
             functools.partial(cubefold.reduce, case.operation, operands(inputs), case.axes, **options)
         )
@@ -102,7 +102,7 @@ class Reductions(Calls):
 
 class Segments(Calls):
     def cubefold(self, case: Case, inputs: list[Any], strategy: str | None) -> Call:
-        name, x, options = case.operation, operands(inputs[:-1]), _cubefold_options(case, strategy)
+        name, x, options = case.operation, operands(inputs[:-1]), cubefold_options(case, strategy)
         run = functools.partial(cubefold.segment_reduce, x=x, offsets=inputs[-1], **options)
         if name not in ("argmax", "argmin"):
             return Call(functools.partial(run, name))

@@ -23,12 +23,14 @@ struct Reduced {
   int axis;
   std::optional<Segments> segments = {};
   std::optional<Scan> scan = {};
-  /// The kernels of scans are slow to compile, so each layout has one operation, of f32.
-  std::string_view scanned_by = {};
+  /// The kernels of scans and keys are slow to compile, so each layout has one operation, of f32.
+  std::string_view only_by = {};
+  std::optional<Keys> keys = {};
+  bool gather = false;
 };
 
 /// Long rows, long columns and the narrow forms of both; then segments of elements, rows and short rows; then
-/// scans.
+/// scans, keys and gathered rows.
 const std::vector<Reduced> layouts{
     {{48, 32768}, 1},
     {{32768, 64}, 0},
@@ -39,7 +41,12 @@ const std::vector<Reduced> layouts{
     {{65536, 4}, 0, Segments{Segments::Form::Offsets}},
     {{48, 32768}, 1, {}, Scan{}, "sum"},
     {{65536, 4}, 0, {}, Scan{.reverse = true}, "recurrence"},
-    {{32768, 64}, 0, Segments{Segments::Form::Offsets}, Scan{.exclusive = true}, "argmax"}};
+    {{32768, 64}, 0, Segments{Segments::Form::Offsets}, Scan{.exclusive = true}, "argmax"},
+    {{1 << 18}, 0, {}, {}, "sum", Keys{16}},
+    {{1 << 18}, 0, {}, {}, "mean", Keys{100000}},
+    {{65536, 3}, 0, {}, {}, "argmax", Keys{20}},
+    {{1 << 18}, 0, {}, {}, "group", Keys{1000}},
+    {{32768, 64}, 0, Segments{Segments::Form::Offsets}, {}, "sum", {}, true}};
 
 bool is_narrow_integer(Type type) { return !type.is_float() && type.bytes() < 4; }
 
@@ -52,26 +59,28 @@ struct Choice {
 void add_choices(std::vector<Choice>& choices, const DeviceInfo& device, const Named& named,
                  std::size_t layout, Type type) {
   static const std::regex size("-[a-z]+[0-9]+");
-  const auto& [shape, axis, segments, scan, scanned_by] = layouts[layout];
-  if (scan && (named.name != scanned_by || type != f32)) return;
+  const auto& [shape, axis, segments, scan, only_by, keys, gather] = layouts[layout];
+  if (!only_by.empty() && (named.name != only_by || type != f32)) return;
   const std::string operation = fmt::format("{} k={} indices={}", named.name, named.parameters.k.value_or(0),
                                             named.parameters.with_indices);
   try {
     Request request{find_operation(named.name, named.parameters),
                     {{type, shape}},
-                    {.axes = Axes{axis}, .segments = segments, .scan = scan}};
+                    {.axes = Axes{axis}, .segments = segments, .scan = scan, .keys = keys, .gather = gather}};
+    if (named.name == "group") request.inputs.clear();
     if (named.name == "recurrence") request.inputs.push_back({type, shape});
     if (named.name == "cross_entropy") {
       request.inputs.push_back({i64, shape});
       request.inputs[1].shape.erase(request.inputs[1].shape.begin() + axis);
     }
+    if (keys || gather) request.inputs.push_back({i32, {shape[axis]}});
     if (segments) request.inputs.insert(request.inputs.end(), segments->inputs(), {i64, {1000}});
     const auto under = [&](const std::string& plan) {
       request.options.strategy = plan;
       return Sample{device, request,
                     fmt::format("{}{} of {}{} [{}] on {} as {}", scan ? "a scan by " : "", operation,
-                                segments ? "segments of " : "", to_string(type), fmt::join(shape, ", "),
-                                device.name, plan),
+                                segments ? "segments of " : (keys ? "keyed " : ""), to_string(type),
+                                fmt::join(shape, ", "), device.name, plan),
                     named.parameters.k || plan != "inferred" || is_narrow_integer(type)};
     };
     for (const std::string& plan : routine_plans(device, request)) {
@@ -79,7 +88,8 @@ void add_choices(std::vector<Choice>& choices, const DeviceInfo& device, const N
       const std::string routine = scan && lags ? "scan with a lag" : std::regex_replace(plan, size, "");
       choices.push_back({under(plan), {named.name, operation, routine, to_string(type)}});
     }
-    const std::string kind = scan ? fmt::format("scan {}", layout) : (segments ? "segments" : named.name);
+    const std::string kind =
+        !only_by.empty() ? fmt::format("layout {}", layout) : (segments ? "segments" : named.name);
     choices.push_back({under("inferred"), {"inferred " + kind}});
   } catch (const Error& error) {
     if (error.code() != ErrorCode::Invalid && error.code() != ErrorCode::Unsupported) throw;
@@ -117,6 +127,7 @@ std::vector<Sample> samples() {
       CHECK_MESSAGE(covered.contains(name), "no request suits ", name);
     CHECK(covered.contains("inferred segments"));
     CHECK(covered.contains("scan with a lag"));
+    CHECK(covered.contains("keys-sorted"));
   }
   return chosen;
 }

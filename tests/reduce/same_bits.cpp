@@ -3,6 +3,7 @@
 #include <cubefold/reduce/explain.h>
 #include <cubefold/reduce/planning/family.h>
 
+#include "reduce/key_cases.h"
 #include "reduce/random_case.h"
 #include "reduce/scan_cases.h"
 #include "reduce/segment_cases.h"
@@ -118,6 +119,25 @@ TEST_CASE(
     "pattern") {
   for_seeds("requests", scaled(60, 20, 40),
             [](std::uint64_t seed) { check_every_way_of_choosing(case_of(seed)); });
+}
+
+TEST_CASE("keys: raw, grouped and gathered requests give one bit pattern, however the plan is chosen") {
+  const std::int64_t count = scaled(3'000'001, 400'001, 3001);
+  for (const std::int64_t size : {std::int64_t{7}, std::int64_t{900}, count * 2})
+    check_every_way_of_choosing(by_key({{"sum"}, {f32, {count}}}, size, KeySpread::Skewed));
+  const Case rows{{"mean"}, {f32, {count / 20, 24}}};
+  check_every_way_of_choosing(by_key(rows, 50, KeySpread::Holed));
+  check_every_way_of_choosing(grouped(by_key(rows, 50, KeySpread::Skewed)));
+  check_every_way_of_choosing(gathered(cut(rows), 77));
+}
+
+TEST_CASE("keys: the bits repeat under every routine") {
+  const Case c = by_key({{"sum"}, {f32, {scaled(1'000'003, 300'007, 2003)}}}, 300, KeySpread::Skewed);
+  for (const std::string& plan : routine_plans(device().info(), request_of(c))) {
+    SameBits bits(c);
+    for (int turn = 0; turn < scaled(10, 3, 2); ++turn) bits.check(plan);
+    if (is_on(Backend::Ptx) || is_on(Backend::Amdgpu)) check_captured(bits, c, plan, 3);
+  }
 }
 
 TEST_CASE("any plans that claim one order give the same bits") {

@@ -3,13 +3,14 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <numeric>
 
 namespace cubefold::test {
 namespace {
 
 bool is_reduced(const Case& c, int axis) {
   const auto rank = static_cast<int>(c.input.shape.size());
-  if (c.options.scan ? !c.options.axes : c.options.segments.has_value()) return axis == 0;
+  if (!c.options.axes && (c.options.scan || c.options.segments || c.options.keys)) return axis == 0;
   if (!c.options.axes) return !c.operation.is_topk() || axis == rank - 1;
   return std::ranges::any_of(*c.options.axes,
                              [&](int named) { return named == axis || named + rank == axis; });
@@ -29,13 +30,39 @@ Type default_value_type(const std::string& operation, Type input) {
   return operation == "maxabs" && input.is_signed() ? unsigned_twin(input) : input;
 }
 
+std::int64_t segment_count(const Case& c) {
+  return c.options.keys ? c.options.keys->size : std::ssize(segments_of(c));
+}
+
+/// What ops::group gives: the positions in the order of their keys, and the offsets of the keys among them.
+std::array<Extents, 2> groups_of(const Extents& keys, std::int64_t size) {
+  const auto key_at = [&](std::int64_t position) { return keys[position] < 0 ? size : keys[position]; };
+  Extents order(keys.size()), offsets;
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::stable_sort(order, {}, key_at);
+  for (std::int64_t key = 0; key <= size; ++key)
+    offsets.push_back(std::ranges::lower_bound(order, key, {}, key_at) - order.begin());
+  return {order, offsets};
+}
+
+std::vector<Extents> positions_of(const Case& c) {
+  std::vector<Extents> all = c.bounds;
+  if (const std::optional<Keys>& keys = c.options.keys; keys && keys->are_grouped) {
+    std::ranges::move(groups_of(c.keys, keys->size), std::back_inserter(all));
+  } else if (keys) {
+    all.push_back(c.keys);
+  }
+  if (c.options.gather) all.insert(all.begin(), c.indices);
+  return all;
+}
+
 Extents output_shape(const Case& c) {
   Extents shape;
   for (int axis = 0; axis < std::ssize(c.input.shape); ++axis) {
     if (!is_reduced(c, axis)) {
       shape.push_back(c.input.shape[axis]);
-    } else if (c.options.scan || c.options.segments) {
-      shape.push_back(c.options.scan ? c.input.shape[axis] : std::ssize(segments_of(c)));
+    } else if (c.options.scan || c.options.segments || c.options.keys) {
+      shape.push_back(c.options.scan ? c.input.shape[axis] : segment_count(c));
       if (c.operation.is_topk()) shape.push_back(c.operation.parameters.k.value());
     } else if (c.operation.is_topk() || c.output_layout != OutputLayout::Dropped) {
       shape.push_back(c.operation.parameters.k.value_or(1));
@@ -104,7 +131,15 @@ const std::vector<Named>& further_operations() {
   return all;
 }
 
+std::vector<Named> every_operation() {
+  std::vector<Named> all = core_operations();
+  all.insert(all.end(), further_operations().begin(), further_operations().end());
+  all.push_back({"recurrence"});
+  return all;
+}
+
 std::int64_t reduced_count(const Case& c) {
+  if (c.options.gather) return std::ssize(c.indices);
   std::int64_t count = 1;
   for (int axis = 0; axis < std::ssize(c.input.shape); ++axis) {
     if (is_reduced(c, axis)) count *= c.input.shape[axis];
@@ -127,7 +162,7 @@ Request request_of(const Case& c, const std::string& strategy) {
   Request request{find_operation(c.operation.name, c.operation.parameters), {}, c.options};
   request.inputs.assign(request.operation.inputs(), c.input);
   request.options.strategy = strategy;
-  for (const Extents& bounds : c.bounds) request.inputs.push_back(spec_of(c, bounds));
+  for (const Extents& bounds : positions_of(c)) request.inputs.push_back(spec_of(c, bounds));
   if (c.output_layout != OutputLayout::Default) {
     request.outputs = outputs_of(c);
     request.options.output_type = request.options.index_type = std::nullopt;
@@ -159,7 +194,7 @@ Extents restarts_of(const Case& c) {
 
 std::vector<DeviceTensor> bounds_of(const Case& c) {
   std::vector<DeviceTensor> tensors;
-  for (const Extents& bounds : c.bounds) {
+  for (const Extents& bounds : positions_of(c)) {
     const TensorSpec spec = spec_of(c, bounds);
     tensors.push_back(DeviceTensor::input(spec, 0, [&](std::int64_t offset) {
       return bounds.at((offset + span_of(spec).begin) / c.bounds_stride);
@@ -180,10 +215,14 @@ std::string describe(const Case& c) {
   if (const auto& scan = c.options.scan)
     text += fmt::format(", scanned {}{}", scan->reverse ? "in reverse" : "forward",
                         scan->exclusive ? ", exclusive" : "");
+  if (const auto& keys = c.options.keys)
+    text += fmt::format(", by {} {}keys", keys->size, keys->are_grouped ? "grouped " : "");
+  if (c.options.gather) text += ", gathered";
+  if (c.options.fill) text += fmt::format(", filled with {}", *c.options.fill);
   if (c.options.segments && c.bounds.empty())
     text += fmt::format(", in segments of {}", c.options.segments->size);
-  for (const Extents& bounds : c.bounds) {
-    text += fmt::format(", bounded by {} from [{}]", describe(spec_of(c, bounds)),
+  for (const Extents& bounds : positions_of(c)) {
+    text += fmt::format(", with {} from [{}]", describe(spec_of(c, bounds)),
                         fmt::join(std::span(bounds).first(std::min<std::size_t>(bounds.size(), 8)), ", "));
   }
   if (c.options.accumulation_type) text += ", accumulated in " + to_string(*c.options.accumulation_type);

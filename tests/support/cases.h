@@ -25,6 +25,8 @@ struct Named {
 const std::vector<Named>& core_operations();
 /// The statistics, the logical ones, those that skip NaN and the reproducible ones.
 const std::vector<Named>& further_operations();
+/// Both lists, and the recurrence.
+std::vector<Named> every_operation();
 
 inline constexpr std::array<Scan, 4> scan_kinds{{{false, false}, {true, false}, {false, true}, {true, true}}};
 
@@ -50,10 +52,13 @@ struct Case {
   std::function<double(std::int64_t)> data = {};
   /// The same, as bits.
   DeviceTensor::Source bits = {};
-  /// What the options' segments need, along axis 0 or a scan's axis: the offsets, or the begins and the ends.
+  /// What the options' segments need, along the reduced axis: the offsets, or the begins and the ends.
   std::vector<Extents> bounds = {};
   Type bounds_type = i64;
   int bounds_stride = 1;
+  /// What the options' keys and gather need. They are stored as bounds are.
+  Extents keys = {};
+  Extents indices = {};
 };
 
 /// How many elements go into each result.
@@ -63,6 +68,7 @@ Request request_of(const Case& c, const std::string& strategy = "inferred");
 std::vector<reference::Segment> segments_of(const Case& c);
 /// The positions at which a scan starts afresh.
 Extents restarts_of(const Case& c);
+/// The inputs that follow the data: any indices to gather, and then the bounds, the keys or their groups.
 std::vector<DeviceTensor> bounds_of(const Case& c);
 /// All that is needed to run it again.
 std::string describe(const Case& c);

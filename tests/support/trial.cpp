@@ -25,6 +25,11 @@ std::optional<DeviceTensor> make_second_input(const Case& c) {
   return make_input({.operation = {"sum"}, .input = c.input, .seed = c.seed + 1});
 }
 
+std::optional<reference::Keyed> keyed_of(const Case& c) {
+  if (!c.options.keys) return std::nullopt;
+  return reference::Keyed{c.keys, c.options.keys->size};
+}
+
 }  // namespace
 
 Trial::Trial(Case c)
@@ -42,7 +47,10 @@ Trial::Trial(Case c)
                  .outputs = outputs_of(case_),
                  .accumulation_type = case_.options.accumulation_type,
                  .scan = case_.options.scan,
-                 .restarts = restarts_of(case_)}) {
+                 .restarts = restarts_of(case_),
+                 .keyed = keyed_of(case_),
+                 .gather = case_.options.gather ? std::optional(case_.indices) : std::nullopt,
+                 .fill = case_.options.fill}) {
   CHECK_MESSAGE(expected_.undetermined() == 0, "any result would pass for ", describe(case_));
   for (const TensorSpec& spec : outputs_of(case_))
     outputs_.push_back(DeviceTensor::output(spec, case_.output_misalignment));

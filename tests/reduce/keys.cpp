@@ -7,6 +7,7 @@
 #include "reduce/segment_cases.h"
 #include "support/devices.h"
 #include "support/environment.h"
+#include "support/seeds.h"
 #include "support/trial.h"
 
 #include <doctest/doctest.h>
@@ -80,6 +81,33 @@ TEST_CASE("keys: from one key to more than there are elements, in every spread")
         check_everywhere(by_key({{"sum"}, {f32, {count + static_cast<std::int64_t>(turn++)}}}, size, spread));
     }
   }
+}
+
+Case random_keyed_case(std::uint64_t seed) {
+  Random random(seed);
+  const Named operation = random.pick(every_operation());
+  const bool needs_floats = operation.parameters.reproducible || operation.name == "recurrence";
+  const Type type =
+      random.pick(needs_floats ? std::vector{f32, bf16} : std::vector{f32, f32, f16, f64, i32, u8});
+  const std::int64_t width = random.pick(Extents{1, 1, 1, 2, 3, 4, 8, 33});
+  const std::int64_t count = 1 + random.below(scaled(400'000, 60'000, 9000) / width);
+  const int axis = random.one_in(4) ? 1 : 0;
+  Case c{operation, {type, axis == 0 ? Extents{count, width} : Extents{width, count}}, {.axes = Axes{axis}}};
+  c.misalignment = static_cast<int>(random.below(3));
+  c.output_layout = random.pick(output_layouts);
+  c.pattern = random.one_in(3) ? Pattern::Ties : Pattern::Random;
+  c.bounds_type = random.one_in(2) ? i32 : i64;
+  c.seed = seed;
+  if (random.one_in(4)) c.options.fill = 1;
+  const std::int64_t size = 1 + random.below(random.pick(Extents{4, 40, 600, 20'000 / width}));
+  c = axis == 0 && random.one_in(6) ? cut(c) : by_key(c, size, random.pick(key_spreads));
+  if (c.options.keys && random.one_in(6)) c = grouped(c);
+  return c.options.segments || random.one_in(5) ? gathered(c, 1 + random.below(count)) : c;
+}
+
+TEST_CASE("keys: random requests agree with the reference under every routine") {
+  for_seeds("requests", scaled(30, 12, 40),
+            [](std::uint64_t seed) { check_everywhere(random_keyed_case(seed)); });
 }
 
 TEST_CASE("keys: no elements, no keys, and none that is kept") {

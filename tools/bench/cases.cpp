@@ -308,8 +308,11 @@ std::size_t bytes_moved(std::span<const View> inputs, std::span<const TensorSpec
 std::size_t bytes_of(const Case& benchmark, std::span<const TensorSpec> outputs) {
   std::vector<View> inputs = inputs_of(benchmark);
   if (benchmark.gathered) {
-    for (View& table : std::span(inputs).first(operation_of(benchmark).reduced_inputs()))
-      table.spec.shape[0] = *benchmark.gathered;
+    for (View& table : std::span(inputs).first(operation_of(benchmark).reduced_inputs())) {
+      TensorSpec rows{table.spec.type, table.spec.shape};
+      rows.shape[0] = *benchmark.gathered;
+      table = make_view(rows, "-");
+    }
   }
   return bytes_moved(inputs, outputs);
 }

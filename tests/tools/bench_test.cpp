@@ -205,7 +205,7 @@ TEST_CASE("random fused functions have every operator, type and layout, at log-u
   CHECK(std::ranges::min(quarters) > 110);
   for (const bench::Case& each : load(bench::random_cases({.count = 20, .families = {"backward"}})))
     CHECK(each.parameters.backward);
-  check_error(ErrorCode::Invalid, {"'rows'", "forward, backward or scan"},
+  check_error(ErrorCode::Invalid, {"'rows'", "forward, backward, scan, keyed or gathered"},
               [] { bench::random_cases({.families = {"rows"}}); });
 }
 
@@ -248,6 +248,21 @@ TEST_CASE("a scan is judged at every element of a sample of its rows") {
     contents[0][4 * result + 2] ^= 0x40;
     CHECK(judge.mismatch(contents));
   }
+}
+
+TEST_CASE("random keyed and gathered cases have every spread, and keep to their sizes") {
+  std::set<bench::Spread::Kind> kinds;
+  std::set<std::pair<std::string, std::size_t>> ranks;
+  for (const bench::Case& each : load(bench::random_cases(
+           {.seed = 3, .count = 60, .most_bytes = 20'000'000, .families = {"keyed", "gathered"}}))) {
+    if (each.keys) kinds.insert(each.keys->kind);
+    ranks.emplace(each.family, each.input.spec.shape.size());
+    const Reduction reduction(open_device("sim"), bench::request_of(each, "inferred"));
+    const std::size_t bytes = bench::bytes_of(each, reduction.outputs());
+    CHECK((bytes >= 1'000'000 && bytes <= 20'000'000));
+  }
+  CHECK(kinds.size() == 3);
+  CHECK(ranks == decltype(ranks){{"keyed", 1}, {"keyed", 2}, {"gathered", 2}});
 }
 
 TEST_CASE("keys are spread as their names say") {

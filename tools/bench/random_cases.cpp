@@ -5,6 +5,7 @@
 #include "bench/cases.h"
 #include "bench/dice.h"
 #include "bench/random_functions.h"
+#include "bench/random_keys.h"
 #include "bench/random_scans.h"
 #include "io/text.h"
 
@@ -182,6 +183,7 @@ bool fits(const std::string& line, const Sizes& sizes) {
   auto bytes = static_cast<std::int64_t>(bytes_moved({}, reduction.outputs()));
   bytes += drawn.family == "broadcast" ? element_count(input.spec.shape) * size
                                        : static_cast<std::int64_t>(bytes_moved(data_of(drawn), {}));
+  if (drawn.keys || drawn.gathered) bytes = static_cast<std::int64_t>(bytes_of(drawn, reduction.outputs()));
   return bytes >= sizes.least && bytes <= sizes.most && input.storage * size <= 3 * sizes.most;
 }
 
@@ -198,6 +200,7 @@ Draw choose_reduction(Dice& dice, bool is_mixed) {
 }
 
 Draw choose_of_family(Dice& dice, const std::string& family) {
+  if (family == "keyed" || family == "gathered") return choose_keyed(dice, family);
   return family == "scan" ? choose_scan(dice) : choose_function(dice, family);
 }
 
@@ -232,8 +235,9 @@ std::string random_cases(const RandomCases& wanted) {
   if (wanted.count < 1 || wanted.count > most_cases)
     invalid("the count is {}: use 1 to {}", wanted.count, most_cases);
   for (const std::string& family : wanted.families) {
-    if (family != "forward" && family != "backward" && family != "scan")
-      invalid("the family is '{}': use forward, backward or scan", io::printable(family));
+    if (family != "forward" && family != "backward" && family != "scan" && family != "keyed" &&
+        family != "gathered")
+      invalid("the family is '{}': use forward, backward, scan, keyed or gathered", io::printable(family));
   }
   const Sizes sizes = sizes_of(wanted);
   Dice dice(wanted.seed);

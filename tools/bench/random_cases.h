@@ -18,7 +18,7 @@ struct RandomCases {
   std::optional<std::int64_t> most_bytes = {};
   /// A quarter of the reductions are top-k, and a quarter have segments. The others, or else all, are dense.
   bool is_mixed = false;
-  /// Any of "forward", "backward" and "scan", to draw fused functions or scans in place of reductions.
+  /// Any of "forward", "backward", "scan", "keyed" and "gathered", to draw those in place of reductions.
   std::vector<std::string> families = {};
 };
 

@@ -7,7 +7,7 @@ from typing import Any
 import cubefold
 
 from .case import Call, Calls, Case, Compiler, Function, Inapplicable, look_up, operands
-from .reductions import Segments, cubefold_options
+from .reductions import cubefold_options, segment_call
 
 # PyTorch's name for each operation, and what cubefold gives for a key of no elements.
 _SCATTERS = {
@@ -59,8 +59,7 @@ class Keyed(Calls):
 class Gathered(Calls):
     def cubefold(self, case: Case, inputs: list[Any], strategy: str | None) -> Call:
         *tables, indices, offsets = inputs
-        segments = Segments().cubefold(case, [*tables, offsets], strategy)
-        return Call(functools.partial(segments.run, gather=indices), segments.read)
+        return segment_call(case, tables, strategy, offsets=offsets, gather=indices)
 
     def pytorch(self, torch: Any, case: Case, inputs: list[Any], compiler: Compiler | None) -> Call:
         mode = look_up({name: name for name in ("sum", "mean", "max")}, case)

@@ -100,13 +100,18 @@ class Reductions(Calls):
         return Call(functools.partial(function, inputs[0]))
 
 
+def segment_call(case: Case, data: list[Any], strategy: str | None, **positions: Any) -> Call:
+    """cubefold's call over segments. The positions are the offsets, and any indices to gather."""
+    name, options = case.operation, cubefold_options(case, strategy) | positions
+    run = functools.partial(cubefold.segment_reduce, x=operands(data), **options)
+    if name not in ("argmax", "argmin"):
+        return Call(functools.partial(run, name))
+    return Call(functools.partial(run, name.removeprefix("arg"), with_indices=True), lambda both: both[1])
+
+
 class Segments(Calls):
     def cubefold(self, case: Case, inputs: list[Any], strategy: str | None) -> Call:
-        name, x, options = case.operation, operands(inputs[:-1]), cubefold_options(case, strategy)
-        run = functools.partial(cubefold.segment_reduce, x=x, offsets=inputs[-1], **options)
-        if name not in ("argmax", "argmin"):
-            return Call(functools.partial(run, name))
-        return Call(functools.partial(run, name.removeprefix("arg"), with_indices=True), lambda both: both[1])
+        return segment_call(case, inputs[:-1], strategy, offsets=inputs[-1])
 
     def pytorch(self, torch: Any, case: Case, inputs: list[Any], compiler: Compiler | None) -> Call:
         name = look_up({name: name for name in ("sum", "prod", "mean", "max", "min")}, case)

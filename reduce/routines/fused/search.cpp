@@ -13,8 +13,8 @@ namespace {
 constexpr int usual_lag = 8 << 10;
 /// A smaller input is in that cache from one launch to the next.
 constexpr std::int64_t least_bytes_to_lag = 24 << 20;
-/// The rows of all resident cubes stay in that cache up to this size, and need no exchange.
-constexpr std::int64_t most_bytes_for_one_cube = 160 << 10;
+/// The rows of all resident cubes, or planes, stay in that cache up to these sizes, and need no exchange.
+constexpr std::int64_t most_bytes_for_one_cube = 160 << 10, most_bytes_for_one_plane = 6 << 10;
 /// So many cubes keep a large GPU busy, and so many parts a CPU.
 constexpr std::int64_t enough_cubes = 256, enough_cpu_parts = 16;
 constexpr std::int64_t least_cpu_part_bytes = 256 << 10;
@@ -48,7 +48,14 @@ struct Rules {
     const int dividing = static_cast<int>(std::gcd(extent, full));
     if (!is_across && problem.segment_count > 1) return dividing;
     if (!target.is_gpu()) return power_above(is_across ? extent : extent / 2 + 1, full);
-    return !is_across && layout.reduced.size() == 1 && extent >= 16L * full ? full : dividing;
+    return !is_across && layout.reduced.size() == 1 &&
+                   extent >= (inputs_in_lines(problem, lines()) > streamed_inputs(problem) ||
+                                      problem.is_batch_invariant
+                                  ? 16L
+                                  : 4L) *
+                                 full
+               ? full
+               : dividing;
   }
 
   std::int64_t rows() const { return problem.is_batch_invariant ? enough_cubes * 1024 : row_count(problem); }
@@ -133,7 +140,8 @@ struct Rules {
     if (sums_columns(problem) && !is_crowded(problem, in_plane.loads * in_plane.line) &&
         rows() * in_plane.team >= enough_cubes * 1024)
       in_plane.cube = 512;
-    if (in_plane.loads <= loads) return in_plane;
+    const bool has_room = in_plane.loads <= most_loads() && streamed_inputs(problem) == 1;
+    if (in_plane.loads <= loads || has_room) return in_plane;
     return held(std::min(most_loads(), streamed_inputs(problem) > 1 ? 2 : 4), 512);
   }
 
@@ -145,7 +153,14 @@ struct Rules {
           ceil_div(6 * enough_cubes, ceil_div(rows(), plan.line * plan.cube / plan.team));
       return split(plan, power_above(ceil_div(row_lines(), parts * plan.team * plan.loads) / 2 + 1, 1 << 20));
     }
-    if (const FusedPlan whole = usual_held(); whole.loads <= most_loads()) {
+    const std::int64_t row_bytes = row_length(problem) * problem.element_bytes() * streamed_inputs(problem);
+    const FusedPlan whole = usual_held();
+    // A plane reads a short row again from the caches sooner than a cube merges costly states.
+    if (whole.lines == Lines::Parallel && whole.team > target.plane_dim &&
+        row_bytes <= most_bytes_for_one_plane && problem.signature->effort().combine > 24 &&
+        rows() >= 8 * enough_cubes && totals_of_elements(problem).empty())
+      return {Lines::Parallel, target.plane_dim, 128, line(), std::min(most_loads(), line() == 1 ? 8 : 4)};
+    if (whole.loads <= most_loads()) {
       // Half as many units have twice the registers. The number of rows decides whether there are columns to
       // sum.
       const bool halves = !problem.is_batch_invariant && whole.team == 512 && whole.loads <= 3 &&
@@ -160,7 +175,6 @@ struct Rules {
     if (!is_across && problem.signature->formula()->passes().empty()) return split(looped(128, loads));
     if (!reads_again() && blocks >= 4 * enough_cubes)
       return is_across ? loop : looped(blocks < 8 * enough_cubes ? 256 : 128, loads);
-    const std::int64_t row_bytes = row_length(problem) * problem.element_bytes() * streamed_inputs(problem);
     // Parts that sum the totals' terms spare them a second reading.
     for (const int cube : {128, 64}) {
       const FusedPlan plan = split(looped(cube, loads));

@@ -156,7 +156,7 @@ class ScanKernel {
   const Buffer& counters() const { return args_.memory(split().counters); }
 
   void zero(const Value& first, const Value& step) const {
-    if_(first == 0, [&] { counters().store(0, 0); });
+    if_(first == 0, [&] { counters().store(0, constant(u32.line(2), 0)); });
     for_range(first, io_.rows() * args_[split().levels.back()] * FlaggedStates::words(types(), lanes_), step,
               [&](const Value& word) { args_.memory(split().totals).store(word, 0); });
   }
@@ -186,16 +186,24 @@ class ScanKernel {
     const Part part = part_at(ticket);
     const RowLines row = lines_of(part.block);
     const Lines lines = lines_of(part, row, true);
+    std::optional<Tile> held;
     if (b_.depth == 0) {
-      const Tile tile(io_, b_, team_, row, lines.first);
+      held.emplace(io_, b_, team_, row, lines.first);
       if_(ahead > ticket && ahead < chunks(), [&] { prefetch(part_at(ahead)); });
-      tile.scan(exchange(part, tile.fold()));
-    } else {
-      walk(lines, b_.depth, exchange(part, walk(lines_of(part, row, false), b_.depth, {})));
     }
+    const State before = exchange(part, held ? held->fold() : walk(lines_of(part, row, false), b_.depth, {}));
+
+    // Cubes count themselves out before they write, so that no fence waits for their outputs.
+    const Variable is_last(constant(boolean, false));
     if_(in(Phase::AllAndZero), [&] {
-      if_(is_last_cube(counters(), constant(u32, 1), cube_count()),
-          [&] { zero(io_.number(unit_pos()), io_.number(b_.teams.cube)); });
+      cube_barrier();
+      if_(unit_pos() == 0,
+          [&] { is_last.set(counters().atomic_add(1, 1, {Order::AcquireRelease}) == cube_count() - 1); });
+    });
+    held ? held->scan(before) : walk(lines, b_.depth, before);
+    if_(ballot(is_last.get()) != 0, [&] {
+      plane_barrier();
+      zero(io_.number(unit_pos()), io_.number(b_.teams.plane));
     });
   }
 

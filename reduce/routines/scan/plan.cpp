@@ -62,7 +62,10 @@ Partition::Partition(const Problem& problem, const Target& target, const ScanPla
   }
   const std::int64_t state = carried_bytes(problem) * outputs_per_team;
   resident = resident_cubes(
-      target, cube, loads * (along * std::max(state, problem.reduced_inputs() * outputs_per_team * 4)));
+      target, cube,
+      std::int64_t{loads} * along * std::max(state, problem.reduced_inputs() * outputs_per_team * 4));
+  // Combining several values takes registers of its own.
+  if (problem.signature->state().size() > 1) resident = std::clamp(512 / cube, 1, resident);
 
   const int groups = team / group_size(teams);
   if (lines == Lines::PackedRows) objection = "a scan takes no packed rows";

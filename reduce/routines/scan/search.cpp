@@ -8,8 +8,8 @@ namespace {
 
 /// How far ahead cubes prefetch, in kilobytes. Less comes too late, and more leaves L2 before its turn.
 constexpr int usual_lag = 4 << 10;
-/// So many units keep a large GPU busy, and so many parts a CPU.
-constexpr std::int64_t enough_units = 1 << 17, enough_cpu_parts = 16;
+/// So many units or parts keep a large GPU busy, and so many parts a CPU.
+constexpr std::int64_t enough_units = 1 << 17, enough_parts = 1024, enough_cpu_parts = 16;
 /// A part stays in a core's own cache between its folding and its scanning.
 constexpr std::int64_t cpu_part_bytes = 256 << 10;
 
@@ -59,7 +59,7 @@ struct Rules {
                                : target.line_bytes / 4 * (is_across ? 4 : 1) / power_above(width, 16);
     full = std::clamp(
         full, 1,
-        std::max(1, most_elements() / power_above(width, 32) / (is_across && target.is_gpu() ? 4 : 1)));
+        std::max(1, most_elements() / power_above(width, 32) / (is_across && target.is_gpu() ? 8 : 1)));
     if (!is_across) full = std::min(full, word_bits);
     if (!target.is_gpu()) return power_above(is_across ? dim.extent : dim.extent / 2 + 1, full);
     return !is_across && dim.extent >= 8L * full ? full : static_cast<int>(std::gcd(dim.extent, full));
@@ -68,7 +68,10 @@ struct Rules {
   /// Rows that lines do not divide start anywhere.
   int slack() const { return layout.count() % line == 0 ? 0 : line - 1; }
 
-  int most_loads() const { return std::clamp(most_elements() / (line * width), 1, line == 1 ? 16 : 8); }
+  int most_loads() const {
+    const int lanes = problem.is_batch_invariant && !is_parallel(lines) ? 4 : line * width;
+    return std::clamp(most_elements() / lanes, 1, lanes == 1 ? 16 : 8);
+  }
 
   /// The teams of perpendicular lines that read neighbouring memory together.
   int teams_across() const {
@@ -94,8 +97,14 @@ struct Rules {
   ScanPlan split(ScanPlan plan, std::int64_t tiles = 1) const {
     plan.part_tiles = static_cast<int>(std::max(
         tiles, ceil_div(64, std::int64_t{plan.team} * plan.loads * (is_parallel(lines) ? line : 1))));
-    // Each column waits for nodes of its own, which costs more than reading a small input twice.
-    if (!target.prefers_chained_merge && (is_parallel(lines) || !fits_cache())) plan.lag = usual_lag;
+    if (!target.is_gpu()) return plan;
+    // Each column waits for nodes of its own. Unless that is cheap, it pays to read long parts twice.
+    const bool waits_little =
+        is_parallel(lines) || (weight <= 4 && plan.team * problem.element_bytes() >= 128 && !fits_cache());
+    if (waits_little && !target.prefers_chained_merge) plan.lag = usual_lag;
+    if (waits_little || problem.is_batch_invariant) return plan;
+    const std::int64_t all_tiles = ceil_div(rows * row_lines, std::int64_t{plan.cube} * plan.loads);
+    plan.part_tiles = static_cast<int>(std::max<std::int64_t>(plan.part_tiles, all_tiles / enough_parts));
     return plan;
   }
 
@@ -108,7 +117,7 @@ struct Rules {
   }
 
   ScanPlan usual_gpu() const {
-    const int loads = most_loads(), few = std::min(loads, line == 1 ? 8 : 4);
+    const int loads = most_loads(), few = std::min(loads, line == 1 && is_parallel(lines) ? 8 : 4);
     if (!is_parallel(lines)) {
       if (rows >= enough_units && !problem.is_batch_invariant) return with_team(1, loads);
       const int team = power_above(ceil_div(row_lines, loads), 256 / teams_across());
@@ -123,10 +132,14 @@ struct Rules {
     const int held = few == 2 ? 3 : few;  // one more load, if it halves a team whose shuffles are costly
     if (row_lines <= std::int64_t{256} * few)
       return with_team(power_above(std::max(least, ceil_div(row_lines, held)), 256), held);
-    if (rows * 32 >= enough_units && weight > 4 && line * problem.element_bytes() > 16)
-      return with_team(target.plane_dim, std::min(loads, 2));
-    return rows * 256 >= enough_units ? with_team(256, few)
-                                      : split(with_team(256, weight > 4 || fits_cache() ? few : loads));
+    if (rows * 256 < enough_units && row_lines <= std::int64_t{512} * loads) return with_team(512, loads);
+    if (rows * 128 >= enough_units && line * problem.element_bytes() > 16)
+      return with_team(128, std::min(loads, 2));
+    if (rows * 256 >= enough_units) return with_team(256, few);
+    // Short parts end sooner, unless all the long ones are resident at once.
+    const std::int64_t tiles = rows * ceil_div(row_lines, std::int64_t{256} * few);
+    const bool is_one_wave = tiles > enough_parts / 2 && tiles <= enough_parts;
+    return split(with_team(256, weight * line > 16 || (fits_cache() && !is_one_wave) ? few : loads));
   }
 
   /// The best that can serve.

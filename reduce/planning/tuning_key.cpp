@@ -1,5 +1,6 @@
 #include <cubefold/reduce/blocks/read_policy.h>
 #include <cubefold/reduce/planning/tuning.h>
+#include <cubefold/reduce/problem/shapes.h>
 
 #include <fmt/format.h>
 
@@ -122,15 +123,13 @@ void fit_outputs(Request& request, const Problem& before) {
 bool halve_positions(Request& request, const Problem& problem) {
   const std::int64_t count = problem.layout.count();
   if (count < 2 && problem.table_rows < 2) return false;
-  const int rank = static_cast<int>(request.inputs[problem.layout.lead].shape.size());
+  const std::size_t tables = std::max<std::size_t>(request.operation.reduced_inputs(), 1);
+  const auto rank = static_cast<int>(broadcast_shape(std::span(request.inputs).first(tables)).size());
   const int from_end = rank - (request.options.axes.value_or(Axes{0})[0] + rank) % rank;
   for (std::size_t i = 0; i < request.inputs.size(); ++i) {
     TensorSpec& input = request.inputs[i];
     const Role role = problem.operands[i].role;
-    const std::size_t axis =
-        input.shape.size() == 1 && (i > 0 || rank == 1) && (role != Role::Elements || request.options.weights)
-            ? 0
-            : input.shape.size() - from_end;
+    const std::size_t axis = i < tables ? input.shape.size() - from_end : 0;
     if (role == Role::Extras) {
       input = {input.type, {}};
     } else if (role == Role::Bounds && !problem.keys) {

@@ -165,6 +165,33 @@ TEST_CASE("keys: weighted sums and a fill") {
   }
 }
 
+TEST_CASE("keys: a key that holds everything is as accurate as a segment") {
+  const std::int64_t count = scaled(40'000'000, 2'000'000, 100'000);
+  for (const auto& [type, tolerance] : {std::pair(f32, 1e-5), std::pair(f64, 1e-13)}) {
+    for (const std::int64_t size : {3, 1000, 100'000}) {
+      INFO(to_string(type), " size ", size);
+      FusedCall call{{ops::mean(), {}, {.keys = Keys{size}}}};
+      call.with({type, {count}, {0}}, [](std::int64_t /*i*/) { return 1.6; })
+          .with({i32, {count}, {0}}, [](std::int64_t /*i*/) { return 2; });
+      check_close({call.run()[0][2]}, {1.6}, tolerance);
+    }
+  }
+}
+
+TEST_CASE("keys: a dropped element gathers nothing, under every routine") {
+  FusedCall call{{ops::sum(), {}, {.keys = Keys{2}, .gather = true}}};
+  call.with({f32, {4}}, listed({1, 2, 4, 8}))
+      .with({i32, {4}}, listed({0, 1, 2, -1}))
+      .with({i32, {4}}, listed({0, 1, 0, -1}));
+  check_routines(call, {5, 2});
+}
+
+TEST_CASE("keys: an output that the state cannot hold is not folded into") {
+  const Request request{
+      ops::max(), {{i8, {5}}, {i32, {5}}}, {.keys = Keys{3}, .into_output = true}, {{i64, {3}}}};
+  CHECK_THROWS_WITH(Reduction(device(), request), doctest::Contains("cannot hold what an output of i64 has"));
+}
+
 TEST_SUITE_END();
 
 }  // namespace

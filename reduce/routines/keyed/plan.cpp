@@ -9,6 +9,8 @@ namespace {
 
 /// A larger table spares more requests a sort, and leaves a multiprocessor fewer planes.
 constexpr std::int64_t table_bytes = 16 << 10;
+/// An entry takes its terms one after another, and with more than this it would lose accuracy.
+constexpr std::int64_t most_terms = 512;
 constexpr std::int64_t spare_bytes = 1 << 20;
 
 std::int64_t row_bytes(const Problem& problem) { return problem.layout.outputs() * problem.element_bytes(); }
@@ -60,11 +62,11 @@ std::int64_t room_for_tables(const Problem& problem) {
 std::size_t most_workspace(const Problem& problem) {
   if (problem.pattern() == Pattern::Group) return bytes_to_sort_positions(problem);
   const std::int64_t tables = room_for_tables(problem) + 16 * std::ssize(entry_types(problem));
-  if (!can_move_elements(problem)) return std::max(tables, bytes_to_sort_positions(problem));
+  const std::int64_t most = std::max(tables, bytes_to_sort_positions(problem));
+  if (!can_move_elements(problem)) return most;
   const int low_bits =
       std::bit_width<std::uint64_t>(usual_entries(problem, problem.layout.outputs()) / 2) - 1;
-  return std::max(sort_bytes(problem, low_bits, row_bytes(problem)).with(tables),
-                  problem.layout.count() < spare_bytes ? bytes_to_sort_positions(problem) : 0);
+  return std::max(most, sort_bytes(problem, low_bits, row_bytes(problem)).with(tables));
 }
 
 Partition::Partition(const Problem& problem, const Target& target, const TablesPlan& plan)
@@ -80,12 +82,16 @@ Partition::Partition(const Problem& problem, const Target& target, const TablesP
       room_for_tables(problem) / (kept_lines * entries * width * entry_bytes(problem)) - (buckets - 1);
   // A table is not worth clearing and merging for fewer elements than it has entries.
   const std::int64_t tile = std::int64_t{team} * loads, count = problem.layout.count();
-  const std::int64_t workers =
-      std::max<std::int64_t>(1, std::min({plan.workers / kept_lines, storable, count / entries}));
+  const std::int64_t at_once = std::max<std::int64_t>(1, plan.workers / kept_lines);
+  const std::int64_t needed = problem.signature->depends_on_order() ? ceil_div(count, most_terms * team) : 1;
+  const std::int64_t wanted =
+      needed > at_once ? ceil_div(needed, at_once) * at_once : std::clamp(count / entries, needed, at_once);
+  const std::int64_t workers = std::max<std::int64_t>(1, std::min(wanted, storable));
   stretch = std::max<std::int64_t>(1, ceil_div(count, workers * tile)) * tile;
   tables = std::max<std::int64_t>(1, ceil_div(count, stretch)) + buckets - 1;
 
-  if (storable < 1) objection = "its tables are too large";
+  if (storable < std::max<std::int64_t>(needed, 1)) objection = "its tables are too large";
+  if (problem.has_picks()) objection = "it would gather rows for the elements that are dropped";
   if (buckets > 1 && (!can_move_elements(problem) || kept_lines > 1 || !is_power_of_two(plan.entries) ||
                       sort_bytes(problem, low_bits, row_bytes(problem)).with(room_for_tables(problem)) >
                           static_cast<std::int64_t>(most_workspace(problem))))
@@ -101,10 +107,7 @@ Partition::Partition(const Problem& problem, const Target& target, const TablesP
 }
 
 const char* objection_to(const SortPlan& /*plan*/, const Problem& problem, const Target& /*target*/) {
-  if (problem.pattern() != Pattern::Keys && problem.pattern() != Pattern::Group) return wrong_routine;
-  return std::cmp_greater(bytes_to_sort_positions(problem), most_workspace(problem))
-             ? "it needs more workspace than tables do"
-             : nullptr;
+  return problem.pattern() == Pattern::Keys || problem.pattern() == Pattern::Group ? nullptr : wrong_routine;
 }
 
 const char* objection_to(const TablesPlan& plan, const Problem& problem, const Target& target) {

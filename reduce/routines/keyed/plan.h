@@ -20,7 +20,7 @@ struct TablesPlan {
   /// The keys in a table. If there are more, this is a power of two, and the elements are first sorted into
   /// buckets.
   int entries = 1;
-  int workers = 1;          ///< At most so many planes share the elements.
+  int workers = 1;          ///< So many planes share the elements, or a multiple where accuracy needs it.
   bool is_private = false;  ///< Each unit of a plane has a table of its own.
 
   std::string name(const Target& target) const;

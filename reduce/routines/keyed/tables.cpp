@@ -290,7 +290,7 @@ class Merger {
       const auto fields = b_.stored.begin() + static_cast<std::ptrdiff_t>(first_field);
       const StateArray stored = StateArray::global(args_, {fields, fields + std::ssize(signature.state())});
       const int team = b_.merging.size, loads = signature.has_large_state() ? 1 : 4;
-      const Walk route{io_.number(b_.merging.member()), tables, io_.number(team * loads), loads, team, 2};
+      const Walk route{io_.number(b_.merging.member()), tables, io_.number(team * loads), loads, team, 3};
       const State own = walk_states(signature, route, lanes_, [&](const Value& table) {
         return stored.load(first + table * args_[b_.entries]);
       });

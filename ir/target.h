@@ -22,7 +22,7 @@ struct Target {
   bool float_atomics = false;    ///< Whether AtomicAdd takes f32 and f64.
   /// Whether a second launch is a cheaper way to merge cubes' results than ordering memory between them.
   bool prefers_chained_merge = false;
-  bool has_streaming_loads = false;  ///< Whether Reuse::Streaming changes the code.
+  bool has_streaming_loads = false;  ///< Whether Reuse::Streaming speeds up loads from an input.
 
   /// Whether a cube's units run side by side. The host runs them one after another.
   bool is_gpu() const { return backend != Backend::Host; }

@@ -3,6 +3,7 @@
 
 #include <cubefold/ir/fail.h>
 #include <cubefold/runtime/device.h>
+#include <cubefold/runtime/huge_pages.h>
 
 #include <cstring>
 #include <new>
@@ -16,6 +17,7 @@ class HostMemoryDevice : public Device {
   void* allocate(std::size_t bytes) override {
     void* data = ::operator new(bytes, alignment, std::nothrow);
     if (data == nullptr) fail(ErrorCode::OutOfMemory, "{} has no room for {} bytes", info().name, bytes);
+    prefer_huge_pages(data, bytes);
     return data;
   }
   void release(void* data) noexcept override { ::operator delete(data, alignment); }

@@ -1,6 +1,7 @@
 #include "arrays.h"
 
 #include <cubefold/ir/fail.h>
+#include <cubefold/runtime/huge_pages.h>
 
 #include "numpy.h"
 #include "result.h"
@@ -170,6 +171,7 @@ nb::object ArrayMaker::start(void*& data) const {
   if (allocate_.is_none()) return library_.exchange != nullptr ? from_exchange(data) : from_device(data);
   nb::object array = allocate_();
   data = library_.is_numpy ? numpy_fields(array).data : data_of(array);
+  if (place_.kind == dlpack::cpu) prefer_huge_pages(data, element_count(spec_.shape) * spec_.type.bytes());
   return array;
 }
 

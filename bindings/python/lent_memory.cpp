@@ -1,5 +1,6 @@
 #include "lent_memory.h"
 
+#include <cubefold/runtime/huge_pages.h>
 #include <cubefold/runtime/scratch.h>
 
 #include "arrays.h"
@@ -38,6 +39,7 @@ class Lender {
       void* data = data_of(array);
       std::size_t room = bytes + alignment;
       std::align(alignment, bytes, data, room);
+      if (place_.kind == dlpack::cpu) prefer_huge_pages(data, bytes);
       // A graph may be replayed at any time, so the library must not hand this memory out again.
       if (is_captured && !graphs_keep_memory_) array.inc_ref();
       loans_.emplace(data, std::move(array));

@@ -53,7 +53,7 @@ State FlaggedStates::load(const Value& place, const Value& is_wanted) const {
         flagged.push_back(waits_ ? memory_.atomic_add(place * count + i, 0)
                                  : memory_.load(place * count + i));
       found.set(each(flagged, [](const Value& word) { return cast(u32, word); }));
-      break_if(waits_ ? tree(flagged, std::bit_and()) >> 32 != 0 : constant(boolean, true));
+      break_if(waits_ ? (tree(flagged, std::bit_and()) >> 32) != 0 : constant(boolean, true));
     });
   });
   const Values all = found.get();

@@ -173,7 +173,7 @@ Operation fuse(std::string name, FuseShape shape, FusedBody body) {
   const auto is_plain_and_saved = [](const FusedOutput& x) { return x.is_saved && !x.type && !x.like; };
   if (kept == 0 || !std::all_of(first_saved, shape.outputs.end(), is_plain_and_saved))
     invalid("fuse: the saved outputs of {} come after its others, and have no `type` or `like`", name);
-  const Operation whole = fused_operation(name, {shape, body});
+  Operation whole = fused_operation(name, {shape, body});
   if (kept == all) return whole;
 
   shape.outputs.resize(kept);

@@ -116,7 +116,7 @@ struct Problem {
  private:
   /// Lets full-size outputs be the inputs that have their strides, where a unit writes only what it has read.
   void allow_overwriting(std::span<const Extents> strides, std::int64_t count);
-  void analyse_reduction(const Request& request, bool wide);
+  void analyse_reduction(const Request& given, bool wide);
   void analyse_group(const Request& request, bool wide);
   void analyse_fused(const Request& request, bool wide);
 };

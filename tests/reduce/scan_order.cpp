@@ -101,7 +101,8 @@ TEST_CASE("scan: the usual plan serves every length") {
     FusedCall call = scan_of({turn % 3 == 0 ? f16 : u32, {3, length}}, 1, rotate(kinds, turn));
     call.request.options.first_index = 5;
     check_routines(call, false);
-    check_routines(scan_of({u32, {length, turn % 2 == 0 ? 2 : 40}}, 0, rotate(kinds, ++turn)), false);
+    ++turn;
+    check_routines(scan_of({u32, {length, turn % 2 == 0 ? 2 : 40}}, 0, rotate(kinds, turn)), false);
   }
 }
 

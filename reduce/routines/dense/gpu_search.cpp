@@ -79,7 +79,7 @@ bool has_usual_team(const Target& target, const DensePlan& plan, bool is_general
 
 bool has_usual_loads(const Problem& problem, const Target& target, const Loading& loading) {
   const DensePlan& plan = loading.plan;
-  if (plan.is_general || is_packed(plan.lines)) return true;
+  if (plan.is_general || is_packed(plan.lines) || problem.signature->traits().ordered) return true;
   const bool is_one_tile = plan.loads >= loading.lines_each;
   if (is_one_tile && problem.layout.count() <= short_row) return true;
   const int most = is_heavy(problem) ? 2 : 8;

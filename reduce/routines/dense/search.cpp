@@ -77,8 +77,9 @@ void Shortlist::each_number_of_loads(DensePlan plan, const Partition& single,
   const Problem& problem = context_.problem;
   const std::int64_t each = ceil_div(single.reduced_lines, plan.team);
   const int line_bytes = plan.line * single.width * problem.element_bytes();
-  const int most =
-      is_heavy(problem) ? 2 : std::clamp(8 * context_.device.target.line_bytes / line_bytes, 2, 16);
+  int most = is_heavy(problem) ? 2 : std::clamp(8 * context_.device.target.line_bytes / line_bytes, 2, 16);
+  // An ordered instruction takes a tile's elements one by one, so its code and its registers grow with them.
+  if (problem.signature->traits().ordered) most = std::clamp(32 / (plan.line * single.width), 1, most);
   if (is_general_) {
     plan.loads = std::min(most, plan.lines == Lines::PackedRows ? 1 : (plan.line * single.width > 4 ? 2 : 4));
     return visit({plan, each, single.blocks, true, search_.may_use_workspace});

@@ -95,7 +95,7 @@ class PassKernel {
       plane_barrier();
       ranks.push_back(cast(u32, places.load(at)) + cast(u32, count_ones(earlier_votes(peers, b_.plane))));
       plane_barrier();
-      if_(peers >> cast(peers.type(), lane) == 1, [&] { places.store(at, cast(u16, ranks.back() + 1)); });
+      if_((peers >> cast(peers.type(), lane)) == 1, [&] { places.store(at, cast(u16, ranks.back() + 1)); });
     }
     cube_barrier();
     const Buffer shifts = count_to_places(places);
@@ -201,7 +201,7 @@ Kernel starts_kernel(const Signature& /*signature*/, const Starts& b) {
             b.starts.store(
                 args, bucket,
                 first_not_below(constant(args.address(), 0), args[b.io.count], [&](const Value& position) {
-                  return number(keys.load(position)) >> args[b.shift] < bucket;
+                  return (number(keys.load(position)) >> args[b.shift]) < bucket;
                 }));
           });
     };

@@ -45,6 +45,6 @@ struct Starts {
 
 Kernel count_kernel(const Signature& signature, const Pass& pass);
 Kernel move_kernel(const Signature& signature, const Pass& pass);
-Kernel starts_kernel(const Signature& signature, const Starts& starts);
+Kernel starts_kernel(const Signature& signature, const Starts& b);
 
 }  // namespace cubefold::keyed

@@ -99,7 +99,8 @@ class Worker {
     const std::size_t size = 1 + io_.signature.state().size();
     std::vector<Element> elements;
     for (std::size_t i = 0; i < lines.valid.size(); ++i) {
-      const Value key = keys_and_states[i * size], entry = key & ((1U << b_.low_bits) - 1);
+      const Value& key = keys_and_states[i * size];
+      const Value entry = key & ((1U << b_.low_bits) - 1);
       elements.push_back({cast(u32, first) + i, entry,
                           lines.valid[i] && (b_.buckets ? entry : key) < entries_,
                           counted(keys_and_states.part(i * size + 1, size - 1), 1)});
@@ -170,7 +171,7 @@ class Worker {
       const Values peers = peers_of(few);
       const std::vector<State> states = with_earlier_peers(few, peers);
       for (std::size_t i = 0; i < few.size(); ++i) {
-        update(few[i], few[i].is_kept && peers[i] >> cast(peers[i].type(), unit_) <= 1, states[i]);
+        update(few[i], few[i].is_kept && (peers[i] >> cast(peers[i].type(), unit_)) <= 1, states[i]);
         plane_barrier();
       }
     }

@@ -1,5 +1,10 @@
 #include "torch_kernel.h"
 
+#include "flag.h"
+
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/string_view.h>
+
 #include <bit>
 
 namespace cubefold::python {
@@ -75,6 +80,41 @@ nb::object TorchKernel::try_ours(nb::handle x, const nb::args& arguments, const 
     if (error.code() != ErrorCode::Unsupported && error.code() != ErrorCode::OutOfMemory) throw;
     return {};
   }
+}
+
+void define_torch_kernel(nb::module_& module) {
+  using namespace nb::literals;
+  using nb::handle;
+  const auto none = [](const char* name) { return nb::arg(name) = nb::none(); };
+  nb::set_leak_warnings(false);  // PyTorch keeps the last kernel registered for an operator until after exit
+  const nb::class_<Prepared> opaque(module, "Prepared");
+  module.def(
+      "prepare",
+      [](std::string_view name, handle x, handle axis, Flag keepdims, handle dtype,
+         std::optional<double> correction, std::optional<std::int64_t> k, Flag largest, handle strategy,
+         Flag batch_invariant) {
+        return prepare({.name = name,
+                        .parameters = {k, !largest, k.has_value(), correction},
+                        .inputs = {&x, 1},
+                        .axis = axis,
+                        .keepdims = keepdims,
+                        .dtype = dtype,
+                        .strategy = strategy,
+                        .batch_invariant = batch_invariant,
+                        .access = Access::Unchecked});
+      },
+      "name"_a, "x"_a, "axis"_a.none(), "keepdims"_a, none("dtype"), none("correction"), none("k"),
+      "largest"_a = true, none("strategy"), "batch_invariant"_a = false);
+  nb::class_<TorchKernel>(module, "TorchKernel")
+      .def(nb::init<nb::object, nb::object, nb::object>(), "tensor_type"_a, "choose"_a, "theirs"_a)
+      .def("__call__",
+           [](TorchKernel& kernel, const nb::args& arguments, const nb::kwargs& keywords) {
+             return waiting_at_shutdown([&] { return kernel(arguments, keywords); });
+           })
+      .def("switch_on", &TorchKernel::switch_on)
+      .def("switch_off", &TorchKernel::switch_off)
+      .def_rw("ran", &TorchKernel::ran)
+      .def_rw("fell_back", &TorchKernel::fell_back);
 }
 
 }  // namespace cubefold::python

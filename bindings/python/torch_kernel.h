@@ -42,4 +42,7 @@ class TorchKernel {
   std::size_t turn_ = 0;  // how often it was switched on
 };
 
+/// For torch.py.
+void define_torch_kernel(nb::module_& module);
+
 }  // namespace cubefold::python

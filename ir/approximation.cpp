@@ -14,22 +14,32 @@ Value widened(std::string_view name, const Value& x, Where where) {
   return x.type().element_bytes() < 4 ? cast(f32, x, where) : x;
 }
 
+Value call(std::string_view name, std::span<const Value> arguments, Where where,
+           const std::function<Value()>& series) {
+  Tracer& tracer = Tracer::current(where);
+  const std::size_t first = tracer.nodes().size();
+  const Value result = cast(arguments[0].type(), series(), where);
+  tracer.attribute(first, where);
+  return tracer.note_call(name, arguments, result);
+}
+
 }  // namespace
 
 Value on_float(std::string_view name, const Operand& x, Value (*function)(const Value&)) {
   const auto [a] = unify(1, x);
-  const Value result = cast(a.type(), function(widened(name, a, x.where)), x.where);
-  return Tracer::current(x.where).note_call(name, {&a, 1}, result);
+  return call(name, {&a, 1}, x.where, [&] { return function(widened(name, a, x.where)); });
 }
 
 Value on_floats(std::string_view name, const Operand& x, const Operand& y,
                 Value (*function)(const Value&, const Value&)) {
-  const auto [a, b] = unify(1, x, y);
-  if (a.type() != b.type())
-    mistake(x.where, fmt::format("{} mixes {} and {}: cast one of them", name, a.type(), b.type()));
-  const Value first = widened(name, a, x.where);
-  const Value result = cast(a.type(), function(first, widened(name, b, y.where)), x.where);
-  return Tracer::current(x.where).note_call(name, std::array{a, b}, result);
+  const std::array both = unify(1, x, y);
+  if (both[0].type() != both[1].type())
+    mistake(x.where,
+            fmt::format("{} mixes {} and {}: cast one of them", name, both[0].type(), both[1].type()));
+  return call(name, both, x.where, [&] {
+    const Value first = widened(name, both[0], x.where);
+    return function(first, widened(name, both[1], y.where));
+  });
 }
 
 Value polynomial(const Value& x, std::span<const double> terms) {

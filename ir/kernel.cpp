@@ -81,6 +81,7 @@ Kernel canonicalize(const Kernel& kernel) {
     }
     for (NodeId& operand : node.operands) operand = renamed[operand];
     result.nodes.push_back(std::move(node));
+    if (!kernel.origins.empty()) result.origins.push_back(kernel.origins[id]);
   };
 
   const std::vector<std::size_t> stage = stages(kernel);

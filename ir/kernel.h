@@ -3,11 +3,13 @@
 
 #include <cubefold/ir/op.h>
 #include <cubefold/ir/type.h>
+#include <cubefold/ir/where.h>
 
 #include <bit>
 #include <cstddef>
 #include <cstdint>
 #include <string>
+#include <tuple>
 #include <vector>
 
 namespace cubefold {
@@ -78,8 +80,13 @@ struct Kernel {
   std::vector<Node> nodes;
   /// A hint: a GPU's compiler should leave registers for this many cubes on one multiprocessor.
   int resident_cubes = 1;
+  /// One for each node of a kernel that was traced, and else none. Equal kernels may differ in these.
+  std::vector<Origin> origins = {};
 
-  friend bool operator==(const Kernel&, const Kernel&) = default;
+  friend bool operator==(const Kernel& a, const Kernel& b) {
+    return std::tie(a.name, a.cube_dim, a.parameters, a.nodes, a.resident_cubes) ==
+           std::tie(b.name, b.cube_dim, b.parameters, b.nodes, b.resident_cubes);
+  }
 };
 
 /// What a launch gives for one parameter.

@@ -8,6 +8,7 @@ namespace cubefold {
 namespace {
 
 thread_local Tracer* active = nullptr;
+thread_local const char* stage = "";
 
 std::uint32_t next_trace_id() {
   static std::atomic<std::uint32_t> count{0};
@@ -15,6 +16,12 @@ std::uint32_t next_trace_id() {
 }
 
 }  // namespace
+
+InStage::InStage(const char* name) : outer_(stage) {
+  if (*stage == '\0') stage = name;
+}
+InStage::~InStage() { stage = outer_; }
+const char* InStage::current() { return stage; }
 
 void mistake(Where where, std::string_view message) {
   invalid("{}:{}: {}", where.file_name(), where.line(), message);
@@ -33,7 +40,7 @@ Value& Value::operator=(const Value& other) {
     if (trace_ == active->id_ && region_ != here && active->verifier_.is_open(region_)) {
       // operator= cannot take the caller's line, but the new value was most likely made on it.
       mistake(
-          active->origins_[other.trace_ == trace_ ? other.node_ : node_],
+          active->origin(other.trace_ == trace_ ? other.node_ : node_),
           "a Value from outside is reassigned inside a device if or loop, where it would take the new value "
           "whether or not that code runs: make it a Variable");
     }
@@ -70,13 +77,13 @@ Value Tracer::add(Where where, Op op, Type type, std::span<const Value> operands
   } catch (const Error& error) {
     for (const NodeId operand : node.operands) {
       if (verifier_.is_visible(operand)) continue;
-      mistake(where, fmt::format("{} (it was made at {}:{})", error.what(), origins_[operand].file_name(),
-                                 origins_[operand].line()));
+      mistake(where, fmt::format("{} (it was made at {}:{})", error.what(), origin(operand).file_name(),
+                                 origin(operand).line()));
     }
     mistake(where, error.what());
   }
   kernel_.nodes.push_back(std::move(node));
-  origins_.push_back(where);
+  kernel_.origins.push_back({where, stage});
   return value(static_cast<NodeId>(kernel_.nodes.size() - 1));
 }
 
@@ -108,7 +115,23 @@ std::optional<std::uint64_t> Tracer::constant_bits(const Value& value) const {
 
 Where Tracer::origin(const Value& value) const {
   if (value.trace_ != id_) mistake(Where::current(), "this Value is not of this trace");
-  return origins_[value.node_];
+  return origin(value.node_);
+}
+
+std::vector<Where> Tracer::origins() const {
+  std::vector<Where> places;
+  for (const Origin& each : kernel_.origins) places.push_back(each.where);
+  return places;
+}
+
+void Tracer::attribute(std::size_t first, Where where) {
+  for (Origin& each : std::span(kernel_.origins).subspan(first)) each.where = where;
+}
+
+void Tracer::name_stage(std::size_t first, const char* name) {
+  for (Origin& each : std::span(kernel_.origins).subspan(first)) {
+    if (*each.stage == '\0') each.stage = name;
+  }
 }
 
 NodeId Tracer::result(const Value& value) const {

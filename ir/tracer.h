@@ -29,9 +29,14 @@ class Tracer {
   Value add_parameter(Where where, Op op, Type type, std::string name);
   /// The bits of a value that is a constant.
   std::optional<std::uint64_t> constant_bits(const Value& value) const;
-  /// Where each node was made, and where a value was.
-  const std::vector<Where>& origins() const { return origins_; }
+  /// Where a node or a value was made.
+  Where origin(std::size_t node) const { return kernel_.origins[node].where; }
   Where origin(const Value& value) const;
+  std::vector<Where> origins() const;
+  /// Counts all the nodes from `first` on as made by one line, which called what made them.
+  void attribute(std::size_t first, Where where);
+  /// Puts those of them that are in no stage in this one.
+  void name_stage(std::size_t first, const char* name);
   const std::vector<Node>& nodes() const { return kernel_.nodes; }
   /// The node of a value that outlasts all that has been traced, as a function's result must.
   NodeId result(const Value& value) const;
@@ -56,7 +61,6 @@ class Tracer {
 
   Kernel kernel_;
   Verifier verifier_;
-  std::vector<Where> origins_;  // by node
   std::map<NodeId, Call> calls_;
   std::uint32_t id_;
   Tracer* outer_;

@@ -87,7 +87,7 @@ Type parse_type(std::string_view text) {
   const auto* format =
       std::ranges::find(element_formats, std::string_view(lower).substr(0, cross), &ElementFormat::name);
   if (format == element_formats.end())
-    invalid("unknown type '{}': use one of {}", text, fmt::join(element_types, " "));
+    invalid("unknown type '{}': use one of {}", text, fmt::join(tensor_types, " "));
   Type type{format->element};
   if (cross == std::string::npos) return type;
   const char* end = lower.data() + lower.size();
@@ -99,6 +99,7 @@ Type parse_type(std::string_view text) {
 }
 
 std::uint64_t encode(Type type, double value) {
+  refuse_complex(type);
   if (type.is_bool()) return value != 0 ? 1 : 0;
   if (type.is_integer()) return encode_integer(type, value);
   if (type.element == Element::F64) return std::bit_cast<std::uint64_t>(value);
@@ -107,6 +108,7 @@ std::uint64_t encode(Type type, double value) {
 }
 
 double decode(Type type, std::uint64_t bits) {
+  refuse_complex(type);
   if (type.is_bool()) return bits != 0 ? 1 : 0;
   if (type.element == Element::F64) return std::bit_cast<double>(bits);
   if (type.element == Element::F32) return std::bit_cast<float>(static_cast<std::uint32_t>(bits));
@@ -116,7 +118,14 @@ double decode(Type type, std::uint64_t bits) {
   return static_cast<double>(static_cast<std::int64_t>(bits << spare) >> spare);
 }
 
-std::uint64_t bit_mask(Type type) { return type.is_bool() ? 1 : ~0ULL >> (64 - type.element_bits()); }
+std::uint64_t bit_mask(Type type) {
+  refuse_complex(type);
+  return type.is_bool() ? 1 : ~0ULL >> (64 - type.element_bits());
+}
+
+void refuse_complex(Type type) {
+  if (type.is_complex()) invalid("{} is a type of tensors alone: use two values of {}", type, type.part());
+}
 
 std::uint64_t lowest_bits(Type type) {
   if (type.is_float()) return encode(type, -infinity);

@@ -26,11 +26,13 @@ enum class Element : std::uint8_t {
   F64,
   F8E4M3,
   F8E5M2,
+  C64,
+  C128,
 };
 
 /// What an element's bits mean.
 struct ElementFormat {
-  enum Kind : std::uint8_t { Bool, Signed, Unsigned, Float };
+  enum Kind : std::uint8_t { Bool, Signed, Unsigned, Float, Complex };
 
   Element element;
   std::string_view name;
@@ -61,6 +63,8 @@ inline constexpr auto element_formats = std::to_array<ElementFormat>({
     {Element::F64, "f64", ElementFormat::Float, 8, 52, true},
     {Element::F8E4M3, "f8e4m3", ElementFormat::Float, 1, 3, false},
     {Element::F8E5M2, "f8e5m2", ElementFormat::Float, 1, 2, true},
+    {Element::C64, "c64", ElementFormat::Complex, 8},
+    {Element::C128, "c128", ElementFormat::Complex, 16},
 });
 
 inline constexpr int max_lanes = 1024;
@@ -81,6 +85,11 @@ struct Type {
   constexpr bool is_float() const { return format().kind == ElementFormat::Float; }
   /// fp8 is for storage: it can be moved and cast, but has no arithmetic and no comparisons.
   constexpr bool is_fp8() const { return is_float() && element_bytes() == 1; }
+  /// Only a tensor can be complex. A kernel has its real and imaginary parts as two values of part().
+  constexpr bool is_complex() const { return format().kind == ElementFormat::Complex; }
+  constexpr Type part() const {
+    return is_complex() ? Type{element == Element::C64 ? Element::F32 : Element::F64, lanes} : *this;
+  }
 
   /// The size of one lane in memory. A bool takes a byte, and any byte but 0 reads as true.
   constexpr int element_bytes() const { return format().bytes; }
@@ -95,12 +104,17 @@ inline constexpr Type i8{Element::I8}, i16{Element::I16}, i32{Element::I32}, i64
 inline constexpr Type u8{Element::U8}, u16{Element::U16}, u32{Element::U32}, u64{Element::U64};
 inline constexpr Type f16{Element::F16}, bf16{Element::BF16}, f32{Element::F32}, f64{Element::F64};
 inline constexpr Type f8e4m3{Element::F8E4M3}, f8e5m2{Element::F8E5M2};
+inline constexpr Type c64{Element::C64}, c128{Element::C128};
 
-inline constexpr auto element_types = [] {
-  std::array<Type, element_formats.size()> types;
+template <Element last>
+inline constexpr auto types_up_to = [] {
+  std::array<Type, static_cast<std::size_t>(last) + 1> types;
   for (std::size_t i = 0; i < types.size(); ++i) types[i] = {element_formats[i].element};
   return types;
 }();
+/// Those that a kernel's values may have, and those that a tensor may have.
+inline constexpr auto element_types = types_up_to<Element::F8E5M2>;
+inline constexpr auto tensor_types = types_up_to<Element::C128>;
 
 /// The type that holds a stored value while it is worked on: f32 for fp8, and else the type itself.
 constexpr Type working_type(Type stored) { return stored.is_fp8() ? f32.line(stored.lanes) : stored; }
@@ -124,5 +138,8 @@ std::uint64_t lowest_bits(Type type);
 std::uint64_t highest_bits(Type type);
 /// All of one element's bits set (1 for bool).
 std::uint64_t bit_mask(Type type);
+
+/// Throws Invalid for a complex type, as all of the functions on bits do.
+void refuse_complex(Type type);
 
 }  // namespace cubefold

@@ -9,13 +9,10 @@
 #include <concepts>
 #include <cstdint>
 #include <functional>
-#include <source_location>
 #include <span>
 #include <variant>
 
 namespace cubefold {
-
-using Where = std::source_location;
 
 /// A handle on an immutable value of the kernel being traced. It cannot steer a C++ `if`: see if_ and select.
 class Value {

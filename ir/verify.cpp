@@ -14,6 +14,7 @@ class TypeRules {
 
   void check() const {
     require(type_.lanes >= 1 && type_.lanes <= max_lanes, "a line of 1 to 1024 lanes");
+    refuse_complex(type_);
     require(op_.has_result() || type_ == Type{}, "no type");
     require(op_.immediate != Immediate::None || node_.immediate == 0, "no immediate");
     check_form();

@@ -97,7 +97,8 @@ Operation saving(const Operation& function);
 
 /// Takes a fused function's inputs, then a gradient for each of its outputs, and the same scalars. A saved
 /// output is given back as it is, in place of a gradient. Gives the gradient of each input but the constants.
-/// Its name ends in "_backward".
+/// Its name ends in "_backward". A plain reduction counts as the fused function that gives its values, so
+/// their gradients keep the reduced axes, and the default is the last axis.
 Operation derivative(const Operation& function);
 
 }  // namespace cubefold

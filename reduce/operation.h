@@ -6,6 +6,7 @@
 #include <cstddef>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <string>
 #include <utility>
 #include <vector>
@@ -33,6 +34,8 @@ class Operation {
   bool gives_states() const;
   /// Whether `fuse` made it.
   bool is_fused() const;
+  /// Of the vectors that it gives, if `for_each_entry` made it.
+  std::optional<std::int64_t> length() const;
 
   // Internal.
   struct Shared;
@@ -95,6 +98,16 @@ struct WriteShape {
   std::vector<Type> scalars = {};
 };
 Operation fuse_write(const Operation& operation, WriteShape shape, WriteFunction write);
+
+inline constexpr std::int64_t max_length = 1 << 20;
+
+/// Gives a vector for each row, over any axes. Each result has one more axis at its end, of `length` entries.
+/// Every entry is a reduction of the whole row, whose last input is not a tensor but the entry's number, an
+/// i32. So the work grows with the length.
+///
+///   const Operation histogram = for_each_entry(
+///       fuse_read(ops::sum(), 2, [](const Values& x) { return cast(i32, x[0]) == x[1]; }), 256);
+Operation for_each_entry(const Operation& operation, std::int64_t length);
 
 // Unfinished states, for data that comes in chunks or lies on several devices. A tensor of states is i64,
 // with one more axis at the end for the words of a state; `axes` counts the others. All three steps need the

@@ -42,6 +42,12 @@ const Operation& nansum();
 const Operation& nanmean();
 const Operation& nanmax();
 const Operation& nanmin();
+const Operation& nanprod();
+Operation nanvar(double correction = 0);
+Operation nanstd(double correction = 0);
+/// The index is -1 where all the elements are NaN.
+const Operation& nanargmax();
+const Operation& nanargmin();
 /// Takes a and b, and gives the last h of h = a * h + b, from h = 0. It is ordered.
 const Operation& recurrence();
 
@@ -92,13 +98,13 @@ struct OperationParameters {
   std::optional<std::int64_t> k = {};       ///< topk and argtopk need it.
   bool smallest = false;                    ///< For topk and argtopk.
   bool with_indices = false;                ///< Adds a second result to max, min and topk.
-  std::optional<double> correction = {};    ///< For var and std.
+  std::optional<double> correction = {};    ///< For var, std, nanvar and nanstd.
   bool reproducible = false;                ///< For sum and mean.
   ops::NormInputs inputs = {};              ///< For the norms, and the weight for cross_entropy too.
   std::optional<std::int64_t> groups = {};  ///< group_norm needs it.
   ops::LossReduction reduction = ops::LossReduction::None;  ///< For cross_entropy.
   bool saves = false;     ///< Gives a fused function with its saved outputs, or the derivative of that.
-  bool backward = false;  ///< Gives the derivative of a fused function.
+  bool backward = false;  ///< Gives the derivative.
 };
 
 // Names are found in any letter case. Threads may call all of these at once.

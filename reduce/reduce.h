@@ -54,8 +54,9 @@ struct Options {
   std::optional<Scan> scan = {};
   std::optional<Keys> keys = {};
 
-  // The rest are for reductions of segments and by key. The inputs then come in this order: those that are
-  // reduced, the weights, those that a fused write reads, the indices to gather, and the bounds or the keys.
+  // The next four are for reductions of segments and by key. The inputs then come in this order: those that
+  // are reduced, the weights, those that a fused write reads, the indices to gather, and the bounds or the
+  // keys.
 
   /// A 1-d input of integers says which of the reduced inputs' rows stands at each position of the axis. An
   /// index outside them is a deferred error.
@@ -66,6 +67,12 @@ struct Options {
   std::optional<double> fill = {};
   /// What the output holds already counts as each result's first element, and stays where there is no other.
   bool into_output = false;
+
+  /// An input of bools follows the reduced ones and any weights, and broadcasts to their shape. Only the
+  /// elements where it holds are taken, and a result with none is that of an empty segment.
+  bool where = false;
+  /// It counts as each result's first element, so even `max` has a result for none. A scan takes none.
+  std::optional<double> initial = {};
 };
 
 /// The most inputs and outputs together.

@@ -65,9 +65,9 @@ const char* lasting(const std::string& text) {
 }
 
 Type type_of(cubefold_type type) {
-  if (type < CUBEFOLD_BOOL || type > CUBEFOLD_F8E5M2)
-    invalid("{} is no type: use CUBEFOLD_BOOL to CUBEFOLD_F8E5M2", type);
-  return element_types[type - CUBEFOLD_BOOL];
+  if (type < CUBEFOLD_BOOL || type > CUBEFOLD_C128)
+    invalid("{} is no type: use CUBEFOLD_BOOL to CUBEFOLD_C128", type);
+  return tensor_types[type - CUBEFOLD_BOOL];
 }
 
 }  // namespace cubefold::c

@@ -95,7 +95,9 @@ enum {
   CUBEFOLD_F32 = 12,
   CUBEFOLD_F64 = 13,
   CUBEFOLD_F8E4M3 = 14,  ///< PyTorch's float8_e4m3fn.
-  CUBEFOLD_F8E5M2 = 15
+  CUBEFOLD_F8E5M2 = 15,
+  CUBEFOLD_C64 = 16,  ///< A real and an imaginary f32.
+  CUBEFOLD_C128 = 17
 };
 
 /// A view, which owns nothing. It is passed in arrays, so it will never grow.
@@ -132,16 +134,15 @@ typedef struct cubefold_parameters {
   int32_t has_bias;
   int32_t has_residual;
   int32_t reduction;  ///< For cross_entropy: one of CUBEFOLD_LOSS_NONE, _SUM and _MEAN.
-  /// Gives the derivative of a fused function. That takes the function's inputs and then a gradient for each
-  /// of its outputs, and gives the gradient of each input that has one.
+  /// Gives the derivative of a fused function or a reduction. That takes the function's inputs and then a
+  /// gradient for each of its outputs, and gives the gradient of each input that has one.
   int32_t backward;
   /// A fused function also gives its saved outputs. Its derivative takes them after the gradients, and is
   /// faster.
   int32_t saves;
 } cubefold_parameters;
 
-/// Loads a shared library of operations, which are then found by name. That is how C gets new instructions,
-/// and fused reads and writes.
+/// Loads a shared library of operations, which are then found by name.
 cubefold_status cubefold_plugin_load(const char* path);
 /// The name of the i-th operation, or null past the last.
 cubefold_status cubefold_operation_at(size_t i, const char** name);
@@ -149,9 +150,14 @@ cubefold_status cubefold_operation_at(size_t i, const char** name);
 // Each of these makes a handle for cubefold_operation_destroy. Keep it: warm calls are found by its identity.
 cubefold_status cubefold_operation_find(const char* name, const cubefold_parameters* parameters,
                                         cubefold_operation** operation);
+/// From the text that Python's cubefold.save wrote, or from such a file.
+cubefold_status cubefold_operation_parse(const char* text, size_t bytes, cubefold_operation** operation);
+cubefold_status cubefold_operation_load(const char* path, cubefold_operation** operation);
 /// Several operations over the same inputs in one pass, with all their results in order.
 cubefold_status cubefold_operation_together(const cubefold_operation* const* parts, size_t count,
                                             cubefold_operation** operation);
+/// As `backward` in cubefold_parameters.
+cubefold_status cubefold_operation_derivative(const cubefold_operation* of, cubefold_operation** operation);
 /// Unfinished states are i64, with a last axis of words. `elements` has the types of the inputs that they
 /// came from.
 cubefold_status cubefold_operation_to_states(const cubefold_operation* of, cubefold_operation** operation);
@@ -219,10 +225,13 @@ typedef struct cubefold_options {
   /// those that are reduced, the weights, those of a fused write, the indices to gather, and the bounds or
   /// the keys. With `gather`, the indices say which row of the reduced inputs stands at each position.
   int32_t gather;
-  int64_t key_size;     ///< The number of results along the axis.
-  const double* fill;   ///< What values hold where there are no elements. Null for the operation's own.
-  int32_t weights;      ///< A 1-d input has a factor for each position of the axis.
-  int32_t into_output;  ///< What the output holds already counts as each result's first element.
+  int64_t key_size;       ///< The number of results along the axis.
+  const double* fill;     ///< What values hold where there are no elements. Null for the operation's own.
+  int32_t weights;        ///< A 1-d input has a factor for each position of the axis.
+  int32_t into_output;    ///< What the output holds already counts as each result's first element.
+  const double* initial;  ///< Unless it is null, it counts as each result's first element.
+  /// An input of bools follows the reduced ones and any weights, and only elements where it holds are taken.
+  int32_t where;
 } cubefold_options;
 
 /// Prepares, or finds prepared, and queues the reduction on `stream`. Outputs keep the reduced axes or drop

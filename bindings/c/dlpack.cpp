@@ -6,6 +6,7 @@ namespace {
 
 std::uint8_t code_of(Type type) {
   if (type.is_bool()) return truth;
+  if (type.is_complex()) return complex;
   if (type.is_fp8()) return type == f8e4m3 ? float8_e4m3fn : float8_e5m2;
   if (type.is_float()) return type == bf16 ? brain_float : ieee_float;
   return type.is_signed() ? signed_integer : unsigned_integer;
@@ -18,11 +19,11 @@ DataType data_type_of(Type type) {
 }
 
 Type type_of(DataType type) {
-  for (const Type element : element_types) {
+  for (const Type element : tensor_types) {
     if (data_type_of(element) == type) return element;
   }
   unsupported("the DLPack type of code {}, {} bits and {} lane(s) is none of {}", type.code, type.bits,
-              type.lanes, fmt::join(element_types, " "));
+              type.lanes, fmt::join(tensor_types, " "));
 }
 
 Place home_of(Place place) {

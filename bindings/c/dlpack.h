@@ -26,7 +26,7 @@ struct DataType {
   friend bool operator==(const DataType&, const DataType&) = default;
 };
 inline constexpr std::uint8_t signed_integer = 0, unsigned_integer = 1, ieee_float = 2, brain_float = 4,
-                              truth = 6, float8_e4m3fn = 10, float8_e5m2 = 12;
+                              complex = 5, truth = 6, float8_e4m3fn = 10, float8_e5m2 = 12;
 
 struct Tensor {
   void* data = nullptr;

@@ -1,6 +1,7 @@
 // The C interface to operations.
 #include <cubefold/c/boundary.h>
 #include <cubefold/reduce/plugin.h>
+#include <cubefold/reduce/text.h>
 
 #include <strings.h>
 
@@ -72,6 +73,18 @@ cubefold_status cubefold_operation_find(const char* name, const cubefold_paramet
     if (parameters == nullptr) return find_operation(name);
     return find_operation(name, parameters_of(name, sized(parameters, "cubefold_parameters")));
   });
+}
+
+cubefold_status cubefold_operation_parse(const char* text, size_t bytes, cubefold_operation** operation) {
+  return hand_out(operation, [&] { return parse_operation({array(text, bytes, "text").data(), bytes}); });
+}
+
+cubefold_status cubefold_operation_load(const char* path, cubefold_operation** operation) {
+  return hand_out(operation, [&] { return load_operation(needed(path, "path")); });
+}
+
+cubefold_status cubefold_operation_derivative(const cubefold_operation* of, cubefold_operation** operation) {
+  return hand_out(operation, [&] { return derivative(operation_of(of)); });
 }
 
 cubefold_status cubefold_operation_together(const cubefold_operation* const* parts, size_t count,

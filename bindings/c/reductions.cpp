@@ -94,6 +94,8 @@ Options options_of(const cubefold_options* pointer) {
   options.weights = given.weights != 0;
   if (given.fill != nullptr) options.fill = *given.fill;
   options.into_output = given.into_output != 0;
+  if (given.initial != nullptr) options.initial = *given.initial;
+  options.where = given.where != 0;
   return options;
 }
 

@@ -196,6 +196,8 @@ Lanewise with_lane(Type type, Find find) {
     case Element::F64: return find(double{});
     case Element::F8E4M3: return find(Narrow<Element::F8E4M3>{});
     case Element::F8E5M2: return find(Narrow<Element::F8E5M2>{});
+    case Element::C64:
+    case Element::C128: break;  // no kernel has them
   }
   return nullptr;
 }

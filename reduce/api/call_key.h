@@ -49,10 +49,11 @@ class CallKey {
     // Naming every field makes a new option fail to compile until it is added here.
     const auto& [axes, accumulation_type, output_type, index_type, strategy, identity_if_empty, first_index,
                  allow_atomics, segments, convert_elements, scalars, batch_invariant, scan, keys, gather,
-                 weights, fill, into_output] = options;
+                 weights, fill, into_output, where, initial] = options;
     add(axes.has_value(), identity_if_empty, first_index, allow_atomics, segments.has_value(),
         convert_elements, scalars.empty(), batch_invariant, scan.has_value(), keys.has_value(), gather,
-        weights, fill.has_value(), into_output);
+        weights, fill.has_value(), into_output, where, initial.has_value());
+    if (initial) add(std::bit_cast<std::uint64_t>(*initial));
     if (keys) add(keys->size, keys->are_grouped);
     if (fill) add(std::bit_cast<std::uint64_t>(*fill));
     if (scan) add(*scan);

@@ -2,6 +2,7 @@
 #include <cubefold/reduce/explain.h>
 #include <cubefold/reduce/planning/family.h>
 #include <cubefold/reduce/planning/strategy.h>
+#include <cubefold/reduce/problem/plain_request.h>
 
 #include <fmt/format.h>
 
@@ -57,7 +58,7 @@ template <class List>
 std::vector<std::string> plan_names(const DeviceInfo& device, const Request& request, List list) {
   std::vector<std::string> names;
   naming_errors(request.operation.name(), [&] {
-    const Problem problem(request);
+    const Problem problem(PlainRequest(request).request);
     if (problem.is_empty()) return;
     std::set<std::string> seen;
     for (const Plan& plan : list(Context{problem, device})) {
@@ -74,7 +75,7 @@ Explanation explain(const DeviceInfo& device, const Request& request) {
   Explanation explanation{"none", "the output is empty, so nothing is launched\n", {}};
   naming_errors(request.operation.name(), [&] {
     const Strategy strategy(request.options);
-    const Problem problem(request, strategy.is_wide());
+    const Problem problem(PlainRequest(request).request, strategy.is_wide());
     if (problem.is_empty()) return;
     const Context context{problem, device};
     const Schedule chosen = Choice(strategy, context).plan().schedule(context);

@@ -2,6 +2,7 @@
 #include <cubefold/reduce/api/variants.h>
 #include <cubefold/reduce/planning/family.h>
 #include <cubefold/reduce/planning/tuning.h>
+#include <cubefold/reduce/problem/plain_request.h>
 #include <cubefold/runtime/deferred.h>
 
 namespace cubefold {
@@ -16,10 +17,11 @@ class Reduction::Prepared {
  public:
   Prepared(Device& device, const Request& request)
       : device_(device),
-        request_(request),
+        inputs_(request.inputs.size()),
+        plain_(request),
         strategy_(request.options),
-        problem_(request, strategy_.is_wide()),
-        outputs_(problem_.outputs()),
+        problem_(request_, strategy_.is_wide()),
+        outputs_(plain_.complex_outputs.value_or(problem_.outputs())),
         workspace_bytes_(workspace_limit(problem_)) {
     for (const TensorOperand& operand : problem_.operands) spans_.push_back(span_of(operand.spec));
     if (!device.info().target.is_gpu()) bounds_on_host_ = problem_.with_role(Role::Bounds);
@@ -40,15 +42,18 @@ class Reduction::Prepared {
 
   void run(std::span<const void* const> inputs, std::span<void* const> outputs, Stream stream,
            Workspace workspace, std::span<const double> values) {
-    if (inputs.size() != request_.inputs.size() || outputs.size() != outputs_.size()) {
-      invalid("it takes {} inputs and {} outputs, and was given {} and {}", request_.inputs.size(),
-              outputs_.size(), inputs.size(), outputs.size());
+    if (inputs.size() != inputs_ || outputs.size() != outputs_.size()) {
+      invalid("it takes {} inputs and {} outputs, and was given {} and {}", inputs_, outputs_.size(),
+              inputs.size(), outputs.size());
     }
     const std::vector<Argument> scalars =
         scalar_arguments(problem_, values.empty() ? request_.options.scalars : values);
     if (problem_.is_empty()) return;
     const auto data = [&](std::size_t i) -> const void* {
-      return i < inputs.size() ? inputs[i] : outputs[i - inputs.size()];
+      const auto& [tensor, offset] = plain_.parts[i];
+      if (!tensor) return nullptr;
+      const void* whole = *tensor < inputs_ ? inputs[*tensor] : outputs[*tensor - inputs_];
+      return whole != nullptr ? static_cast<const std::byte*>(whole) + offset : nullptr;
     };
     std::array<Argument, max_operands> storage;
     const std::span operands(storage.data(), spans_.size());
@@ -56,7 +61,7 @@ class Reduction::Prepared {
     for (std::size_t i = 0; i < operands.size(); ++i) {
       operands[i] = argument(i, data(i));
       misalignments[i] = static_cast<int>(reinterpret_cast<std::uintptr_t>(data(i)) & alignment_mask_);
-      for (std::size_t earlier = 0; i >= inputs.size() && earlier < i; ++earlier) {
+      for (std::size_t earlier = 0; i >= request_.inputs.size() && earlier < i; ++earlier) {
         if (data(i) == data(earlier) && (problem_.operands[earlier].overwritten_by >> i & 1) != 0) continue;
         if (meet(operands[i], operands[earlier]) &&
             overlap({data(i), problem_.operands[i].spec}, {data(earlier), problem_.operands[earlier].spec})) {
@@ -65,7 +70,7 @@ class Reduction::Prepared {
       }
     }
     if (workspace.data != nullptr) check_workspace(workspace, operands);
-    if (!bounds_on_host_.empty()) check_bounds(inputs);
+    if (!bounds_on_host_.empty()) check_bounds(data);
 
     variants_.run({misalignments.data(), operands.size()}, {operands, scalars, stream, workspace});
   }
@@ -76,14 +81,14 @@ class Reduction::Prepared {
   }
 
   std::string tensor_label(std::size_t i) const {
-    return i < request_.inputs.size() ? fmt::format("input {}", i)
-                                      : fmt::format("output {}", i - request_.inputs.size());
+    const std::size_t tensor = plain_.parts[i].tensor.value_or(i);
+    return tensor < inputs_ ? fmt::format("input {}", tensor) : fmt::format("output {}", tensor - inputs_);
   }
 
   Argument argument(std::size_t i, const void* data) const {
     const Type type = problem_.operands[i].spec.type;
     const auto address = reinterpret_cast<std::uintptr_t>(data);
-    if (spans_[i].size() == 0) return {};
+    if (spans_[i].size() == 0 || !plain_.parts[i].tensor) return {};
     if (data == nullptr) invalid("{} has elements, and its data is null", tensor_label(i));
     if ((address & (type.bytes() - 1)) != 0)
       invalid("{} at {} is not aligned to its type, {}", tensor_label(i), data, type);
@@ -104,14 +109,16 @@ class Reduction::Prepared {
     }
   }
 
-  void check_bounds(std::span<const void* const> inputs) const {
+  void check_bounds(const auto& data) const {
     std::vector<Tensor> bounds;
-    for (const std::size_t i : bounds_on_host_) bounds.push_back({inputs[i], problem_.operands[i].spec});
+    for (const std::size_t i : bounds_on_host_) bounds.push_back({data(i), problem_.operands[i].spec});
     validate_segments(device_, problem_.layout.count(), bounds);
   }
 
   Device& device_;
-  Request request_;
+  std::size_t inputs_;  // of the caller
+  PlainRequest plain_;
+  const Request& request_ = plain_.request;
   Strategy strategy_;
   Problem problem_;
   std::vector<TensorSpec> outputs_;
@@ -140,19 +147,22 @@ void Reduction::run(std::span<const void* const> inputs, std::span<void* const> 
   naming_errors(prepared_->name(), [&] { prepared_->run(inputs, outputs, stream, workspace, scalars); });
 }
 
-Tuning tune(Device& device, const Request& request, Stream stream, std::span<const std::int64_t> offsets) {
+Tuning tune(Device& device, const Request& given, Stream stream, std::span<const std::int64_t> offsets) {
   Tuning tuning;
-  naming_errors(request.operation.name(), [&] {
+  naming_errors(given.operation.name(), [&] {
+    const PlainRequest plain(given);
+    const Request& request = plain.request;
     const Problem problem(request);
     if (const char* objection = tuning_objection(problem)) unsupported("{}", objection);
-    if (offsets.size() > request.inputs.size())
-      invalid("it takes {} inputs, and was given {} offsets", request.inputs.size(), offsets.size());
-    Misalignments misalignments(problem.operands.size(), 0);
-    for (std::size_t i = 0; i < offsets.size(); ++i) {
-      const Type type = problem.type_of(i);
-      if (offsets[i] % type.bytes() != 0)
-        invalid("an offset of {} bytes is not aligned to {}", offsets[i], type);
-      misalignments[i] = static_cast<int>(offsets[i] & alignment_mask(device));
+    if (offsets.size() > given.inputs.size())
+      invalid("it takes {} inputs, and was given {} offsets", given.inputs.size(), offsets.size());
+    Misalignments misalignments;
+    for (const auto& [tensor, within] : plain.parts) {
+      const Type type = problem.type_of(misalignments.size());
+      const std::int64_t offset = within + (tensor && *tensor < offsets.size() ? offsets[*tensor] : 0);
+      if (offset % type.bytes() != 0)
+        invalid("an offset of {} bytes is not aligned to {}", offset - within, type);
+      misalignments.push_back(static_cast<int>(offset & alignment_mask(device)));
     }
     Strategy strategy(request.options);
     strategy.named.reset();

@@ -1,11 +1,14 @@
 // Finds operations by name.
 #include <cubefold/ir/fail.h>
+#include <cubefold/ir/text.h>
 #include <cubefold/reduce/fuse.h>
 #include <cubefold/reduce/operations.h>
+#include <cubefold/reduce/text.h>
 #include <cubefold/runtime/mutex.h>
 
 #include <algorithm>
 #include <functional>
+#include <map>
 
 namespace cubefold {
 namespace {
@@ -68,6 +71,11 @@ const std::vector<Entry>& built_in() {
       plain(ops::nanmean()),
       plain(ops::nanmax()),
       plain(ops::nanmin()),
+      plain(ops::nanprod()),
+      {"nanvar", [](P p) { return ops::nanvar(p.correction.value_or(0)); }, {Correction}},
+      {"nanstd", [](P p) { return ops::nanstd(p.correction.value_or(0)); }, {Correction}},
+      plain(ops::nanargmax()),
+      plain(ops::nanargmin()),
       plain(ops::recurrence()),
       plain(ops::group()),
       plain(ops::softmax()),
@@ -95,6 +103,7 @@ const Entry* find_in(const std::vector<Entry>& entries, std::string_view name) {
 struct Registry {
   Mutex mutex;
   std::vector<Entry> entries = built_in();
+  std::map<std::string, Entry, std::less<>> unlisted;
 };
 Registry& registry() {
   static Registry all;
@@ -103,6 +112,8 @@ Registry& registry() {
 
 std::optional<Entry> find_entry(std::string_view name) {
   const std::scoped_lock lock(registry().mutex);
+  if (const auto found = registry().unlisted.find(name); found != registry().unlisted.end())
+    return found->second;
   const Entry* entry = find_in(registry().entries, name);
   return entry != nullptr ? std::optional(*entry) : std::nullopt;
 }
@@ -149,6 +160,14 @@ std::vector<std::string> operation_names() {
   std::vector<std::string> names;
   for (const Entry& entry : registry().entries) names.push_back(entry.name);
   return names;
+}
+
+std::string define_operation(std::string_view text) {
+  const Operation operation = parse_operation(text);
+  std::string name = '#' + hash(text);
+  const std::scoped_lock lock(registry().mutex);
+  registry().unlisted.try_emplace(name, plain(operation));
+  return name;
 }
 
 void register_operation(const Operation& operation) {

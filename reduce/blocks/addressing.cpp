@@ -59,6 +59,12 @@ Values locate(const Arguments& args, const Grid& grid, const Value& position, co
   return located;
 }
 
+Value offsets_in(const Arguments& args, const Patch& patch, const Value& first) {
+  const Value items = row_numbers(args.address(), patch.items, patch.width);
+  const Value lanes = iota(items.type()) - items * patch.width;
+  return first + items * args[patch.item_stride] + lanes * args[patch.lane_stride];
+}
+
 Value read_patch(const Arguments& args, const Buffer& memory, const Value& offset, const Patch& patch,
                  const Value& items_inside, Reuse reuse) {
   if (is_dense(patch)) {

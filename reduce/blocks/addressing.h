@@ -36,6 +36,8 @@ struct Patch {
   friend auto operator<=>(const Patch&, const Patch&) = default;
 };
 
+/// The offset of each of its elements, from that of the first.
+Value offsets_in(const Arguments& args, const Patch& patch, const Value& first);
 /// With `items_inside`, which is at least 1, only that many rows are read, and the other lanes hold anything.
 Value read_patch(const Arguments& args, const Buffer& memory, const Value& offset, const Patch& patch,
                  const Value& items_inside = {}, Reuse reuse = Reuse::Normal);

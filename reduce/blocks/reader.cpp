@@ -72,7 +72,8 @@ TileReader::Blueprint::Blueprint(ParameterList& list, const ReadPolicy& policy, 
              (policy.is_dense(i) || (i == lead && problem.has_picks())),
          policy.tiling.reach == Reach::Rewrite &&
              std::ranges::any_of(problem.layout.kept,
-                                 [&](const Dim& dim) { return dim.extent > 1 && dim.strides[i] == 0; })});
+                                 [&](const Dim& dim) { return dim.extent > 1 && dim.strides[i] == 0; }),
+         problem.signature->graph().numbering == i});
   }
   if (!ordered) index_stride = is_parallel(lines) ? item_strides.back() : lane_stride(problem.layout.index());
 }
@@ -133,6 +134,7 @@ Row TileReader::advanced(Row row, const Value& elements) const {
 
 std::vector<TileReader::Load> TileReader::locate_loads(const Row& row, const TileLines& lines,
                                                        bool are_guesses) const {
+  const InStage stage("load");
   std::vector<Load> loads;
   for (const Value& position : lines.positions) {
     const int further = static_cast<int>(loads.size()) * lines.spacing;
@@ -173,6 +175,7 @@ void TileReader::prefetch_after(const Values& offsets) const {
 /// For each load, a patch of each input or word of a state. With `items`, patches have that many rows, of any
 /// alignment.
 std::vector<Values> TileReader::read(const std::vector<Load>& loads, std::optional<int> items) const {
+  const InStage stage("load");
   std::vector<Values> patches(loads.size());
   for (const Input& input : b_.inputs) {
     if (!held_.empty() && !input.is_shared && !items) {
@@ -186,6 +189,9 @@ std::vector<Values> TileReader::read(const std::vector<Load>& loads, std::option
     for (const Load& load : loads) offsets.push_back(load.offsets[input.operand]);
     for (int word = 0; word < input.words; ++word) {
       Values one_each;
+      if (input.is_numbering)
+        one_each =
+            each(offsets, [&](const Value& at) { return cast(memory.type(), offsets_in(args, patch, at)); });
       if (input.cover.shape.chunk > 0 && !items)
         one_each = read_covered(args, input.cover, memory.type(), offsets);
       for (std::size_t i = one_each.size(); i < loads.size(); ++i)

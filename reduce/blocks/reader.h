@@ -43,7 +43,8 @@ class TileReader {
     Number word_stride;
     Cover cover;
     bool is_prefetched;
-    bool is_shared;  ///< Among rows, as a weight is.
+    bool is_shared;     ///< Among rows, as a weight is.
+    bool is_numbering;  ///< As in Graph.
 
     friend auto operator<=>(const Input&, const Input&) = default;
   };

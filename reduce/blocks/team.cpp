@@ -81,6 +81,7 @@ Value Teams::member() const {
 }
 
 State Team::reduce(const State& state) const {
+  const InStage stage("merge");
   if (teams_.size == 1) return state;
   if (!teams_.adjacent) return merge_interleaved(state);
   const State in_plane = shuffle_down(state, std::min(teams_.size, teams_.plane) / 2, 1);
@@ -88,6 +89,7 @@ State Team::reduce(const State& state) const {
 }
 
 State Team::all_reduce(const State& state) const {
+  const InStage stage("merge");
   State total = reduce(state);
   if (teams_.size == 1) return total;
   if (teams_.adjacent && teams_.size <= teams_.plane)

@@ -137,6 +137,7 @@ State walk(const Signature& signature, const Walk& route, const TileFold& tile_f
 
 State walk_states(const Signature& signature, const Walk& in_turns, int lanes,
                   const std::function<State(const Value&)>& load) {
+  const InStage stage("merge");
   const Walk route = signature.traits().ordered
                          ? in_order(in_turns, in_turns.first, constant(in_turns.end.type(), in_turns.spacing))
                          : in_turns;

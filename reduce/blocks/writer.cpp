@@ -20,6 +20,8 @@ TileWriter::Blueprint::Blueprint(ParameterList& list, const ReadPolicy& policy, 
         is_value ? list.constant("fill" + std::to_string(i), problem.signature->outputs()[i], *problem.fill)
                  : -1);
   }
+  if (problem.initial)
+    initial = list.constant("initial", working_type(problem.signature->outputs()[0]), *problem.initial);
   for (const char* format : problem.signature->errors())
     errors.push_back(list.error("error" + std::to_string(errors.size()), problem.signature->name(), format));
 
@@ -87,6 +89,7 @@ void TileWriter::each_copy(const PerResult& output, const Value& offset,
 }
 
 void TileWriter::store(const Row& row, const PerResult& output, const Value& entry, const Value& line) const {
+  const InStage stage("store");
   each_copy(output, row.offsets[output.operand] + args_[output.entry_stride] * entry, [&](const Value& at) {
     write_patch(args_, args_.memory(output.memory), at, output.patch, line, row.outputs_inside);
   });
@@ -116,8 +119,13 @@ void TileWriter::finish(std::span<const Row> rows, const State& state, const Val
 
 void TileWriter::finish_alone(std::span<const Row> rows, const State& state, const Values& exists) const {
   const Values extras = read_extras(rows);
-  const Value count = rows[0].count.empty() ? args_[b_.count] * args_[b_.repeats] : rows[0].count;
-  const State whole = repeated(state);
+  Value count = rows[0].count.empty() ? args_[b_.count] * args_[b_.repeats] : rows[0].count;
+  State whole = repeated(state);
+  if (b_.initial >= 0) {
+    whole = signature_.combine(
+        signature_.lift_result(splat(args_.scalars({b_.initial})[0], whole[0].lanes())), whole);
+    count = count + 1;
+  }
   Values results = signature_.finish(whole, {count, args_[b_.first_index], rows[0].index_base}, extras);
   for (std::size_t i = 0; i < results.size() && !b_.fills.empty(); ++i) {
     const Slot fill = b_.fills[i / signature_.entries()];
@@ -152,6 +160,7 @@ void TileWriter::write_results(const Row& row, const Values& results) const {
 }
 
 void TileWriter::write_line(const LoadedLine& place, const Values& lines, Reuse reuse) const {
+  const InStage stage("store");
   const std::size_t entries = signature_.entries();
   for (std::size_t i = 0; i < b_.full_size.size() * entries; ++i) {
     const PerResult& output = b_.full_size[i / entries];
@@ -175,6 +184,7 @@ void TileWriter::require(const Row& row, std::size_t error, const Value& conditi
 }
 
 void TileWriter::add(const Row& row, const State& state, const Buffer& words) const {
+  const InStage stage("store");
   const PerResult& output = b_.outputs[0];
   const Value sum = repeated(state)[0];
   each_copy(output, row.offsets[output.operand], [&](const Value& at) {

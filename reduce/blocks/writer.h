@@ -30,6 +30,7 @@ class TileWriter {
     Number repeats, copies;  ///< As in Layout.
     std::vector<ErrorSite> errors;
     std::vector<Slot> fills;  ///< For each output, or -1. It is empty if there is no fill.
+    Slot initial = -1;
     bool into_output;
 
     friend auto operator<=>(const Blueprint&, const Blueprint&) = default;

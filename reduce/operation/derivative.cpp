@@ -5,7 +5,6 @@
 #include <cubefold/reduce/operation/slopes.h>
 #include <cubefold/reduce/operation/tape.h>
 #include <cubefold/reduce/operations.h>
-#include <cubefold/runtime/lru.h>
 
 #include <algorithm>
 
@@ -201,15 +200,27 @@ Operation derive(const Graph& graph) {
               [=](const Operands& given) { return trace_gradients(*forward, wanted, given); });
 }
 
+/// The fused function that gives the values of a plain operation.
+Operation as_function(const Graph& graph) {
+  const std::vector<Result>& results = graph.traits.results;
+  const std::size_t values = std::ranges::count(results, Result::Value);
+  if (values == 0) invalid("{} gives only indices, which have no derivative", graph.name);
+  return fuse(graph.name, {graph.elements, std::vector<FusedOutput>(values)},
+              [plain = Operation(graph)](const Operands& given) {
+                Values kept;
+                for (std::size_t i = 0; const Value& result : folds(plain, given.inputs)) {
+                  if (plain.traits().results[i++] == Result::Value) kept.push_back(result);
+                }
+                return kept;
+              });
+}
+
 }  // namespace
 
 Operation derivative(const Operation& function) {
-  const Graph& graph = graph_of(function);
-  if (!graph.fused)
-    invalid("derivative takes a fused function, which {} is not: fold it inside one", graph.name);
-  // The function is kept too, so that no other can take its address.
-  static Lru<const void*, std::pair<Operation, Operation>> known(1024);
-  return known.get(&function.shared(), [&] { return std::pair(derive(graph), function); }).first;
+  return derived(function, "derivative", [&] {
+    return derive(graph_of(function.is_fused() ? function : as_function(graph_of(function))));
+  });
 }
 
 }  // namespace cubefold

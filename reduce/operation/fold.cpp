@@ -1,4 +1,5 @@
 #include <cubefold/ir/fail.h>
+#include <cubefold/ir/tracer.h>
 #include <cubefold/reduce/operation/fold.h>
 #include <cubefold/reduce/operation/mistakes.h>
 
@@ -67,7 +68,18 @@ bool Fold::only_adds() const {
 }
 
 State Fold::lift(const Values& elements, const Value& index) const {
+  const InStage stage("lift");
   return lift_(joined(each(elements, [&](const Value& x) { return cast(types_.accumulation, x); }), {index}));
+}
+
+State Fold::combine(const State& a, const State& b) const {
+  const InStage stage("combine");
+  return combine_(joined(a, b));
+}
+
+State Fold::append(const State& a, const State& b) const {
+  const InStage stage("combine");
+  return append_(joined(a, b));
 }
 
 State Fold::begin(const TileForm& form) const {
@@ -78,7 +90,10 @@ State Fold::step(const State& state, const TileForm& form, const InputTile& tile
   if (inputs_ > 1) return plain_step(state, tile, form.lanes);
   Tile own{{form, types_}, {}, tile.indices, tile.valid};
   for (const Values& line : tile.lines) own.lines.push_back(line[0]);
+  Tracer& tracer = Tracer::current(Where::current());
+  const std::size_t first = tracer.nodes().size();
   const State after = instruction_->step(state, own);
+  tracer.name_stage(first, "combine");  // an author's hook lifts and combines at once
   check_types("step", after, "begin", begin(form));
   return after;
 }

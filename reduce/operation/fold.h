@@ -30,8 +30,8 @@ class Fold {
   State identity() const { return identity_({}); }
   /// The elements may be of any types.
   State lift(const Values& elements, const Value& index) const;
-  State combine(const State& a, const State& b) const { return combine_(joined(a, b)); }
-  State append(const State& a, const State& b) const { return append_(joined(a, b)); }
+  State combine(const State& a, const State& b) const;
+  State append(const State& a, const State& b) const;
 
   // The instruction's tile hook. One of several inputs has none, and gets plain steps.
   State begin(const TileForm& form) const;

@@ -61,7 +61,7 @@ struct Graph {
 
   bool takes_states() const { return !states_of.empty(); }
   /// How many tensors are reduced, how many follow them, and how many are written.
-  std::size_t reduced_inputs() const { return takes_states() ? 1 : elements; }
+  std::size_t reduced_inputs() const { return takes_states() ? 1 : elements - (length ? 1 : 0); }
   std::size_t extra_inputs() const { return gives_states ? 0 : extras; }
   std::size_t output_count() const { return gives_states ? 1 : traits.results.size(); }
 
@@ -79,6 +79,12 @@ struct Graph {
 
   /// A fused function has this in place of steps, since only a trace shows its folds.
   std::shared_ptr<const FusedFunction> fused = {};
+
+  bool is_masked = false;  ///< By its last element.
+  /// Of the vectors that for_each_entry makes it give. Its last element is then the number of the entry.
+  std::optional<std::int64_t> length = {};
+  /// The position of an input that has no memory, and whose elements are their own offsets.
+  std::optional<std::size_t> numbering = {};
 };
 
 /// The view that `arrange` would take of a tensor, which has the shape of that input, in its place.
@@ -89,10 +95,22 @@ TensorSpec viewed_like(const FuseShape& shape, std::span<const TensorSpec> input
 Values for_working(const Values& values);
 
 const Graph& graph_of(const Operation& operation);
+/// The operation that `make` derives from another, made once for each name, a string literal. It may not hold
+/// that other.
+Operation derived(const Operation& operation, std::string_view name, const std::function<Operation()>& make);
 
 /// Whether it is that of ops::group.
 bool is_grouping(const Graph& graph);
 /// Reduces the products of two inputs, which are not rounded to the type of either.
 Operation weighted(const Operation& operation);
+/// Takes one more input, and leaves out the elements where that is false.
+Operation masked(const Operation& operation);
+
+/// What reduces complex elements in a built-in operation's place, with two inputs for each of its own.
+struct ComplexForm {
+  Operation operation;
+  bool gives_complex;  ///< Its two results are the parts of one.
+};
+std::optional<ComplexForm> complex_form(const Operation& operation);
 
 }  // namespace cubefold

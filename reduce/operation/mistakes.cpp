@@ -36,7 +36,7 @@ auto blaming_exceptions(const Work& work) {
   } catch (const std::bad_alloc&) {
     throw;
   } catch (const std::exception& exception) {
-    const std::vector<Where>& places = Tracer::current(Where::current()).origins();
+    const std::vector<Where> places = Tracer::current(Where::current()).origins();
     blame_first(std::vector(places.rbegin(), places.rend()),
                 fmt::format("tracing got this far, and then met a C++ exception: {}", exception.what()));
   }

@@ -16,6 +16,7 @@ const Graph& extensible(const Operation& operation, std::string_view step, bool 
   const Graph& graph = graph_of(operation);
   if (is_grouping(graph)) invalid("{}: group is no reduction, and nothing can be added to it", step);
   if (graph.fused) invalid("{}: {} is a fused function: write this in its body", step, graph.name);
+  if (graph.length) invalid("{}: {} gives vectors: apply for_each_entry last", step, graph.name);
   if (graph.gives_states || graph.takes_states())
     invalid("{}: {} works on states: apply {} to the operation that they come from", step, graph.name, step);
   if (graph.has_fused_write() && !may_have_write)
@@ -65,6 +66,7 @@ Operation on_states(const Operation& operation, std::string_view step, std::vect
 struct Operation::Shared {
   Graph graph;
   Lru<Typing, std::shared_ptr<const Signature>> signatures{1024};
+  Lru<std::string_view, Operation> derived{16};
 };
 
 Operation::Operation(std::unique_ptr<const Instruction> instruction)
@@ -80,9 +82,15 @@ std::size_t Operation::outputs() const { return shared_->graph.output_count(); }
 const std::vector<Type>& Operation::scalars() const { return shared_->graph.scalars; }
 bool Operation::gives_states() const { return shared_->graph.gives_states; }
 
+std::optional<std::int64_t> Operation::length() const { return shared_->graph.length; }
+
 bool Operation::is_fused() const { return shared_->graph.fused != nullptr; }
 
 const Graph& graph_of(const Operation& operation) { return operation.shared().graph; }
+
+Operation derived(const Operation& operation, std::string_view name, const std::function<Operation()>& make) {
+  return operation.shared().derived.get(name, make);
+}
 
 std::shared_ptr<const Signature> signature_of(const Operation& operation, const Typing& typing) {
   return operation.shared().signatures.get(
@@ -158,6 +166,17 @@ Operation fuse_write(const Operation& operation, WriteShape shape, WriteFunction
   graph.extras = shape.extras;
   graph.traits.results.assign(shape.outputs, Result::Value);
   graph.traits.is_sum = false;
+  return Operation(std::move(graph));
+}
+
+Operation for_each_entry(const Operation& operation, std::int64_t length) {
+  Graph graph = extensible(operation, "for_each_entry", true);
+  if (graph.elements < 2 || graph.traits.k)
+    invalid("for_each_entry: {} has to read an element and then the entry's number, and have no k",
+            graph.name);
+  if (length < 1 || length > max_length)
+    invalid("for_each_entry: the length is {}: use 1 to {}", length, max_length);
+  graph.length = length;
   return Operation(std::move(graph));
 }
 

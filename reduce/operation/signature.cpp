@@ -68,6 +68,7 @@ State Signature::identity(int lanes) const {
 }
 
 Values Signature::read(const Member& member, const Values& elements, const Value& index) {
+  const InStage stage("lift");
   return splat(member.read(joined(elements, {index})), elements[0].lanes());
 }
 
@@ -78,12 +79,14 @@ State Signature::lift_elements(const Values& elements, const Value& index) const
 }
 
 State Signature::lift(const Values& elements, const Value& index) const {
+  const InStage stage("lift");
   return graph_.takes_states() ? stored_->from_words(elements.part(0, stored_->words()))
                                : lift_elements(elements, index);
 }
 
 State Signature::lift_result(const Value& result) const {
-  return splat(members_[0].fold->lift({result}, constant(types_.index, 0)), result.lanes());
+  const Values elements = graph_.is_masked ? Values{result, constant(boolean, true)} : Values{result};
+  return splat(members_[0].fold->lift(elements, constant(types_.index, 0)), result.lanes());
 }
 
 State Signature::join(Join how, const State& a, const State& b) const {
@@ -106,6 +109,7 @@ Values Signature::fold_results(const State& state, const Value& count) const {
 }
 
 Values Signature::write(const Values& results, const Values& extras) const {
+  const InStage stage("finish");
   Values outputs;
   for (const Value& value : splat((*write_)(joined(results, extras)), results[0].lanes()))
     outputs.push_back(cast(outputs_[outputs.size()], value));
@@ -113,6 +117,7 @@ Values Signature::write(const Values& results, const Values& extras) const {
 }
 
 Values Signature::finish(const State& state, const Extent& extent, const Values& extras) const {
+  const InStage stage("finish");
   if (graph_.gives_states) {
     const State summary =
         graph_.takes_states() ? State() : stored_->summary(extent.count, extent.first_index);

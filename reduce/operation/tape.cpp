@@ -38,8 +38,8 @@ bool is_arithmetic(const Node& node) {
 /// Throws Invalid unless the operation reduces so many elements to plain results, with nothing else given.
 const Graph& foldable(const Operation& operation, const Values& elements, Where where) {
   const Graph& graph = graph_of(operation);
-  if (graph.fused || is_grouping(graph) || graph.traits.k || graph.extras > 0 || !graph.scalars.empty() ||
-      graph.gives_states || graph.takes_states()) {
+  if (graph.fused || is_grouping(graph) || graph.traits.k || graph.length || graph.extras > 0 ||
+      !graph.scalars.empty() || graph.gives_states || graph.takes_states()) {
     mistake(where,
             fmt::format("{} cannot be folded here: use an operation with no k, states, scalars or extras, "
                         "which is not itself a fused function",
@@ -150,7 +150,7 @@ Values Tape::values_of(const Nodes& ids) const {
 void Tape::catch_up() {
   for (std::size_t id = nodes.size(); id < tracer_->nodes().size(); ++id) {
     const Node& node = nodes.emplace_back(tracer_->nodes()[id]);
-    const Where where = origins.emplace_back(tracer_->origins()[id]);
+    const Where where = origins.emplace_back(tracer_->origin(id));
     if (!is_arithmetic(node))
       mistake(
           where,

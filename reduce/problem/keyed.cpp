@@ -6,6 +6,11 @@ namespace cubefold {
 
 void check_keyed_options(const Request& request) {
   const Options& options = request.options;
+  if ((options.where || options.initial) &&
+      (request.operation.is_fused() || is_grouping(graph_of(request.operation))))
+    unsupported("it takes no where and no initial value, which are for reductions");
+  if (options.initial && (options.scan || options.fill || options.into_output))
+    unsupported("an initial value goes with no scan or fill, nor with folding into the output");
   const bool is_plain = !options.gather && !options.weights && !options.fill && !options.into_output;
   if (is_grouping(graph_of(request.operation)) && (!options.keys || options.keys->are_grouped || !is_plain))
     invalid("it takes keys and their size, and nothing else");
@@ -49,24 +54,29 @@ Request with_weights_fused(Request request) {
 void check_empty_results(const Problem& problem) {
   const Signature& signature = *problem.signature;
   const Graph& graph = signature.graph();
-  if ((problem.fill || problem.into_output) && (graph.gives_states || graph.takes_states()))
-    unsupported("unfinished states take no fill, and fold into no output");
-  for (std::size_t i = 0; problem.fill && i < signature.outputs().size(); ++i) {
+  const bool has_first = problem.into_output || problem.initial;
+  if ((problem.fill || has_first) && (graph.gives_states || graph.takes_states()))
+    unsupported("unfinished states take no fill or initial value, and fold into no output");
+  for (std::size_t i = 0; i < signature.outputs().size(); ++i) {
     const Type type = signature.outputs()[i];
-    if (graph.traits.results[i] == Result::Value && !type.is_float() &&
-        decode(type, encode(type, *problem.fill)) != *problem.fill)
-      invalid("the fill is {}, which is not a value of {}", *problem.fill, type);
+    const std::optional<double> value = problem.fill ? problem.fill : problem.initial;
+    if (value && graph.traits.results[i] == Result::Value && !type.is_float() &&
+        decode(type, encode(type, *value)) != *value)
+      invalid("the {} is {}, which is not a value of {}", problem.fill ? "fill" : "initial value", *value,
+              type);
   }
+  if (!has_first) return;
   const bool has_one_fold = signature.results() == std::vector{Result::Value} &&
                             graph.steps.back().instruction != nullptr &&
-                            graph.steps.back().arguments.size() == 1;
-  if (problem.into_output && (!has_one_fold || graph.traits.k))
-    unsupported(
-        "only an instruction of one input and one value, with no fused write, can fold into its output");
+                            graph.steps.back().arguments.size() == (graph.is_masked ? 2 : 1);
+  if (!has_one_fold || graph.traits.k) {
+    unsupported("only an instruction of one input and one value, with no fused write, can {}",
+                problem.initial ? "take an initial value" : "fold into its output");
+  }
   const Type output = working_type(signature.outputs()[0]), held = signature.types().accumulation;
   const bool is_held = held == output || signature.types().input == output ||
                        (held.bytes() > output.bytes() && (held.is_float() || !output.is_float()));
-  if (problem.into_output && !is_held)
+  if (!is_held && (problem.into_output || decode(held, encode(held, *problem.initial)) != *problem.initial))
     unsupported("it works in {}, which cannot hold what an output of {} has: convert the input first", held,
                 output);
 }

@@ -41,7 +41,7 @@ std::vector<Role> roles_of(const Request& request) {
   const Graph& graph = graph_of(request.operation);
   const Options& options = request.options;
   if (is_grouping(graph)) return {Role::Keys};
-  std::vector<Role> roles(graph.reduced_inputs() + (options.weights ? 1 : 0),
+  std::vector<Role> roles(graph.reduced_inputs() + (options.weights ? 1 : 0) + (options.where ? 1 : 0),
                           graph.takes_states() ? Role::StatesIn : Role::Elements);
   roles.insert(roles.end(), graph.extra_inputs(), Role::Extras);
   if (options.gather) roles.push_back(Role::Gather);
@@ -63,6 +63,9 @@ void check_tensors(const Request& request) {
     invalid("a reduction has at most {} tensors", max_operands);
   std::ranges::for_each(request.inputs, check_spec);
   std::ranges::for_each(request.outputs, check_spec);
+  for (const auto* specs : {&request.inputs, &request.outputs}) {
+    for (const TensorSpec& spec : *specs) refuse_complex(spec.type);
+  }
   if (request.options.first_index < 0 || request.options.first_index > max_elements) {
     invalid("first_index is {}: use 0 to 2^48", request.options.first_index);
   }
@@ -81,6 +84,7 @@ Problem::Problem(const Request& request, bool wide)
       scan(request.options.scan),
       keys(request.options.keys),
       fill(request.options.fill),
+      initial(request.options.initial),
       into_output(request.options.into_output) {
   check_keyed_options(request);
   check_tensors(request);
@@ -96,7 +100,12 @@ Problem::Problem(const Request& request, bool wide)
 void Problem::analyse_reduction(const Request& given, bool wide) {
   const std::vector<Role> roles = roles_of(given);
   const std::size_t tables = given.operation.reduced_inputs();
-  const Request request = given.options.weights ? with_weights_fused(given) : given;
+  Request request = given.options.weights ? with_weights_fused(given) : given;
+  if (given.options.where) {
+    if (const Type type = given.inputs[request.operation.reduced_inputs()].type; type != boolean)
+      invalid("where takes bools, not {}", type);
+    request.operation = masked(request.operation);
+  }
   const Graph& graph = graph_of(request.operation);
   const std::optional<std::int64_t> k = graph.traits.k;
   const bool keeps_axis = segments || scan;

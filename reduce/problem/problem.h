@@ -55,7 +55,8 @@ struct TensorOperand {
 enum class Pattern : std::uint8_t { Reduce, Segments, Fuse, Scan, Keys, Group };
 
 struct Problem {
-  /// Throws Invalid or Unsupported. `wide` asks for 64-bit addressing where 32 would do.
+  /// Takes what PlainRequest gives, and throws Invalid or Unsupported. `wide` asks for 64-bit addressing
+  /// where 32 would do.
   explicit Problem(const Request& request, bool wide = false);
 
   /// The positions among the operands of those with that role.
@@ -110,7 +111,7 @@ struct Problem {
   std::shared_ptr<const Request> once_grouped;
   std::int64_t table_rows = 0;  ///< That a Gather picks among.
   // As in Options.
-  std::optional<double> fill;
+  std::optional<double> fill, initial;
   bool into_output = false;
 
  private:

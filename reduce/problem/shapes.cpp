@@ -94,13 +94,15 @@ void check_count(const Signature& signature, const Options& options, std::int64_
   if (const std::int64_t most = signature.traits().max_count; count > most) {
     unsupported("it reduces at most {} elements for each output, not {}", most, count);
   }
-  if (count > 0 || options.segments || options.keys || signature.when_empty() == Empty::Finished) return;
+  if (count > 0 || options.segments || options.keys || options.initial ||
+      signature.when_empty() == Empty::Finished)
+    return;
   if (signature.when_empty() == Empty::Refused)
     invalid("a reduced axis is empty, and no elements have no result");
   if (!options.identity_if_empty) {
     invalid(
-        "a reduced axis is empty, and no elements have no result: C and C++ can ask for the identity, with "
-        "identity_if_empty");
+        "a reduced axis is empty, and no elements have no result: give an initial value, or in C and C++ ask "
+        "for identity_if_empty");
   }
 }
 

@@ -84,7 +84,7 @@ void add_bounds(Random& form, Random& detail, Case& c) {
 
 void add_types(Random& form, Case& c) {
   const std::string& name = c.operation.name;
-  if (name.starts_with("arg") || c.operation.parameters.with_indices)
+  if (reference::gives_only_indices(name) || c.operation.parameters.with_indices)
     c.options.index_type = form.pick(std::array{i32, u32, i64, u64});
   if (c.operation.parameters.reproducible) return;
   if (name == "sum" && form.one_in(2)) c.options.output_type = c.input.type.is_float() ? f32 : i32;

@@ -23,9 +23,9 @@ Type default_value_type(const std::string& operation, Type input) {
       operation.find("max") != std::string::npos || operation.ends_with("min") || operation == "topk";
   if (input.is_fp8()) return picks ? input : f32;
   if (input.is_float()) return input;
-  if (operation.ends_with("sum") || operation == "prod") return input.is_unsigned() ? u64 : i64;
-  if (operation.ends_with("mean") || operation.ends_with("norm") || operation == "var" ||
-      operation == "std" || operation == "logsumexp" || operation == "recurrence")
+  if (operation.ends_with("sum") || operation.ends_with("prod")) return input.is_unsigned() ? u64 : i64;
+  if (operation.ends_with("mean") || operation.ends_with("norm") || operation.ends_with("var") ||
+      operation.ends_with("std") || operation == "logsumexp" || operation == "recurrence")
     return f64;
   return operation == "maxabs" && input.is_signed() ? unsigned_twin(input) : input;
 }
@@ -127,7 +127,12 @@ const std::vector<Named>& further_operations() {
                                       {"l1norm"},
                                       {"mean", {.reproducible = true}},
                                       {"nansum"},
-                                      {"nanmin"}};
+                                      {"nanmin"},
+                                      {"nanprod"},
+                                      {"nanvar"},
+                                      {"nanargmax"},
+                                      {"nanstd", {.correction = 1}},
+                                      {"nanargmin"}};
   return all;
 }
 
@@ -155,7 +160,7 @@ std::vector<TensorSpec> outputs_of(const Case& c) {
   const TensorSpec indices{c.options.index_type.value_or(i64), shape, strides};
   if (c.operation.parameters.with_indices) return {values, indices};
   if (c.operation.name == "minmax") return {values, values};
-  return {c.operation.name.starts_with("arg") ? indices : values};
+  return {reference::gives_only_indices(c.operation.name) ? indices : values};
 }
 
 Request request_of(const Case& c, const std::string& strategy) {

@@ -12,7 +12,7 @@ namespace {
 
 DeviceTensor make_input(const Case& c) {
   Elements elements(c.input.type, c.pattern, c.seed, reduced_count(c));
-  const bool factors = c.operation.name == "prod" || c.operation.name == "recurrence";
+  const bool factors = c.operation.name.ends_with("prod") || c.operation.name == "recurrence";
   return DeviceTensor::input(c.input, c.misalignment, [&](std::int64_t offset) {
     if (c.bits) return c.bits(offset);
     if (c.data) return encode(c.input.type, c.data(offset));

@@ -59,7 +59,7 @@ struct RunCommand {
   RequestFlags request;
   std::vector<std::string> inputs;
   std::optional<std::string> offsets, begins, ends;
-  std::optional<std::string> keys, key_offsets, gather, weights, into;
+  std::optional<std::string> keys, key_offsets, gather, weights, where, into;
   std::optional<std::string> device;
   std::vector<std::string> outputs;
   std::optional<std::string> indices;

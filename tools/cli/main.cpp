@@ -1,6 +1,7 @@
 // The command line's grammar and exit statuses. CLI11 is slow to compile, so no other file includes it.
 #include <cubefold/ir/error.h>
 #include <cubefold/reduce/plugin.h>
+#include <cubefold/reduce/text.h>
 
 #include "cli/commands.h"
 #include "io/functions.h"
@@ -51,6 +52,9 @@ CLI::Option* repeated(CLI::App& app, const std::string& name, const char* form,
 
 void add_plugin(CLI::App& app) {
   repeated(app, "--plugin", "LIB.so", load_plugin, "Load a library of your own operations");
+  repeated(
+      app, "--load", "FILE.op", [](const std::string& path) { register_operation(load_operation(path)); },
+      "Load an operation that was saved as text, which OP may then name");
 }
 
 /// A subcommand that executes a Command once its flags have filled it.
@@ -127,6 +131,8 @@ void add_request(CLI::App& app, RequestFlags& flags, const std::string& operatio
          "Reduce one axis (default: the first) by key, to N results");
   option(app, "--fill", "V", flags.options.fill, io::parse_real,
          "What a key or a segment with no elements gives");
+  option(app, "--initial", "V", flags.options.initial, io::parse_real,
+         "What counts as each result's first element");
   add_function(app, flags);
   option(app, "--out-dtype", "T", flags.result_type, io::parse_element_type,
          "The result's type: for argmax, argmin and argtopk, that of the indices");
@@ -170,6 +176,7 @@ void add_key_spec(CLI::App& app, Options& options, SpecFlags& flags) {
   option(app, "--gather", "COUNT", flags.gathered, io::parse_integer,
          "Reduce so many rows, given by their indices");
   app.add_flag("--weights", options.weights, "Multiply by a weight for each position of the axis");
+  app.add_flag("--where", options.where, "Take only the elements where a tensor of bools holds");
   app.add_flag("--into", options.into_output, "Fold into what the output holds");
 }
 
@@ -182,6 +189,7 @@ void add_key_files(CLI::App& app, RunCommand& command) {
   option(app, "--gather", "F.npy", command.gather, verbatim, "Reduce the rows at these indices");
   option(app, "--weights", "F.npy", command.weights, verbatim,
          "Multiply by a weight for each position of the axis");
+  option(app, "--where", "F.npy", command.where, verbatim, "Take only the elements where these bools hold");
   option(app, "--into", "F.npy", command.into, verbatim, "Take each result's first element from this tensor");
 }
 

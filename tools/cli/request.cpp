@@ -107,6 +107,10 @@ Request make_request(const RequestFlags& flags, const SpecFlags& inputs) {
   if (!inputs.shape) invalid("--shape is required, as in --shape 1024x4096");
   request.inputs = io::is_function(flags.operation) ? derived_inputs(flags, request, inputs)
                                                     : given_inputs(request.operation, inputs);
+  if (request.options.where) {
+    const auto reduced = static_cast<std::ptrdiff_t>(request.operation.reduced_inputs());
+    request.inputs.insert(request.inputs.begin() + reduced, {boolean, request.inputs[0].shape});
+  }
   add_vectors(request, inputs);
   if (const std::optional<std::int64_t> count = inputs.segments) {
     check_count(*count, "--segments");

@@ -1,6 +1,7 @@
 // cubefold run
 #include <cubefold/ir/fail.h>
 #include <cubefold/reduce/operation/check/agreement.h>
+#include <cubefold/reduce/problem/plain_request.h>
 #include <cubefold/reduce/problem/problem.h>
 
 #include "cli/commands.h"
@@ -93,7 +94,7 @@ void save(const std::vector<Destination>& destinations, const io::Outputs::Conte
 std::int64_t segmented_extent(Request request) {
   request.inputs.resize(request.inputs.size() - request.options.segments.value().inputs());
   request.options.segments = {Segments::Form::Size, 1};
-  return Problem(request).segment_count;
+  return Problem(PlainRequest(request).request).segment_count;
 }
 
 /// Full-size outputs would lie in the order of the input, and files and text are row-major.
@@ -106,8 +107,11 @@ Reduction with_row_major_outputs(Device& device, Request request) {
 }
 
 /// The input files in the library's order, in which only the bounds of segments follow these.
-std::vector<std::string> paths_before_bounds(const RunCommand& command) {
+std::vector<std::string> paths_before_bounds(const RunCommand& command, const Operation& operation) {
+  const auto extras = static_cast<std::ptrdiff_t>(operation.inputs() - operation.reduced_inputs());
   std::vector<std::string> paths = command.inputs;
+  if (command.where)
+    paths.insert(paths.end() - std::min<std::ptrdiff_t>(extras, std::ssize(paths)), *command.where);
   if (command.weights) paths.insert(paths.begin() + 1, *command.weights);
   for (const std::optional<std::string>& path : {command.gather, command.keys, command.key_offsets}) {
     if (path) paths.push_back(*path);
@@ -121,6 +125,7 @@ void settle_keyed_options(const RunCommand& command, Request& request) {
   if (options.keys) options.keys->are_grouped = command.key_offsets.has_value();
   options.gather = command.gather.has_value();
   options.weights = command.weights.has_value();
+  options.where = command.where.has_value();
   options.into_output = command.into.has_value();
 }
 
@@ -150,7 +155,7 @@ void execute(const RunCommand& command) {
     addresses.push_back(inputs.emplace_back(std::move(array.memory)).data());
     return Tensor{addresses.back(), array.spec};
   };
-  for (const std::string& path : paths_before_bounds(command)) add_input(path);
+  for (const std::string& path : paths_before_bounds(command, request.operation)) add_input(path);
   std::vector<Tensor> bounds;
   for (const std::optional<std::string>& path : {command.offsets, command.begins, command.ends}) {
     if (path) bounds.push_back(add_input(*path));

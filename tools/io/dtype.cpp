@@ -32,6 +32,8 @@ constexpr auto all_names = std::to_array<Names>({
     {f64, "f8", "d float64 float float_ double"},
     {f8e4m3, "V1", "float8_e4m3fn"},
     {f8e5m2, "f1", "float8_e5m2"},
+    {c64, "c8", "F complex64 csingle"},
+    {c128, "c16", "D complex128 complex cdouble"},
 });
 
 bool is_among(std::string_view word, std::string_view words) {
@@ -53,9 +55,10 @@ Type parse_dtype(std::string_view text) {
   }
   if (name.starts_with('O') || name.starts_with("object"))
     invalid("it holds Python objects: convert them to numbers with astype");
-  if (name.starts_with("complex") || is_among(name, "c8 c16 c32 F D G csingle cdouble clongdouble"))
-    invalid("it holds complex numbers: save the real and imaginary parts apart");
-  invalid("its dtype is '{}': cubefold reads bools, integers and floats of up to 64 bits", text);
+  invalid(
+      "its dtype is '{}': cubefold reads bools, integers and floats of up to 64 bits, and complex numbers of "
+      "two such floats",
+      text);
 }
 
 }  // namespace cubefold::io

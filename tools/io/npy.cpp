@@ -200,7 +200,7 @@ class Reader {
     if (!file_.read(reinterpret_cast<char*>(to.data()), std::ssize(to)))
       invalid("cannot read {}: it ended while being read", path_);
     if (!contents_.is_big_endian) return;
-    const int size = contents_.spec.type.bytes();
+    const int size = contents_.spec.type.part().bytes();
     for (auto at = to.begin(); at != to.end(); at += size) std::reverse(at, at + size);
   }
 

@@ -64,6 +64,7 @@ bool expect_count(const Job& job) {
 }
 
 bool is_mean(const std::string& name) { return name == "mean" || name == "nanmean"; }
+bool is_prod(const std::string& name) { return name == "prod" || name == "nanprod"; }
 bool is_sum(const std::string& name) { return name == "sum" || name == "nansum"; }
 
 bool expect_integers(const Job& job, Type accumulation) {
@@ -72,7 +73,7 @@ bool expect_integers(const Job& job, Type accumulation) {
   if (job.input_type().is_float())
     invalid("reference: {} elements cannot be accumulated in {}", to_string(job.input_type()),
             to_string(accumulation));
-  if (name == "prod") {
+  if (is_prod(name)) {
     return expect<Integer>(job, &IntegerProduct::of, [&](const IntegerProduct& product, std::int64_t) {
       return exactly(output, wrap(accumulation, product.value));
     });
@@ -95,18 +96,27 @@ bool expect_floats(const Job& job, Type accumulation) {
   const Precision precision(accumulation);
   const auto plainly = [&](const auto& summary, std::int64_t) { return summary.allowed(output, precision); };
 
-  if (name == "prod") return expect<double>(job, &Product::of, plainly);
+  const bool skip_nan = name.starts_with("nan");
+  const auto of_taken = [&](auto summarise) {
+    return [=](std::span<const double> block) {
+      if (!skip_nan) return summarise(block);
+      std::vector<double> taken(block.begin(), block.end());
+      std::erase_if(taken, [](double x) { return std::isnan(x); });
+      return summarise(taken);
+    };
+  };
+
+  if (is_prod(name)) return expect<double>(job, of_taken(&Product::of), plainly);
   if (name == "logsumexp") return expect<double>(job, &LogSumExp::of, plainly);
   if (name == "recurrence") return expect<Pair>(job, &Recurrence::of, plainly);
   if (name == "l2norm") return expect<double>(job, &L2Norm::of, plainly);
-  if (const bool root = name == "std"; root || name == "var") {
-    return expect<double>(job, &Variance::of, [&](const Variance& variance, std::int64_t) {
+  if (const bool root = name.ends_with("std"); root || name.ends_with("var")) {
+    return expect<double>(job, of_taken(&Variance::of), [&](const Variance& variance, std::int64_t) {
       return variance.allowed(output, precision, problem.parameters.correction.value_or(0), root);
     });
   }
   const bool mean = is_mean(name);
   const bool absolute = name == "l1norm";
-  const bool skip_nan = name.starts_with("nan");
   if (!mean && !absolute && !is_sum(name)) return false;
   return expect<double>(
       job, [&](std::span<const double> block) { return Sum::of(block, skip_nan, absolute); },
@@ -119,7 +129,7 @@ Type default_accumulation(const Job& job) {
   const std::string& name = job.problem.operation;
   const Type input = job.input_type();
   if (input.is_float()) return input == f64 ? f64 : f32;
-  const bool exact = (is_sum(name) || name == "prod" || is_mean(name)) && !job.output_type().is_float();
+  const bool exact = (is_sum(name) || is_prod(name) || is_mean(name)) && !job.output_type().is_float();
   if (!exact) return f64;
   return input.is_unsigned() ? u64 : i64;
 }

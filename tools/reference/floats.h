@@ -141,6 +141,7 @@ struct Variance {
   long double squares = 0;  ///< Of the distances from the mean.
 
   static Variance of(std::span<const double> block) {
+    if (block.empty()) return {};
     Variance variance{static_cast<long double>(block.size()), block[0]};
     for (const double x : block) variance.mean += x - variance.origin;
     variance.mean /= variance.count;
@@ -152,6 +153,7 @@ struct Variance {
   }
 
   void merge(const Variance& later) {
+    if (later.count == 0) return;
     if (count == 0) {
       *this = later;
       return;

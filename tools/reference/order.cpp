@@ -15,6 +15,7 @@ struct Ranking {
   bool nan_is_best = true;  ///< Otherwise it is worst.
   /// Whether one element is picked out, so that -0 ties with +0 and a NaN keeps its bits.
   bool picks_element = false;
+  bool skips_nan = false;
   std::optional<std::size_t> value_output = {};
   std::optional<std::size_t> index_output = {};
 };
@@ -43,7 +44,10 @@ class Best {
 
   void add(std::span<const Wide> block, std::int64_t position) {
     const Ranking ranking = *ranking_;
-    for (const Wide x : block) offer({score(ranking, x), position++});
+    for (const Wide x : block) {
+      if (!ranking.skips_nan || !std::isnan(static_cast<double>(x))) offer({score(ranking, x), position});
+      ++position;
+    }
   }
 
   void merge(const Best& later) {
@@ -137,8 +141,11 @@ std::vector<Ranking> rankings_of(const Problem& problem) {
              .value_output = 0,
              .index_output = second}};
   }
-  if (name == "argmax" || name == "argmin")
-    return {{.smallest = smallest, .picks_element = true, .index_output = 0}};
+  if (name.ends_with("argmax") || name.ends_with("argmin"))
+    return {{.smallest = smallest,
+             .picks_element = true,
+             .skips_nan = name.starts_with("nan"),
+             .index_output = 0}};
   if (name == "nanmax" || name == "nanmin")
     return {{.smallest = smallest, .nan_is_best = false, .value_output = 0}};
   if (name == "maxabs") return {{.by_magnitude = true, .value_output = 0}};

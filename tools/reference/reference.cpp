@@ -34,7 +34,7 @@ std::vector<bool> reduced_axes(const Problem& problem) {
 
 /// Whether the results depend on the elements' positions, and not only on their values.
 bool goes_by_position(const Problem& problem) {
-  return problem.operation.starts_with("arg") || problem.parameters.with_indices || is_topk(problem) ||
+  return gives_only_indices(problem.operation) || problem.parameters.with_indices || is_topk(problem) ||
          problem.operation == "recurrence";
 }
 
@@ -74,7 +74,7 @@ void sort_by_key(const Keyed& keyed, Job& job) {
 /// Gives the fill to the values of each empty segment, which has `each` results.
 void fill_empty(const Job& job, double fill, std::int64_t each) {
   const Problem& problem = job.problem;
-  if (problem.operation.starts_with("arg")) return;
+  if (gives_only_indices(problem.operation)) return;
   const std::size_t values = problem.parameters.with_indices ? 1 : job.results.size();
   for (std::int64_t i = 0; i < std::ssize(job.segments); ++i) {
     if (job.segments[i].end > job.segments[i].begin) continue;

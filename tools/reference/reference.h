@@ -29,9 +29,13 @@ struct Keyed {
   std::int64_t size = 0;
 };
 
+inline bool gives_only_indices(std::string_view operation) {
+  return operation.starts_with("arg") || operation.starts_with("nanarg");
+}
+
 struct Problem {
   /// sum prod mean max min maxabs argmax argmin topk argtopk any all count_nonzero minmax var std logsumexp
-  /// l1norm l2norm nansum nanmean nanmax nanmin recurrence
+  /// l1norm l2norm nansum nanmean nanmax nanmin nanprod nanvar nanstd nanargmax nanargmin recurrence
   std::string operation;
   OperationParameters parameters = {};
   /// In host memory.

@@ -33,6 +33,11 @@ std::uint64_t ElementSpan::bits(std::int64_t i) const {
 }
 
 std::string ElementSpan::text(std::int64_t i) const {
+  if (type.is_complex()) {
+    const ElementSpan parts{type.part(), bytes};
+    const std::string imaginary = parts.text(2 * i + 1);
+    return fmt::format("{}{}{}j", parts.text(2 * i), imaginary.starts_with('-') ? "" : "+", imaginary);
+  }
   const std::uint64_t element = bits(i);
   if (type.is_bool()) return element != 0 ? "true" : "false";
   if (type.is_unsigned()) return fmt::format("{}", element);

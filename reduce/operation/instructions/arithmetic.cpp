@@ -1,4 +1,5 @@
 // Sum, Mean and Prod.
+#include <cubefold/reduce/fuse.h>
 #include <cubefold/reduce/operation/instructions/builtin.h>
 #include <cubefold/reduce/operation/instructions/floats.h>
 
@@ -32,13 +33,8 @@ struct FloatProd final : Instruction {
     return {both[0], a[1] + b[1] + both[1]};
   }
   State finish(State s, Value count) const override { return finish_as(s[0].type(), s, count); }
-  /// In two halves, each of which is a normal number. Only the second can round.
   State finish_as(Type output, State s, Value /*count*/) const override {
-    const Value significand = output == f64 ? cast(f64, s[0]) : s[0];
-    const FloatFormat format(significand.type());
-    const Value exponent = cast(i32, min(max(s[1], 2 - 2 * format.bias), 2 * format.bias));
-    return {significand * format.power_of_two(exponent >> 1) *
-            format.power_of_two(exponent - (exponent >> 1))};
+    return {times_power_of_two(output == f64 ? cast(f64, s[0]) : s[0], s[1])};
   }
 
   /// A walk is short enough for an exponent of 32 bits, and four significands multiply with no underflow.
@@ -88,6 +84,13 @@ class Prod final : public Wrapping {
   State identity(Types t) const override { return {constant(t.accumulation, 1)}; }
   State lift(Value x, Value /*index*/) const override { return {x}; }
   State combine(State a, State b) const override { return {a[0] * b[0]}; }
+
+  /// The product of the others, which a zero does not hide.
+  Values gradient(const Backward& all) const override {
+    const Value is_zero = all.elements[0] == 0, factor = select(is_zero, 1, all.elements[0]);
+    const Value other_zeros = fold(ops::count_nonzero(), is_zero) - cast(i64, is_zero);
+    return {select(other_zeros > 0, 0, fold(ops::prod(), factor) / factor) * all.gradients[0]};
+  }
 
   /// The product of four bytes, or of two 16-bit integers, is exact in 32 bits.
   State step(State s, const Tile& tile) const override {

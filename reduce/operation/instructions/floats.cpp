@@ -27,4 +27,11 @@ Value inverse_scale(const Value& scale) {
   return bitcast(scale.type(), 2 * encode(scale.type(), 1) - bits_of(scale));
 }
 
+/// In two halves, each of which is a normal number.
+Value times_power_of_two(const Value& x, const Value& exponent) {
+  const FloatFormat format(x.type());
+  const Value held = cast(i32, min(max(exponent, 2 - 2 * format.bias), 2 * format.bias));
+  return x * format.power_of_two(held >> 1) * format.power_of_two(held - (held >> 1));
+}
+
 }  // namespace cubefold

@@ -15,5 +15,7 @@ Value scale_of(const Value& x);
 Value scale_of(const Values& lines, Type type);
 Value larger_scale(const Value& a, const Value& b);
 Value inverse_scale(const Value& scale);
+/// For an x near 1, and an i64 exponent of any size. It rounds once at most.
+Value times_power_of_two(const Value& x, const Value& exponent);
 
 }  // namespace cubefold

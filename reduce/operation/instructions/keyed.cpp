@@ -39,11 +39,7 @@ Operation weighted(const Operation& operation) {
     const Type type = product_type(x[0].type().scalar(), x[1].type().scalar());
     return cast(type, x[0]) * cast(type, x[1]);
   };
-  // The operation is kept too, so that no other can take its address.
-  static Lru<const void*, std::pair<Operation, Operation>> known(1024);
-  return known
-      .get(&operation.shared(), [&] { return std::pair(fuse_read(operation, 2, product), operation); })
-      .first;
+  return derived(operation, "weighted", [&] { return fuse_read(operation, 2, product); });
 }
 
 }  // namespace cubefold

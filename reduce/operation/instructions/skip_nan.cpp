@@ -1,4 +1,5 @@
 // The forms that skip NaN.
+#include <cubefold/reduce/operation/graph.h>
 #include <cubefold/reduce/operation/instructions/builtin.h>
 
 #include <limits>
@@ -50,16 +51,36 @@ class NanExtreme final : public SkipsNan {
   State combine(State a, State b) const override {
     return plain().combine(select(is_nan(a[0]), b, a), select(is_nan(b[0]), a, b));
   }
+  Values gradient(const Backward& best) const override { return plain().gradient(best); }
 };
+
+Operation with_nan_as(double neutral, const Operation& plain) {
+  const auto read = [neutral](const Values& x) { return select(is_nan(x[0]), neutral, x[0]); };
+  return renamed(fuse_read(plain, 1, read), "nan" + plain.name());
+}
+
+Operation with_nan_masked(const Operation& plain) {
+  const auto read = [](const Reading& x) { return Values{x.elements[0], !is_nan(x.elements[0])}; };
+  return derived(plain, "NaN masked",
+                 [&] { return renamed(fuse_read(masked(plain), ReadShape{}, read), "nan" + plain.name()); });
+}
 
 }  // namespace
 
 const Operation& ops::nansum() {
-  return kept([] {
-    return renamed(fuse_read(sum(), 1, [](const Values& x) { return select(is_nan(x[0]), 0, x[0]); }),
-                   "nansum");
-  });
+  return kept([] { return with_nan_as(0, sum()); });
 }
+const Operation& ops::nanprod() {
+  return kept([] { return with_nan_as(1, prod()); });
+}
+const Operation& ops::nanargmax() {
+  return kept([] { return with_nan_masked(argmax()); });
+}
+const Operation& ops::nanargmin() {
+  return kept([] { return with_nan_masked(argmin()); });
+}
+Operation ops::nanvar(double correction) { return with_nan_masked(var(correction)); }
+Operation ops::nanstd(double correction) { return with_nan_masked(stddev(correction)); }
 const Operation& ops::nanmean() { return the_operation<NanMean>(); }
 const Operation& ops::nanmax() { return the_operation<NanExtreme, Direction::Largest>(); }
 const Operation& ops::nanmin() { return the_operation<NanExtreme, Direction::Smallest>(); }

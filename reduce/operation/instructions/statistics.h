@@ -18,6 +18,9 @@ Operation shortfall(bool has_weights);
 
 const Operation& root_mean_square();
 
+/// Whether it is what ops::var or ops::stddev gave.
+bool is_variance(const Operation& operation);
+
 /// The mean as a centre and a small rest, and the standard deviation.
 const Operation& mean_and_deviation();
 /// (x - mean) / 2 from its results, which unlike the whole difference cannot overflow.

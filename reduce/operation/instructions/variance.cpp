@@ -5,6 +5,7 @@
 // stay in range.
 #include <cubefold/ir/fail.h>
 #include <cubefold/reduce/fuse.h>
+#include <cubefold/reduce/operation/graph.h>
 #include <cubefold/reduce/operation/instructions/builtin.h>
 #include <cubefold/reduce/operation/instructions/floats.h>
 #include <cubefold/reduce/operation/instructions/statistics.h>
@@ -151,6 +152,11 @@ Operation variance(double correction, bool takes_root) {
 
 Value half_from_mean(const Value& x, const Values& results) {
   return fma(x, 0.5, results[0] * -0.5) - results[1] * 0.5;
+}
+bool is_variance(const Operation& operation) {
+  const Graph& graph = graph_of(operation);
+  return graph.steps.size() == 1 && graph.output_count() == 1 && !graph.gives_states &&
+         !graph.takes_states() && dynamic_cast<const Variance*>(graph.steps[0].instruction.get()) != nullptr;
 }
 const Operation& mean_and_deviation() { return the_operation<MeanAndDeviation>(); }
 

@@ -18,7 +18,7 @@ std::int64_t workspace_padding(const Problem& problem) { return 16 * std::ssize(
 const char* atomic_objection(const Problem& problem, const Target& target) {
   const Signature& signature = *problem.signature;
   const Type output = problem.type_of(problem.first_output());
-  if (!signature.traits().is_sum) return "only a sum can be added up by atomics";
+  if (!signature.traits().is_sum || problem.initial) return "only a sum can be added up by atomics";
   if (output != signature.state()[0] || output.bytes() < 4) {
     return "an atomic sum needs an output of the accumulation type, of 32 or 64 bits";
   }

@@ -9,7 +9,8 @@ namespace {
 
 /// A larger table spares more requests a sort, and leaves a multiprocessor fewer planes.
 constexpr std::int64_t table_bytes = 16 << 10;
-/// An entry takes its terms one after another, and with more than this it would lose accuracy.
+/// An entry takes its terms one after another, and with more than this it would lose accuracy. A CPU's sums
+/// in f64 have no bound, as those of NumPy's bincount have none.
 constexpr std::int64_t most_terms = 512;
 constexpr std::int64_t spare_bytes = 1 << 20;
 
@@ -25,6 +26,25 @@ std::int64_t bytes_to_sort_positions(const Problem& problem) {
 }
 
 }  // namespace
+
+Problem as_in_tables(Problem problem, const Target& target) {
+  const Signature& usual = *problem.signature;
+  if (target.is_gpu() || !usual.depends_on_order() || usual.types().accumulation != f32 ||
+      usual.typing().accumulation || usual.graph().gives_states || usual.graph().takes_states())
+    return problem;
+  static Lru<std::uint64_t, std::shared_ptr<const Signature>> wider(256);
+  problem.signature = wider.get(usual.id(), [&] {
+    Typing typing = usual.typing();
+    typing.accumulation = f64;
+    typing.outputs.assign(usual.outputs().begin(), usual.outputs().end());
+    try {
+      return std::make_shared<const Signature>(usual.graph(), typing);
+    } catch (const Error&) {
+      return problem.signature;
+    }
+  });
+  return problem;
+}
 
 std::vector<Type> entry_types(const Problem& problem) {
   const Signature& signature = *problem.signature;
@@ -69,8 +89,12 @@ std::size_t most_workspace(const Problem& problem) {
   return std::max(most, sort_bytes(problem, low_bits, row_bytes(problem)).with(tables));
 }
 
+Tiling tiling_of(const Problem& problem, const Target& target, const TablesPlan& plan) {
+  return {problem, target, {plan.lines, target.plane_dim, plan.cube, 1, plan.loads, Reach::Stretch}};
+}
+
 Partition::Partition(const Problem& problem, const Target& target, const TablesPlan& plan)
-    : Tiling(problem, target, {plan.lines, target.plane_dim, plan.cube, 1, plan.loads, Reach::Stretch}),
+    : Tiling(tiling_of(problem, target, plan)),
       entries(std::min<std::int64_t>(plan.entries, problem.segment_count)) {
   if (!is_parallel(lines)) objection = "its lines run along the keys";
   if (objection != nullptr) return;
@@ -78,14 +102,20 @@ Partition::Partition(const Problem& problem, const Target& target, const TablesP
   stamp_bits = std::min(low_bits, most_stamp_bits);
   buckets = ceil_div(problem.segment_count, entries);
   const std::int64_t table = entries * power_above(width, max_packed_width) * entry_bytes(problem);
+  const Problem held = as_in_tables(problem, target);
   const std::int64_t storable =
-      room_for_tables(problem) / (kept_lines * entries * width * entry_bytes(problem)) - (buckets - 1);
-  // A table is not worth clearing and merging for fewer elements than it has entries.
+      room_for_tables(problem) / (kept_lines * entries * width * entry_bytes(held)) - (buckets - 1);
+  // A table is not worth clearing and merging for too few elements.
   const std::int64_t tile = std::int64_t{team} * loads, count = problem.layout.count();
+  const std::int64_t worthwhile = count / entries / (target.is_gpu() ? 1 : 8);
   const std::int64_t at_once = std::max<std::int64_t>(1, plan.workers / kept_lines);
-  const std::int64_t needed = problem.signature->depends_on_order() ? ceil_div(count, most_terms * team) : 1;
-  const std::int64_t wanted =
-      needed > at_once ? ceil_div(needed, at_once) * at_once : std::clamp(count / entries, needed, at_once);
+  const bool is_precise = held.signature != problem.signature ||
+                          (!target.is_gpu() && held.signature->state() == std::vector{f64});
+  const std::int64_t needed =
+      problem.signature->depends_on_order() && !is_precise ? ceil_div(count, most_terms * team) : 1;
+  const std::int64_t wanted = needed > at_once
+                                  ? ceil_div(needed, at_once) * at_once
+                                  : std::clamp(worthwhile, std::max<std::int64_t>(needed, 1), at_once);
   const std::int64_t workers = std::max<std::int64_t>(1, std::min(wanted, storable));
   stretch = std::max<std::int64_t>(1, ceil_div(count, workers * tile)) * tile;
   tables = std::max<std::int64_t>(1, ceil_div(count, stretch)) + buckets - 1;

@@ -33,6 +33,9 @@ const char* objection_to(const TablesPlan& plan, const Problem& problem, const T
 
 inline constexpr int most_stamp_bits = 10;
 
+/// The problem as its tables hold it. On a CPU they hold f64 in place of f32, where that is the default and
+/// the operation allows it, so that an entry can take any number of terms.
+Problem as_in_tables(Problem problem, const Target& target);
 /// The values of a table's entry: the state, and then a count if the results need one.
 std::vector<Type> entry_types(const Problem& problem);
 std::int64_t entry_bytes(const Problem& problem);
@@ -42,6 +45,8 @@ std::int64_t usual_entries(const Problem& problem, std::int64_t width);
 bool can_move_elements(const Problem& problem);
 /// What all the workers' tables may take.
 std::int64_t room_for_tables(const Problem& problem);
+
+Tiling tiling_of(const Problem& problem, const Target& target, const TablesPlan& plan);
 
 struct Partition : Tiling {
   Partition(const Problem& problem, const Target& target, const TablesPlan& plan);

@@ -47,15 +47,18 @@ Schedule SortPlan::schedule(
 }
 
 Schedule TablesPlan::schedule(const Context& context) const {
-  const Problem& problem = context.problem;
   const Target& target = context.device.target;
-  const Partition work(problem, target, *this);
+  const Partition work(context.problem, target, *this);
   Schedule result;
   std::optional<Sorted> sorted;
-  if (work.buckets > 1) sorted = add_sort(result, context, {work.low_bits, Column::of_rows(problem, 0)});
+  if (work.buckets > 1)
+    sorted = add_sort(result, context, {work.low_bits, Column::of_rows(context.problem, 0)});
 
+  const Problem problem = as_in_tables(context.problem, target);
+  const Context held{problem, context.device, context.misalignments};
+  const Tiling tiling = tiling_of(problem, target, *this);
   ParameterList list(problem.signature->types().index, sorted ? sorted->workspace_bytes : 0);
-  const ReadPolicy policy(context, work);
+  const ReadPolicy policy(held, tiling);
   Tables b{{list, policy, {}},
            {list, "keys", Column::of_vector(problem, problem.with_role(Role::Keys)[0]), problem.segment_count,
             sorted ? nullptr : &problem.signature->name()},

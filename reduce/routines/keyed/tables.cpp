@@ -123,7 +123,7 @@ class Worker {
       b_.keys.keys.prefetch(args_, position);
       const Row row = io_.reader.advanced(row_, position);
       for (const TileReader::Input& input : b_.io.reader.inputs)
-        args_.memory(input.memory).prefetch(row.offsets[input.operand]);
+        if (!input.is_numbering) args_.memory(input.memory).prefetch(row.offsets[input.operand]);
     });
     Values all;
     for (std::size_t i = 0; i < keys.size(); ++i) all.append(joined({keys[i]}, states[i]));

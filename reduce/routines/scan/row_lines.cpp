@@ -50,7 +50,7 @@ void RowLines::fetch(const Value& line) const {
   if_(is_whole(line), [&] {
     const Row place = place_of(start_of(line), along_);
     for (const TileReader::Input& input : b_.io.reader.inputs)
-      io_.args.memory(input.memory).prefetch(place.offsets[input.operand]);
+      if (!input.is_numbering) io_.args.memory(input.memory).prefetch(place.offsets[input.operand]);
   });
 }
 

@@ -14,13 +14,6 @@ namespace {
 
 using ops::NormInputs;
 
-/// 1 / sqrt(deviation^2 + eps), in units that keep the square in range.
-Value inverse_deviation(const Value& deviation, const Value& eps) {
-  const Value unit = inverse_scale(scale_of(max(deviation, sqrt(abs(eps)))));
-  const Value scaled = deviation * unit;
-  return rsqrt(fma(scaled, scaled, eps * unit * unit)) * unit;
-}
-
 /// Each of these two gives x normalised, and then the results of its fold.
 Values over_rms(const Value& x, const Operands& given) {
   const Value rms = fold(root_mean_square(), x);
@@ -80,6 +73,12 @@ Operation norm(const char* name, double eps, const Norm& kind) {
 }
 
 }  // namespace
+
+Value inverse_deviation(const Value& deviation, const Value& eps) {
+  const Value unit = inverse_scale(scale_of(max(deviation, sqrt(abs(eps)))));
+  const Value scaled = deviation * unit;
+  return rsqrt(fma(scaled, scaled, eps * unit * unit)) * unit;
+}
 
 Operation ops::rms_norm(NormInputs inputs) { return norm("rms_norm", 1e-6, {false, 0, inputs}); }
 Operation ops::layer_norm(NormInputs inputs) { return norm("layer_norm", 1e-5, {true, 0, inputs}); }

@@ -26,4 +26,7 @@ const Operation& mean_and_deviation();
 /// (x - mean) / 2 from its results, which unlike the whole difference cannot overflow.
 Value half_from_mean(const Value& x, const Values& results);
 
+/// 1 / sqrt(deviation^2 + eps), in units that keep the square in range.
+Value inverse_deviation(const Value& deviation, const Value& eps);
+
 }  // namespace cubefold

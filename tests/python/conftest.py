@@ -38,7 +38,7 @@ def enabled(torch):
     import cubefold.torch
 
     cubefold.torch.reset_counts()
-    cubefold.torch.enable()
+    cubefold.torch.enable(always=True)
     yield cubefold.torch
     cubefold.torch.disable()
 

@@ -1,3 +1,7 @@
+import re
+import subprocess
+import sys
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -5,6 +9,8 @@ import pytest
 import cubefold
 
 torch = pytest.importorskip("torch")
+from torch.multiprocessing.reductions import StorageWeakRef  # noqa: E402
+
 assert_close = torch.testing.assert_close
 ROOT = Path(__file__).parents[2]
 
@@ -15,7 +21,7 @@ def numbers(device, dtype=torch.float32):
 
 def test_enable_takes_over_and_disable_gives_back(device, enabled):
     x = numbers(device)
-    enabled.enable()  # a second time changes nothing
+    enabled.enable(always=True)  # a second time changes nothing
     ours = [x.sum(), x.mean(1), x.norm(), torch.var(x), x.to(torch.complex64).sum()]
     counts = {"linalg_vector_norm": (1, 0), "mean": (1, 0), "sum": (1, 1), "var": (1, 0)}
     assert enabled.counts() == counts
@@ -51,18 +57,79 @@ print(alive, len(wrong), cubefold.torch.counts()["sum"].ran > 0)
     assert printed == "4 0 True\n"
 
 
-def test_enable_with_another_strategy_chooses_afresh(enabled, monkeypatch):
-    x, strategies, prepare = numbers("cpu"), [], enabled._core.prepare
+def test_enable_passes_its_strategy_on(enabled):
+    x = numbers("cpu")
+    enabled.enable("one-shot:2", always=True)  # which only a sum can follow
+    x.amax(0)
+    enabled.enable("inferred", always=True)
+    x.amax(0)
+    assert enabled.counts() == {"amax": (1, 1)}
 
-    def watch(*args, **how):
-        strategies.append(how["strategy"])
-        return prepare(*args, **how)
 
-    monkeypatch.setattr(enabled._core, "prepare", watch)
-    for strategy in ("inferred", "inferred", "autotune"):
-        enabled.enable(strategy)
-        x.sum(0)
-    assert strategies == ["inferred", "autotune"]
+def test_small_calls_stay_with_pytorch_unless_their_bits_must_not_depend_on_size(device, enabled):
+    small, large = torch.ones(4, 127, device=device), torch.ones(4, 128, device=device)
+    enabled.enable()
+    assert small.sum(1).tolist() == [127] * 4 and enabled.counts() == {"sum": (0, 1)}
+    assert large.sum(1).tolist() == [128] * 4 and enabled.counts() == {"sum": (1, 1)}
+    enabled.enable(batch_invariant=True)
+    assert small.sum(1).tolist() == [127] * 4 and enabled.counts() == {"sum": (2, 1)}
+
+
+def test_a_warm_call_runs_no_python(device, enabled):
+    x = numbers(device).requires_grad_()
+    calls = [partial(torch.sum, x, 0), partial(torch.var, x, 0), partial(torch.layer_norm, x, (50,))]
+    events = []
+    for profile in (None, lambda _, event, __: events.append(event)):
+        sys.setprofile(profile)
+        for call in calls:
+            call()
+        sys.setprofile(None)
+    assert "call" not in events and sum(count.ran for count in enabled.counts().values()) == 6
+
+
+@pytest.mark.parametrize("how", [{"always": True}, {}, None], ids=["ours", "small", "disabled"])
+def test_no_tensor_is_leaked(device, enabled, how):
+    enabled.disable() if how is None else enabled.enable(**how)
+    x, weight, index = numbers(device), torch.ones(50, device=device), torch.arange(6, device=device)
+    tensors = [
+        x,
+        weight,
+        index,
+        x.sum(0),
+        x.var(0),
+        *x.topk(2),
+        *torch.native_layer_norm(x, (50,), weight, None, 1),
+    ]
+    tensors += [x.index_put_((index,), x + 1, accumulate=True), x.index_add_(0, index, x + 1)]
+    storages = [StorageWeakRef(tensor.untyped_storage()) for tensor in tensors]
+    del x, weight, index, tensors
+    assert all(storage.expired() for storage in storages)
+
+
+def test_a_lazy_clone_is_copied_only_when_it_is_written(device, enabled):
+    x = numbers(device)
+    clone = x._lazy_clone()
+    clone.sum(0)
+    assert torch._C._is_cow_tensor(clone)
+    clone.index_add_(0, torch.arange(6, device=device), torch.ones_like(x))
+    assert_close((x, clone), (numbers(device), numbers(device) + 1))
+
+
+def test_a_fork_beside_a_thread_that_compiles_leaves_both_working(run_python):
+    printed = run_python("""
+import os, signal, threading, torch, cubefold
+cubefold.torch.enable()
+thread = threading.Thread(target=lambda: [torch.ones(600, 2 + 3 * i).cumsum(0) for i in range(8)])
+thread.start()
+for _ in range(4):
+    if (child := os.fork()) == 0:
+        signal.alarm(100)
+        os._exit(int(torch.ones(40, 40).softmax(0).sum().round() != 40))
+    print(os.waitpid(child, 0)[1], end=" ")
+thread.join()
+print(cubefold.torch.counts()["cumsum"].ran)
+""")
+    assert printed == "0 0 0 0 8\n"
 
 
 @pytest.mark.parametrize("name", ["sum", "mean", "prod"])
@@ -142,5 +209,21 @@ def test_a_transformer_trains_and_samples_the_same(device, monkeypatch):
     assert_close(ours.losses, theirs.losses)
     assert_close(ours.weights, theirs.weights)
     assert torch.equal(ours.tokens, theirs.tokens)
-    assert {"amax", "linalg_vector_norm", "logsumexp", "mean", "sum", "topk", "var"} <= set(ours.counts)
-    assert all(count.fell_back == 0 for count in ours.counts.values()) and not theirs.counts
+    taken = {name for name, count in ours.counts.items() if count.ran}
+    assert {
+        "amax",
+        "linalg_vector_norm",
+        "logsumexp",
+        "mean",
+        "sum",
+        "topk",
+        "var",
+    } <= taken and not theirs.counts
+
+
+def test_the_benchmarks_models_keep_their_losses(device):
+    command = [sys.executable, ROOT / "tools/bench/models.py", "--tiny", "--device", device]
+    printed = subprocess.check_output(command, text=True, timeout=600)
+    losses = [[float(loss) for loss in pair] for pair in re.findall(r"loss (\S+) to (\S+)", printed)]
+    assert len(losses) == 14 and printed.count("reductions: ") == 7 and "a new shape" in printed
+    assert_close(losses[1::2], losses[::2], rtol=0.02, atol=0.02)

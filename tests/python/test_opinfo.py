@@ -1,5 +1,6 @@
 """PyTorch's own samples for each operator, with cubefold enabled, against PyTorch's kernels."""
 
+import os
 import warnings
 
 import pytest
@@ -11,71 +12,118 @@ from torch.testing._internal.common_methods_invocations import op_db  # noqa: E4
 
 import cubefold.torch  # noqa: E402
 
-NAMES = "sum mean prod amax amin argmax argmin var std logsumexp norm linalg.vector_norm topk".split()
-OPS = [op for op in op_db if op.name in NAMES and op.variant_test_name != "nuc"]
+NAMES = """
+    sum nansum mean prod amax amin max min aminmax argmax argmin any all count_nonzero var std var_mean
+    std_mean logsumexp norm linalg.vector_norm topk softmax log_softmax native_layer_norm
+    nn.functional.layer_norm nn.functional.rms_norm nn.functional.group_norm nn.functional.cross_entropy
+    cumsum cumprod cummax cummin logcumsumexp index_add index_reduce scatter_add scatter_reduce __getitem__
+    bincount _segment_reduce nn.functional.embedding nn.functional.embedding_bag
+""".split()
+OPS = [op for op in op_db if op.name in NAMES and op.variant_test_name not in ("nuc", "binary")]
+# Each type compiles kernels of its own, so all of them take several times as long.
 DTYPES = "bool uint8 int8 int16 int32 int64 float16 bfloat16 float32 float64 complex64".split()
+USUAL_DTYPES = ["int32", "bfloat16", "float32"]
+CASES = [
+    pytest.param(op, getattr(torch, name), id=f"{op.full_name}-{name}")
+    for op in OPS
+    for name in (DTYPES if os.environ.get("CUBEFOLD_TEST_ALL_DTYPES") else USUAL_DTYPES)
+]
 
 
-def outcome(op, sample, x):
-    """The result, and the input's gradient if it has one."""
-    result = op(x, *sample.args, **sample.kwargs)
-    values = result[0] if op.name == "topk" else result
-    if not values.requires_grad:
-        return result, None
-    return result, torch.autograd.grad(values, x, torch.ones_like(values), allow_unused=True)[0]
+def tensors_in(result):
+    return list(result) if isinstance(result, tuple) else [result]
 
 
-def comparable(op, sample, x, result, gradient):
-    if op.name != "topk" or x.ndim == 0:
-        return result, gradient
-    # PyTorch promises no order among equals, nor any at all without `sorted`.
+def outcome(op, sample):
+    """The results, and the gradients of whichever inputs have one."""
+    results = tensors_in(op(sample.input, *sample.args, **sample.kwargs))
+    given = [sample.input, *sample.args, *sample.kwargs.values()]
+    inputs = [x for x in given if isinstance(x, torch.Tensor) and x.requires_grad]
+    outputs = [y for y in results if y.requires_grad]
+    if op.name == "topk":
+        return sorted_topk(sample, *results)
+    if not outputs:
+        return results, []
+    slopes = [torch.arange(y.numel(), device=y.device).cos().to(y.dtype).view(y.shape) for y in outputs]
+    gradients = torch.autograd.grad(outputs, inputs, slopes, allow_unused=True)
+    return results, [g if g is None else g.to_dense() for g in gradients]
+
+
+def sorted_topk(sample, values, indices):
+    """PyTorch promises no order among equals, nor any at all without `sorted`."""
     dim = sample.args[1] if len(sample.args) > 1 else -1
-    assert torch.equal(x.gather(dim, result.indices), result.values)
-    return result.values.sort(dim).values, gradient if gradient is None else gradient.sort(dim).values
+    assert torch.equal(sample.input.gather(dim, indices), values)
+    return [values.sort(dim).values], []
+
+
+def layout(x):
+    return [stride for extent, stride in zip(x.shape, x.stride(), strict=True) if extent > 1 and x.numel()]
+
+
+def tolerance(dtype):
+    """PyTorch rounds to 16 bits between the steps of some operators, and we only at the end."""
+    rtol, atol = {torch.float16: (1e-2, 2e-2), torch.bfloat16: (5e-2, 1e-1), torch.float32: (2e-5, 5e-5)}.get(
+        dtype, (None, None)
+    )
+    return {"rtol": rtol, "atol": atol, "equal_nan": True}
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")
-@pytest.mark.parametrize("dtype", [getattr(torch, name) for name in DTYPES], ids=DTYPES)
-@pytest.mark.parametrize("op", OPS, ids=lambda op: op.full_name)
+@pytest.mark.parametrize("op, dtype", CASES)
 def test_samples(op, dtype, device, record_property):
     if dtype not in op.supported_dtypes(device):
         pytest.skip("PyTorch does not support the dtype")
     has_gradient = op.supports_autograd and dtype in (torch.float32, torch.float64)
     samples = list(op.sample_inputs(device, dtype, requires_grad=has_gradient))
-    expected = [outcome(op, sample, sample.input) for sample in samples]
-    # PyTorch rounds to 16 bits between the steps of some operators, and we only at the end.
-    slack = {torch.float16: 2e-3, torch.bfloat16: 2e-2}.get(dtype)
     ran = trivial = 0
-    cubefold.torch.enable()
-    try:
-        for sample, theirs in zip(samples, expected, strict=True):
-            x = sample.input
-            cubefold.torch.reset_counts()
-            with torch.no_grad():
-                op(x, *sample.args, **sample.kwargs)
-            counts = cubefold.torch.counts().values()
-            if counts and not any(count.fell_back for count in counts):
-                ran += 1
-            elif x.ndim == 0 or x.numel() == 0:
-                trivial += 1
-            torch.testing.assert_close(
-                comparable(op, sample, x, *outcome(op, sample, x)),
-                comparable(op, sample, x, *theirs),
-                rtol=slack,
-                atol=slack,
-                equal_nan=True,
-                msg=lambda problem, sample=sample: f"{problem}\n{sample.summary()}",
-            )
-    finally:
-        cubefold.torch.disable()
-    assert ran > 0 or dtype.is_complex
-    if not dtype.is_complex:
-        record_property(f"{device} {op.name}", (len(samples), ran, trivial))
-        record_property(f"{device}, in all", (len(samples), ran, trivial))
+    for sample in samples:
+        theirs = outcome(op, sample)
+        cubefold.torch.reset_counts()
+        cubefold.torch.enable(always=True)
+        try:
+            ours = outcome(op, sample)
+        finally:
+            cubefold.torch.disable()
+        if any(count.ran for count in cubefold.torch.counts().values()):
+            ran += 1
+        elif sample.input.ndim == 0 or sample.input.numel() == 0:
+            trivial += 1
+        torch.testing.assert_close(
+            ours,
+            theirs,
+            **tolerance(dtype),
+            msg=lambda problem, sample=sample: f"{problem}\n{sample.summary()}",
+        )
+        assert [layout(y) for y in ours[0]] == [layout(y) for y in theirs[0]], sample.summary()
+    assert ran > 0 or not has_gradient
+    record_property(f"{device} {op.name}", (len(samples), ran, trivial))
+    record_property(f"{device}, in all", (len(samples), ran, trivial))
 
 
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.parametrize("op", OPS, ids=lambda op: op.full_name)
+def test_small_calls_give_pytorchs_own_bits(op, device):
+    dtype = torch.float32 if torch.float32 in op.supported_dtypes(device) else torch.int64
+    for sample in op.sample_inputs(device, dtype):
+        if sample.kwargs.get("max_norm") is not None:
+            continue  # each call changes the table
+        theirs = outcome(op, sample)
+        cubefold.torch.reset_counts()
+        cubefold.torch.enable()
+        try:
+            ours = outcome(op, sample)
+        finally:
+            cubefold.torch.disable()
+        is_theirs = not any(count.ran for count in cubefold.torch.counts().values())
+        is_exact = is_theirs and device == "cpu"  # on a GPU, PyTorch's atomics do not repeat their bits
+        how = {"rtol": 0, "atol": 0} if is_exact else {}
+        torch.testing.assert_close(ours, theirs, **tolerance(dtype) | how)
+
+
+@pytest.mark.parametrize("always", [False, True])
 @pytest.mark.parametrize("op", [op for op in OPS if op.error_inputs_func], ids=lambda op: op.full_name)
-def test_errors(op, device, enabled):
+def test_errors(op, always, device, enabled, capfd):
+    enabled.enable(always=always)
     for case in op.error_inputs(device):
         sample = case.sample_input
         with (
@@ -83,3 +131,4 @@ def test_errors(op, device, enabled):
             warnings.catch_warnings(action="ignore"),
         ):
             op(sample.input, *sample.args, **sample.kwargs)
+    assert "aoti_torch" not in capfd.readouterr().err

@@ -1,0 +1,202 @@
+#include "kernel.h"
+
+#include "../arrays.h"
+#include "../interrupt.h"
+#include "../lent_memory.h"
+#include "python_error.h"
+
+#include <algorithm>
+
+namespace cubefold::python::aten {
+namespace {
+
+/// A smaller tensor never repays the compiling of a kernel. It is low since a warm call costs the host less
+/// than PyTorch's does, and one kernel serves many shapes.
+constexpr std::int64_t least_elements = 512;
+
+std::atomic<const Settings*> current_settings = nullptr;
+
+/// A boxed kernel is given no context, so each Kernel needs a function of its own.
+constexpr std::size_t max_native_kernels = 128;
+std::array<Kernel*, max_native_kernels> native_kernels;
+constexpr auto entry_points = []<std::size_t... i>(std::index_sequence<i...>) {
+  return std::array<BoxedKernel, sizeof...(i)>{[](Slot* stack, std::uint64_t, std::uint64_t results) {
+    native_kernels[i]->call_natively(stack, results);
+  }...};
+}(std::make_index_sequence<max_native_kernels>());
+
+bool holds_gil() {
+#ifdef Py_LIMITED_API
+  return PyThreadState_GetDict() != nullptr;
+#else
+  return PyGILState_Check() != 0;
+#endif
+}
+
+/// The device of cubefold's own functions for this tensor, so that each raises the other's deferred errors.
+Device& device_for(const Array& x) {
+  struct Known {
+    Place place;
+    std::uint32_t threads;
+    Device* device;
+  };
+  thread_local std::vector<Known> known;
+  std::uint32_t threads = 0;
+  if (x.place().is_cpu()) stable().threads(&threads);
+  for (const Known& each : known) {
+    if (each.place == x.place() && each.threads == threads) return *each.device;
+  }
+  Device* device = in_python([&] {
+    const nb::object tensor = python_tensor(Array(x.place(), {u8, {1}}));
+    View view;
+    view.open(tensor, Access::Unchecked);
+    return &view.library().device(view.place());
+  });
+  known.push_back({x.place(), threads, device});
+  return *device;
+}
+
+/// With nothing to reduce there is nothing to gain, and PyTorch has rules of its own.
+bool suits_a_rule(std::span<const Given> given) {
+  const auto* lead = std::get_if<Array>(given.data());
+  if (lead == nullptr || lead->rank() == 0 || lead->shape().size() > max_rank || lead->size() == 0)
+    return false;
+  const auto suits = [&](const Array& x) { return !x || (x.is_usable() && x.place() == lead->place()); };
+  return std::ranges::all_of(given, [&](const Given& argument) {
+    if (const auto* arrays = std::get_if<Results>(&argument)) return std::ranges::all_of(*arrays, suits);
+    const auto* array = std::get_if<Array>(&argument);
+    return array == nullptr || suits(*array);
+  });
+}
+
+bool is_small(const Given& argument) {
+  const auto* array = std::get_if<Array>(&argument);
+  return array == nullptr || array->size() < least_elements;
+}
+
+}  // namespace
+
+void switch_kernels(const Settings* settings) { current_settings = settings; }
+
+Kernel::Kernel(const Rule& rule, nb::handle schema, nb::object theirs)
+    : rule_(rule), operator_(nb::str(schema.attr("name")).c_str()), theirs_(std::move(theirs)) {
+  for (const nb::handle argument : schema.attr("arguments")) parameters_.emplace_back(argument);
+  if (parameters_.size() != rule.arguments)
+    unsupported("{} has {} arguments, and enable() knows {}", rule.name, parameters_.size(), rule.arguments);
+}
+
+bool Kernel::can_be_native() const {
+  return std::ranges::count(parameters_, Parameter::Kind::Scalar, &Parameter::kind) == 0;
+}
+
+void Kernel::register_natively(const char* dispatch_key) {
+  static std::size_t count = 0;
+  native_kernels.at(count) = this;
+  void* library = nullptr;
+  stable().open_library("aten", dispatch_key, "cubefold", 0, &library);
+  stable().implement(library, rule_.name, entry_points[count++], stable_version);
+}
+
+void Kernel::call_natively(Slot* stack, std::size_t results) {
+  std::vector<Given> given;
+  given.reserve(parameters_.size());
+  for (const Parameter& parameter : parameters_) given.push_back(parameter.from_slot(stack[given.size()]));
+  Results made;
+  try {
+    made = serve(given);
+  } catch (const Error&) {
+    // Python's call of this function turns the error into cubefold's exception.
+    in_python(
+        [thrown = std::current_exception()] { nb::cpp_function([=] { rethrow_exception(thrown); })(); });
+  }
+  if (made.empty()) made = in_python([&] { return call_theirs(given); });
+  for (std::size_t i = 0; i < results; ++i) stack[i] = slot_of(made.at(i));
+}
+
+nb::object Kernel::call_from_python(const nb::args& arguments, const nb::kwargs& keywords) {
+  if (current_settings == nullptr) return theirs_(*arguments, **keywords);
+  std::vector<Given> given;
+  given.reserve(parameters_.size());
+  for (const Parameter& parameter : parameters_) {
+    // The dispatcher leaves out the arguments that have their default values.
+    const std::size_t i = given.size();
+    std::optional<Given> value = parameter.from_python(
+        i < arguments.size() ? nb::object(arguments[i]) : keywords.get(parameter.name, parameter.usual));
+    if (!value) {
+      ++fell_back;
+      return theirs_(*arguments, **keywords);
+    }
+    given.push_back(std::move(*value));
+  }
+  const Results made = serve(given);
+  if (made.empty()) return theirs_(*arguments, **keywords);
+  return made.size() == 1 ? python_tensor(made[0])
+                          : nb::make_tuple(python_tensor(made[0]), python_tensor(made[1]));
+}
+
+Results Kernel::serve(std::span<const Given> given) {
+  const Settings* settings = current_settings;
+  if (settings == nullptr) return {};
+  if (!suits_a_rule(given)) {
+    ++fell_back;
+    return {};
+  }
+  const auto& lead = std::get<Array>(given[0]);
+  if (!settings->always && std::ranges::all_of(given, is_small)) {
+    ++fell_back;
+    return rule_.out_overload == nullptr ? Results() : try_rule(given, lead.place(), nullptr, *settings);
+  }
+  Device& device = device_for(lead);
+  std::optional<WithoutGil> others_run;
+  if (holds_gil()) others_run.emplace();
+  const ForkGuard forks_wait;
+  Results made = try_rule(given, lead.place(), &device, *settings);
+  ++(made.empty() ? fell_back : ran);
+  return made;
+}
+
+Results Kernel::try_rule(std::span<const Given> given, Place place, Device* device,
+                         const Settings& settings) const {
+  try {
+    Results made = rule_.apply(Call(place, device, settings), given);
+    if (device == nullptr && !made.empty()) call_out_overload(given, made);
+    return made;
+  } catch (const DeferredError&) {
+    throw;
+  } catch (const Error& error) {
+    const ErrorCode code = error.code();
+    if (code != ErrorCode::Invalid && code != ErrorCode::Unsupported && code != ErrorCode::OutOfMemory) throw;
+  } catch (const Interrupted&) {
+    PyErr_SetInterrupt();  // for Python to act on when the operator returns
+  }
+  return {};
+}
+
+void Kernel::call_out_overload(std::span<const Given> given, const Results& outputs) const {
+  std::vector<Slot> stack;
+  stack.reserve(given.size() + outputs.size());
+  for (const Parameter& parameter : parameters_) stack.push_back(parameter.to_slot(given[stack.size()]));
+  for (const Array& output : outputs) stack.push_back(slot_of(output));
+  stable().dispatch(operator_.c_str(), rule_.out_overload, stack.data(), stable_version);
+  for (std::size_t i = 0; i < outputs.size(); ++i) stable().release(std::bit_cast<Handle>(stack[i]));
+}
+
+Results Kernel::call_theirs(std::span<const Given> given) const {
+  nb::list arguments;
+  const nb::dict keywords;
+  for (std::size_t i = 0; i < given.size(); ++i) {
+    nb::object value = parameters_[i].to_python(given[i]);
+    if (parameters_[i].is_keyword) {
+      keywords[parameters_[i].name] = value;
+    } else {
+      arguments.append(value);
+    }
+  }
+  const nb::object made = theirs_(*arguments, **keywords);
+  if (!nb::isinstance<nb::tuple>(made)) return {array_of(made)};
+  Results results;
+  for (const nb::handle tensor : made) results.push_back(array_of(tensor));
+  return results;
+}
+
+}  // namespace cubefold::python::aten

@@ -10,8 +10,8 @@ endif()
 
 # The public headers are these, and all that they include.
 set(pending
-  c/cubefold.h reduce/reduce.h reduce/plugin.h reduce/check.h reduce/explain.h reduce/text.h autotune/cache.h
-  codegen/compile.h ir/dsl.h ir/math.h ir/text.h ir/verify.h)
+  c/cubefold.h reduce/reduce.h reduce/plugin.h reduce/check.h reduce/explain.h reduce/text.h reduce/inspect.h
+  autotune/cache.h codegen/compile.h ir/dsl.h ir/math.h ir/text.h ir/verify.h)
 set(installed "")
 while(pending)
   list(POP_FRONT pending header)

@@ -59,4 +59,11 @@ class CacheEmptier {
   std::shared_ptr<void> filler_;
 };
 
+/// The median microseconds of `calls` runs of `call` on the default stream, each with empty caches.
+double cold_time(Device& device, const CacheEmptier& emptier, const std::function<void()>& call,
+                 std::size_t calls);
+
+/// The time of the fastest kernel that only reads that many bytes, with empty caches.
+double read_time(Device& device, std::size_t bytes);
+
 }  // namespace cubefold

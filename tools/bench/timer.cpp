@@ -25,18 +25,14 @@ Timer::Timer(Device& device, const std::optional<std::string>& cupti_library)
 double Timer::time(const std::function<void()>& call, std::size_t calls) {
   call();
   device_.synchronize();
-  std::vector<double> times;
-  if (cupti_) {
-    cupti_->take();
-    for (std::size_t i = 0; i < calls; ++i) {
-      emptier_.run();
-      call();
-    }
-    device_.synchronize();
-    times = durations_of_calls(cupti_->take(), calls);
-  } else {
-    times = device_.time(calls, [&](std::size_t) { emptier_.run(); }, [&](std::size_t) { call(); });
+  if (!cupti_) return cold_time(device_, emptier_, call, calls);
+  cupti_->take();
+  for (std::size_t i = 0; i < calls; ++i) {
+    emptier_.run();
+    call();
   }
+  device_.synchronize();
+  std::vector<double> times = durations_of_calls(cupti_->take(), calls);
   std::ranges::sort(times);
   return times[times.size() / 2];
 }

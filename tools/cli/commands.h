@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cubefold/reduce/check.h>
+#include <cubefold/reduce/inspect.h>
 #include <cubefold/reduce/reduce.h>
 
 #include "bench/random_cases.h"
@@ -76,9 +77,8 @@ struct DumpCommand {
   RequestFlags request;  ///< Its operation may be the path of an IR file.
   SpecFlags input;
   std::optional<std::string> target;
-  std::string stage = "ir";
-  std::optional<std::int64_t> kernel;
-  std::optional<std::string> output;
+  DumpOptions options;
+  std::optional<std::string> output;  ///< A file, or a folder if it ends in a slash.
 };
 
 struct BenchCommand {

@@ -243,10 +243,11 @@ void dump_flags(CLI::App& app, DumpCommand& command) {
   option(app, "--target", "T", command.target, verbatim,
          "sm_70 or later, gfx90a, gfx942, gfx950, gfx1100, gfx1201 or cpu (default: an IR file's own, or the "
          "best device's)");
-  option(app, "--stage", "STAGE", command.stage, verbatim, "What to show (default: ir)")
+  option(app, "--stage", "STAGE", command.options.stage, verbatim, "What to show (default: ir)")
       ->transform(CLI::IsMember({"plan", "ir", "llvm", "asm", "object"}, CLI::ignore_case));
-  option(app, "--kernel", "N", command.kernel, io::parse_integer, "Only this kernel, counting from 0");
-  option(app, "-o,--output", "FILE", command.output, verbatim, "Save it (default: print it)");
+  option(app, "--kernel", "N", command.options.kernel, io::parse_integer, "Only this kernel, counting from 0");
+  option(app, "-o,--output", "FILE", command.output, verbatim,
+         "Save it, or with DIR/ a file for each kernel (default: print it)");
 }
 
 void tune_flags(CLI::App& app, TuneCommand& command) {

@@ -1,11 +1,10 @@
 // cubefold tune
 #include <cubefold/ir/fail.h>
+#include <cubefold/reduce/inspect.h>
 #include <cubefold/runtime/store.h>
 
 #include "bench/cases.h"
-#include "bench/timer.h"
 #include "cli/commands.h"
-#include "cli/records.h"
 #include "io/files.h"
 #include "io/text.h"
 
@@ -16,40 +15,16 @@
 namespace cubefold::cli {
 namespace {
 
-std::string origin(const Tuning& tuning) {
-  return tuning.from_cache ? "from the cache"
-                           : fmt::format("tuned in {:.0f} ms", tuning.record->milliseconds);
-}
-
 void require_winner(const Record& record) {
   if (record.winner.empty()) fail(ErrorCode::Fault, "no candidate gave the right result for {}", record.key);
-}
-
-std::string table(Device& device, const Tuning& tuning) {
-  const Record& record = *tuning.record;
-  const double limit = bench::Timer(device, std::nullopt).limit(record.sample_bytes);
-  std::string text = fmt::format(
-      "key     {}\ndevice  {} ({})\nsample  {}, which takes {:.1f} us to read: the limit\nwinner  {} "
-      "({})\n\n",
-      io::printable(record.key), record.device, record.driver, record.sample, limit, record.winner,
-      origin(tuning));
-  text += "   time us   ratio  calls  status    plan\n";
-  for (const Standing& each : record.candidates) {
-    const std::optional<double> median = each.median();
-    text += fmt::format("{:18}  {:5}  {:8}  {}{}\n",
-                        median ? fmt::format("{:10.1f} {:7.2f}", *median, *median / limit) : "",
-                        each.microseconds.size(), to_string(each.status), each.name,
-                        each.reason.empty() ? "" : ": " + io::printable(each.reason));
-  }
-  return text;
 }
 
 void tune_one(Device& device, const TuneCommand& command) {
   const Request request = make_request(command.request, command.input);
   if (isatty(STDERR_FILENO) != 0) fmt::print(stderr, "Tuning on {}...\n", device.info().name);
-  const Tuning tuning = tune(device, request);
-  io::print(command.json ? json_text(tuning) : table(device, tuning));
-  require_winner(*tuning.record);
+  const TuningReport report = tuning_report(device, request);
+  io::print(command.json ? report.json : report.table);
+  require_winner(*report.tuning.record);
 }
 
 void tune_cases(Device& device, const TuneCommand& command) {
@@ -81,7 +56,7 @@ void tune_cases(Device& device, const TuneCommand& command) {
       const bench::View& input = cases[i].input;
       const Tuning& tuning =
           tunings.emplace_back(tune(device, request, {}, std::array{input.offset * input.spec.type.bytes()}));
-      outcome = fmt::format("{} ({})", tuning.record->winner, origin(tuning));
+      outcome = fmt::format("{} ({})", tuning.record->winner, provenance(tuning));
     } catch (const Error& error) {
       if (error.code() != ErrorCode::Unsupported) fail(error.code(), "{}: {}", cases[i].origin, error.what());
       outcome = "skipped: " + io::printable(error.what());
@@ -90,7 +65,7 @@ void tune_cases(Device& device, const TuneCommand& command) {
         fmt::format("[{}/{}] {}: {}\n", i + 1, cases.size(), bench::describe(cases[i]), outcome);
     command.json ? fmt::print(stderr, "{}", line) : io::print(line);
   }
-  if (command.json) io::print(json_text(tunings));
+  if (command.json) io::print(to_json(tunings));
   if (tunings.empty()) unsupported("every case was skipped, for the reasons listed");
   for (const Tuning& tuning : tunings) require_winner(*tuning.record);
 }

@@ -1,6 +1,7 @@
 #include "io/text.h"
 
 #include <cubefold/ir/fail.h>
+#include <cubefold/ir/lines.h>
 
 #include <algorithm>
 #include <cctype>
@@ -9,12 +10,7 @@
 
 namespace cubefold::io {
 
-std::string_view trim(std::string_view text) {
-  constexpr std::string_view blanks = " \t\r\n";
-  const std::size_t first = text.find_first_not_of(blanks);
-  if (first == std::string_view::npos) return {};
-  return text.substr(first, text.find_last_not_of(blanks) - first + 1);
-}
+std::string_view trim(std::string_view text) { return trimmed(text); }
 
 std::string lowercase(std::string_view text) {
   std::string lower(text);

@@ -1,4 +1,4 @@
-#include "cli/assembly.h"
+#include <cubefold/reduce/api/inspect/assembly.h>
 
 #include <cubefold/codegen/compile.h>
 
@@ -6,7 +6,7 @@
 
 #include <set>
 
-namespace cubefold::cli {
+namespace cubefold {
 namespace {
 
 /// A PTX module states its version, target and address size once, before all else.
@@ -41,4 +41,4 @@ std::string assembly_of(std::vector<Kernel> kernels, const Target& target) {
   return text;
 }
 
-}  // namespace cubefold::cli
+}  // namespace cubefold

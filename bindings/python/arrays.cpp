@@ -30,9 +30,7 @@ void View::open(nb::handle array, Access access) {
   array_ = array;
   library_ = &Library::of(array);
   const std::optional<TorchScreen>& torch = library_->torch;
-  if (torch && access != Access::Unchecked &&
-      (torch->may_hide_something(array) || (access == Access::Read && torch->may_be_traced())))
-    library_->ask("check", array);
+  if (torch && access == Access::Write && torch->may_hide_something(array)) library_->ask("check_out", array);
   if (access == Access::Write && !library_->is_numpy) library_->ask("before_writing", array);
   open_as_it_is(array, access);
   if (access == Access::Unchecked) return;
@@ -41,7 +39,8 @@ void View::open(nb::handle array, Access access) {
     unsupported("the {} has no memory of its own: pass a plain tensor, such as a DTensor's to_local()",
                 nb::type_name(array.type()).c_str());
   }
-  if (!is_aligned()) {
+  if (!is_aligned() ||
+      (torch && tensor_.type.code == dlpack::complex && array.attr("is_conj")().is(Py_True))) {
     copy_ = library_->ask("aligned", array);
     open_as_it_is(copy_, access);
   }
@@ -52,8 +51,14 @@ void View::write_back() const {
 }
 
 bool View::is_aligned() const {
-  if (library_->is_numpy) return numpy_fields(array_).is_aligned();
   const unsigned bytes = std::max(1, tensor_.type.bits / 8);
+  if (library_->is_numpy) {
+    // NumPy aligns a complex number as it does one part, and our strides count whole elements.
+    const auto is_whole = [&](std::int64_t stride) { return stride % bytes == 0; };
+    return numpy_fields(array_).is_aligned() &&
+           (tensor_.type.code != dlpack::complex ||
+            std::ranges::all_of(std::span(tensor_.strides, tensor_.rank), is_whole));
+  }
   return (reinterpret_cast<std::uintptr_t>(data()) & (bytes - 1)) == 0;
 }
 

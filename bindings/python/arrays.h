@@ -17,7 +17,8 @@ enum class Access : std::uint8_t {
 /// A view of an array, which keeps its memory in place. The caller keeps the array alive.
 class View {
  public:
-  /// Unless the access is Unchecked, an array that is not aligned is viewed through a copy.
+  /// Unless the access is Unchecked, an array that is not aligned, or is lazily conjugated, is viewed through
+  /// a copy.
   void open(nb::handle array, Access access);
   /// Call it once the view is written, in case that went to a copy.
   void write_back() const;

@@ -6,46 +6,13 @@
 #include "gil.h"
 #include "interrupt.h"
 #include "lent_memory.h"
+#include "request.h"
 
 #include <algorithm>
 #include <bit>
 
 namespace cubefold::python {
 namespace {
-
-int parse_axis(nb::handle axis) {
-  const Py_ssize_t number = PyNumber_AsSsize_t(axis.ptr(), nullptr);
-  if (number == -1 && PyErr_Occurred() != nullptr) throw nb::python_error();
-  if (!std::in_range<int>(number)) invalid("axis {} is out of range", nb::repr(axis).c_str());
-  return static_cast<int>(number);
-}
-
-Options options_of(const Call& call) {
-  Options options;
-  if (nb::isinstance<nb::tuple>(call.axis) || nb::isinstance<nb::list>(call.axis)) {
-    options.axes.emplace();
-    for (const nb::handle axis : call.axis) options.axes->push_back(parse_axis(axis));
-  } else if (!call.axis.is_none()) {
-    options.axes = Axes{parse_axis(call.axis)};
-  }
-  if (!call.dtype.is_none()) options.output_type = parse_dtype(call.dtype);
-  options.convert_elements = options.output_type.has_value();
-  if (!call.index_dtype.is_none()) options.index_type = parse_dtype(call.index_dtype);
-  if (!call.strategy.is_none()) options.strategy = nb::str(call.strategy).c_str();
-  options.batch_invariant = call.batch_invariant;
-  options.first_index = call.first_index;
-  options.segments = call.segments;
-  options.scan = call.scan;
-  options.keys = call.keys;
-  options.gather = call.gather;
-  options.weights = call.weights;
-  options.fill = call.fill;
-  if (call.into_output && call.out.is_none()) invalid("{}: accumulate needs an out to fold into", call.name);
-  options.into_output = call.into_output;
-  options.allow_atomics = call.allow_atomics;
-  options.scalars.assign(call.scalars.begin(), call.scalars.end());
-  return options;
-}
 
 /// The views of a call's inputs, then of the outputs that it gave.
 class Operands {
@@ -90,37 +57,11 @@ class Operands {
   View* views_;
 };
 
-/// A call with its arguments parsed.
-struct Parsed {
-  explicit Parsed(const Call& call) : call(call), options(options_of(call)), operands(call) {
-    if (!call.elements.is_none()) elements = parse_dtype(call.elements);
-  }
-
-  /// Everything but the addresses.
-  void describe(CallKey& key) const {
-    const auto& [k, smallest, with_indices, correction, reproducible, inputs, groups, reduction, saves,
-                 backward] = call.parameters;
-    key.add(k.has_value(), k.value_or(0), smallest, with_indices, reproducible, correction.has_value(),
-            std::bit_cast<std::int64_t>(correction.value_or(0)), call.keepdims, call.step,
-            operands.lead().place(), static_cast<int>(call.inputs.size()));
-    key.add(inputs, groups.has_value(), groups.value_or(0), reduction, saves, backward, call.include_initial);
-    key.add_type(elements);
-    key.add_all(call.name);
-    key.add_options(options);
-    for (const View& view : operands.all()) view.describe(key);
-  }
-
-  Operation operation() const {
-    Operation whole = find_operation(call.name, call.parameters);
-    if (call.step == Step::Whole) return whole;
-    if (call.step == Step::ToStates) return to_states(whole);
-    if (!elements) invalid("{}: states need the dtype of the elements that they were made from", call.name);
-    return (call.step == Step::MergeStates ? merge_states : finish_states)(whole, {*elements});
-  }
+/// A call with its arrays opened.
+struct Opened {
+  explicit Opened(const Call& call) : call(call), operands(call) {}
 
   const Call& call;
-  Options options;
-  std::optional<Type> elements;
   Operands operands;
 };
 
@@ -130,30 +71,12 @@ std::vector<TensorSpec> specs_of(std::span<const View> views) {
   return specs;
 }
 
-/// The shape of a result, without the reduced axes that the library keeps.
-Extents without_reduced(const Extents& shape, const Request& request) {
-  const int rank = static_cast<int>(shape.size()) - (request.operation.gives_states() ? 1 : 0);
-  const std::optional<Axes>& axes = request.options.axes;
-  Extents kept;
-  for (int axis = 0; axis < std::ssize(shape); ++axis) {
-    const auto is_it = [&](int named) { return named == axis || named == axis - rank; };
-    if (axis == rank || (axes && std::ranges::none_of(*axes, is_it))) kept.push_back(shape[axis]);
-  }
-  return kept;
-}
-
-bool is_brief(const Parsed& parsed) {
+bool is_brief(const Opened& opened) {
   constexpr std::int64_t most_elements = 4096;
-  const Operands& operands = parsed.operands;
+  const Operands& operands = opened.operands;
   // Several inputs may broadcast, segments overlap, and a few keys have a size, to any amount of work.
-  return operands.lead().place().kind == dlpack::cpu && operands.inputs().size() == 1 && !parsed.call.keys &&
+  return operands.lead().place().kind == dlpack::cpu && operands.inputs().size() == 1 && !opened.call.keys &&
          element_count(operands.lead().spec().shape) <= most_elements;
-}
-
-/// Whether a result of that type must have it, in a library that narrows types as it likes.
-bool is_binding(Type type, const Parsed& parsed) {
-  const Type elements = parsed.elements.value_or(parsed.operands.lead().spec().type);
-  return type == elements || type == parsed.options.output_type || type == parsed.options.index_type;
 }
 
 Reduction reduction_of(Device& device, const Request& request) {
@@ -161,115 +84,99 @@ Reduction reduction_of(Device& device, const Request& request) {
   return {device, request};
 }
 
-/// For outputs that have their final shapes, and may lie in the order of an input. Gives the specs of the
-/// arrays, which are row-major if the library can make no others.
-std::vector<TensorSpec> add_full_size_makers(Prepared& prepared, const Parsed& parsed,
-                                             std::vector<TensorSpec> specs) {
-  const View& lead = parsed.operands.lead();
-  const auto add_makers = [&] {
+/// Gives the specs of the arrays, which are row-major if the library can make no others.
+std::vector<TensorSpec> add_makers(Prepared& prepared, const Opened& opened, const Request& request) {
+  const View& lead = opened.operands.lead();
+  std::vector<TensorSpec> specs = result_specs(opened.call, request, prepared.reduction.outputs());
+  const auto add_each = [&] {
     for (const TensorSpec& spec : specs)
       prepared.makers.emplace_back(lead.library(), prepared.device, lead.place(), spec,
-                                   is_binding(spec.type, parsed));
+                                   is_binding(spec.type, opened.call, request));
   };
-  add_makers();
+  add_each();
   if (std::ranges::all_of(prepared.makers, &ArrayMaker::follows_strides)) return specs;
 
   for (TensorSpec& spec : specs) spec.strides.clear();
   prepared.makers.clear();
-  add_makers();
+  add_each();
   return specs;
 }
 
-/// As in NumPy's cumulative_sum, a 0-d array is scanned as one element, and only one axis goes without
-/// saying.
-void settle_scanned_axis(Request& request) {
-  std::size_t rank = 0;
-  for (const TensorSpec& input : request.inputs) rank = std::max(rank, input.shape.size());
-  if (rank > 1 && !request.options.axes)
-    invalid("{}: the array has {} axes, so give the axis to scan", request.operation.name(), rank);
-  if (rank > 0) return;
-  request.inputs[0] = {request.inputs[0].type, {1}};
-  for (TensorSpec& output : request.outputs) {
-    if (output.shape.empty()) output = {output.type, {1}};
-  }
-}
-
-Prepared prepare_with_initial(Device& device, const Parsed& parsed, Request request) {
+Prepared prepare_with_initial(Device& device, const Opened& opened, Request request) {
   std::vector<TensorSpec> outputs = std::exchange(request.outputs, {});
-  Prepared prepared{device, reduction_of(device, request), {}, is_brief(parsed)};
-  if (outputs.empty())
-    outputs =
-        add_full_size_makers(prepared, parsed, {with_initial(request, prepared.reduction.outputs()[0])});
+  Prepared prepared{device, reduction_of(device, request), {}, is_brief(opened)};
+  if (outputs.empty()) outputs = add_makers(prepared, opened, request);
   const InitialAndRest parts = split_off_initial(request, outputs);
   prepared.reduction = reduction_of(device, parts.rest);
   prepared.initial = Initial{reduction_of(device, parts.initial), parts.rest_offset};
   return prepared;
 }
 
-Prepared prepare(const Parsed& parsed) {
-  const View& lead = parsed.operands.lead();
-  Request request{parsed.operation(), specs_of(parsed.operands.inputs()), parsed.options,
-                  specs_of(parsed.operands.outputs())};
-  const Traits& traits = request.operation.traits();
-  if (request.operation.is_fused()) {
-    request.options.convert_elements = false;
-  } else if (std::ranges::count(traits.results, Result::Value) == 0 && request.options.output_type) {
-    request.options.index_type = std::exchange(request.options.output_type, std::nullopt);
-  }
+Prepared prepare(const Opened& opened) {
+  const View& lead = opened.operands.lead();
+  Request request =
+      request_of(opened.call, specs_of(opened.operands.inputs()), specs_of(opened.operands.outputs()));
   Device& device = lead.library().device(lead.place());
-  if (request.options.scan) settle_scanned_axis(request);
-  if (parsed.call.include_initial) return prepare_with_initial(device, parsed, std::move(request));
-  Prepared prepared{device, reduction_of(device, request), {}, is_brief(parsed)};
+  if (opened.call.include_initial) return prepare_with_initial(device, opened, std::move(request));
+  Prepared prepared{device, reduction_of(device, request), {}, is_brief(opened)};
   if (!request.outputs.empty()) return prepared;
-  if (request.operation.is_fused() || request.options.scan) {
-    request.outputs = add_full_size_makers(prepared, parsed, prepared.reduction.outputs());
-    if (request.outputs != prepared.reduction.outputs()) prepared.reduction = reduction_of(device, request);
-    return prepared;
-  }
-
-  const bool has_entries =
-      parsed.call.segments || parsed.call.keys || (traits.k && !request.operation.gives_states());
-  if (traits.k && !request.options.axes) request.options.axes = Axes{-1};
-  for (TensorSpec spec : prepared.reduction.outputs()) {
-    if (!parsed.call.keepdims && !has_entries) spec.shape = without_reduced(spec.shape, request);
-    prepared.makers.emplace_back(lead.library(), prepared.device, lead.place(), spec,
-                                 request.operation.gives_states() || is_binding(spec.type, parsed));
-  }
+  request.outputs = add_makers(prepared, opened, request);
+  const auto& strides = &TensorSpec::strides;
+  if (!std::ranges::equal(request.outputs, prepared.reduction.outputs(), {}, strides, strides))
+    prepared.reduction = reduction_of(device, request);
   return prepared;
 }
 
 std::optional<Stream> stream_of(const View& view) { return view.library().current_stream(view.place()); }
 
 /// Of the axis that a prepared call's segments cut.
-std::int64_t segmented_extent(const Parsed& parsed) {
-  const std::span<const View> inputs = parsed.operands.inputs();
-  if (parsed.call.gather) return inputs.last(parsed.call.segments->inputs() + 1)[0].spec().shape[0];
-  const Extents shape = broadcast_shape(specs_of(inputs.first(parsed.operation().reduced_inputs())));
-  return ReducedAxes(shape, parsed.options.axes.value_or(Axes{0}), true).count;
+std::int64_t segmented_extent(const Opened& opened) {
+  const std::span<const View> inputs = opened.operands.inputs();
+  if (opened.call.gather) return inputs.last(opened.call.segments->inputs() + 1)[0].spec().shape[0];
+  const Extents shape = broadcast_shape(specs_of(inputs.first(operation_of(opened.call).reduced_inputs())));
+  return ReducedAxes(shape, options_of(opened.call).axes.value_or(Axes{0}), true).count;
 }
 
-void validate(const Parsed& parsed, Device& device) {
-  const std::span<const View> inputs = parsed.operands.inputs();
+void validate(const Opened& opened, Device& device) {
+  const std::span<const View> inputs = opened.operands.inputs();
   const Stream stream = stream_of(inputs[0]).value_or(Stream{});
   std::vector<Tensor> bounds;
-  for (const View& view : inputs.last(parsed.call.segments->inputs()))
+  for (const View& view : inputs.last(opened.call.segments->inputs()))
     bounds.push_back({view.data(), view.spec()});
-  const std::int64_t extent = segmented_extent(parsed);
+  const std::int64_t extent = segmented_extent(opened);
   const WithoutGil others_run;
   if (!bounds.empty()) validate_segments(device, extent, bounds, stream);
 }
 
 }  // namespace
 
-nb::object run(const Call& call) {
+std::string fingerprint_of(const Call& call) {
+  const auto& [k, smallest, with_indices, correction, reproducible, inputs, groups, reduction, saves,
+               backward] = call.parameters;
+  CallKey key;
+  key.add(k.has_value(), k.value_or(0), smallest, with_indices, reproducible, correction.has_value(),
+          std::bit_cast<std::int64_t>(correction.value_or(0)), call.keepdims, call.step);
+  key.add(inputs, groups.has_value(), groups.value_or(0), reduction, saves, backward, call.include_initial,
+          call.counts_groups);
+  key.add_type(call.elements.is_none() ? std::nullopt : std::optional(parse_dtype(call.elements)));
+  key.add_all(call.name);
+  key.add_options(options_of(call));
+  return std::string(key.bytes());
+}
+
+nb::object run(const Call& call, std::string_view fingerprint) {
   static auto& known = *new Memo<Prepared>;
   return waiting_at_shutdown([&] {
-    const Parsed parsed(call);
-    const auto prepared =
-        known.find([&](CallKey& key) { parsed.describe(key); }, [&] { return prepare(parsed); });
-    if (call.validate) validate(parsed, prepared->device);
-    const nb::object made = run(*prepared, parsed.operands.all(), call.inputs.size(), call.scalars);
-    for (const View& output : parsed.operands.outputs()) output.write_back();
+    const Opened opened(call);
+    const auto describe = [&](CallKey& key) {
+      key.add_all(fingerprint);
+      key.add(opened.operands.lead().place(), static_cast<int>(call.inputs.size()));
+      for (const View& view : opened.operands.all()) view.describe(key);
+    };
+    const auto prepared = known.find(describe, [&] { return prepare(opened); });
+    if (call.validate) validate(opened, prepared->device);
+    const nb::object made = run(*prepared, opened.operands.all(), call.inputs.size(), call.scalars);
+    for (const View& output : opened.operands.outputs()) output.write_back();
     return prepared->makers.empty() ? nb::borrow(call.out) : made;
   });
 }
@@ -287,7 +194,7 @@ void synchronize(nb::handle array) {
 }
 
 Prepared prepare(const Call& call) {
-  return waiting_at_shutdown([&] { return prepare(Parsed(call)); });
+  return waiting_at_shutdown([&] { return prepare(Opened(call)); });
 }
 
 nb::object run(Prepared& prepared, std::span<const View> operands, std::size_t inputs,

@@ -41,13 +41,19 @@ struct Call {
   std::optional<double> fill = {};
   bool into_output = false;
   bool allow_atomics = false;
+  bool where = false;
+  std::optional<double> initial = {};
 
   Access access = Access::Read;  ///< To the inputs.
+  bool counts_groups = false;    ///< The keys are grouped, and their offsets tell their size.
 };
+
+/// Bytes that tell apart calls which differ in more than their arrays and the values of their scalars.
+std::string fingerprint_of(const Call& call);
 
 /// Gives an array, or a tuple of them if there are several results. A warm call runs no Python code for NumPy
 /// and PyTorch. Other threads run while it prepares, compiles and reduces.
-nb::object run(const Call& call);
+nb::object run(const Call& call, std::string_view fingerprint);
 
 /// Waits for the stream that a call on this array would use, and throws any error that was deferred on it.
 void synchronize(nb::handle array);

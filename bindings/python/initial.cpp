@@ -49,9 +49,10 @@ InitialAndRest split_off_initial(const Request& scan, std::span<const TensorSpec
           element_count(shape) > 0 ? strides_of(whole)[axis] * whole.type.bytes() : 0};
 }
 
-void Initial::run_after(const Reduction& rest, const void* input, void* output, Stream stream) const {
-  rest.run(input, static_cast<char*>(output) + rest_offset, stream);
-  reduction.run(input, output, stream);
+void Initial::run_after(const Reduction& rest, const void* input, void* output, Stream stream,
+                        Workspace workspace) const {
+  rest.run(input, static_cast<char*>(output) + rest_offset, stream, workspace);
+  reduction.run(input, output, stream, workspace);
 }
 
 }  // namespace cubefold::python

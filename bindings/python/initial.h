@@ -19,7 +19,8 @@ InitialAndRest split_off_initial(const Request& scan, std::span<const TensorSpec
 /// What writes the initial values.
 struct Initial {
   /// The scan goes first, so that the output is untouched if it refuses its arguments.
-  void run_after(const Reduction& rest, const void* input, void* output, Stream stream) const;
+  void run_after(const Reduction& rest, const void* input, void* output, Stream stream,
+                 Workspace workspace = {}) const;
 
   Reduction reduction;
   std::ptrdiff_t rest_offset;

@@ -26,16 +26,23 @@ const dlpack::Exchange* exchange_of(nb::handle type) {
   return table;
 }
 
+auto& known = *new std::map<PyObject*, Library>;  // of so few types, quicker than hashing
+
 }  // namespace
 
+const Library* Library::if_known(nb::handle type) {
+  const auto found = known.find(type.ptr());
+  return found != known.end() ? &found->second : nullptr;
+}
+
 const Library& Library::of(nb::handle array) {
-  static auto& known = *new std::map<PyObject*, Library>;  // of so few types, quicker than hashing
   const nb::handle type = array.type();
-  if (const auto found = known.find(type.ptr()); found != known.end()) return found->second;
+  if (const Library* found = if_known(type)) return *found;
   const nb::object adapter = helper("library_of")(array);
   const auto says = [&](const char* fact) { return nb::cast<bool>(adapter.attr(fact)); };
   Library library{adapter,          exchange_of(type),    says("is_numpy"),
-                  says("is_known"), says("lends_memory"), std::nullopt};
+                  says("is_known"), says("lends_memory"), says("is_tracer"),
+                  std::nullopt};
   if (says("is_torch")) library.torch.emplace(type, adapter);
   return known.emplace(type.inc_ref().ptr(), library).first->second;
 }

@@ -18,6 +18,16 @@ namespace nb = nanobind;
 struct Library {
   /// Throws TypeError for what is no array.
   static const Library& of(nb::handle array);
+  /// Null unless `of` has met an array of that type.
+  static const Library* if_known(nb::handle type);
+
+  /// Whether the array is more than its memory shows, so that a call has to go through its library: for a
+  /// gradient, a transform or a trace.
+  bool is_traced(nb::handle array) const {
+    if (!torch) return is_tracer;
+    return (torch->may_hide_something(array) || torch->may_be_traced()) &&
+           ask("is_traced", array).is(Py_True);
+  }
 
   /// The device for the library's arrays in that place, which uses the library's threads and allocator if it
   /// lends them. All the types of one library share it.
@@ -37,6 +47,7 @@ struct Library {
   bool is_numpy = false;
   bool is_known = false;
   bool lends_memory = false;
+  bool is_tracer = false;
   std::optional<TorchScreen> torch;  ///< For the tensors of PyTorch.
 };
 

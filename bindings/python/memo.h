@@ -15,15 +15,21 @@ namespace cubefold::python {
 template <class Value>
 class Memo {
  public:
-  /// The value under the key that `describe` fills. If there is none, `make` gives it, and may let other
-  /// threads in.
-  template <class Describe, class Make>
-  std::shared_ptr<Value> find(const Describe& describe, const Make& make) {
+  /// The value under the key that `describe` fills, or null.
+  template <class Describe>
+  std::shared_ptr<Value> find(const Describe& describe) {
     reused_.clear();
     describe(reused_);
     if (last_ != nullptr && last_->first == reused_.bytes()) return last_->second;
     if (const auto found = known_.find(reused_.bytes()); found != known_.end())
       return (last_ = &*found)->second;
+    return nullptr;
+  }
+
+  /// The same, but if there is none, `make` gives it, and may let other threads in.
+  template <class Describe, class Make>
+  std::shared_ptr<Value> find(const Describe& describe, const Make& make) {
+    if (std::shared_ptr<Value> found = find(describe)) return found;
     std::string key(reused_.bytes());
     auto value = std::make_shared<Value>(make());
     last_ = nullptr;

@@ -20,7 +20,9 @@ struct Dtype {
   std::optional<Type> element() const {
     static_assert(sizeof(long) == 8, "numbers 7 and 8 are C's long");
     static constexpr std::array by_number{boolean, i8, u8, i16, u16, i32, u32, i64, u64, i64, u64, f32, f64};
-    constexpr int half = 23;
+    constexpr int single_complex = 14, double_complex = 15, half = 23;
+    if (number == single_complex) return c64;
+    if (number == double_complex) return c128;
     if (number == half) return f16;
     return number >= 0 && number < std::ssize(by_number) ? std::optional(by_number[number]) : std::nullopt;
   }

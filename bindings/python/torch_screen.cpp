@@ -17,15 +17,18 @@ TorchScreen::TorchScreen(nb::handle type, nb::handle adapter)
     : requires_grad_(interned("requires_grad")),
       is_negated_(type.attr("is_neg")),
       storage_offset_(type.attr("storage_offset")),
-      is_jit_tracing_(adapter.attr("is_jit_tracing")) {}
+      is_jit_tracing_(adapter.attr("is_jit_tracing")),
+      is_grad_enabled_(adapter.attr("module").attr("is_grad_enabled")),
+      is_transforming_(adapter.attr("is_transforming")) {}
 
 bool TorchScreen::may_hide_something(nb::handle tensor) const {
-  return nb::getattr(tensor, requires_grad_).is(Py_True) || is_negated_(tensor).is(Py_True) ||
-         !dual_level_.value().is(no_dual_level_);
+  return (nb::getattr(tensor, requires_grad_).is(Py_True) && is_grad_enabled_().is(Py_True)) ||
+         is_negated_(tensor).is(Py_True) || !dual_level_.value().is(no_dual_level_);
 }
 
 bool TorchScreen::may_be_traced() const {
-  return !is_in_dispatch_mode_.value().is(Py_False) || is_jit_tracing_().is(Py_True);
+  return !is_in_dispatch_mode_.value().is(Py_False) || is_jit_tracing_().is(Py_True) ||
+         is_transforming_().is(Py_True);
 }
 
 bool TorchScreen::lacks_memory(nb::handle tensor, const dlpack::Tensor& exported) const {

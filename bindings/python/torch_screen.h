@@ -14,7 +14,7 @@ class TorchScreen {
  public:
   TorchScreen(nb::handle type, nb::handle adapter);
 
-  // If neither holds, Torch.check() of _libraries.py would find nothing against the tensor.
+  // If neither holds, Torch.is_traced() of _libraries.py would be false.
   bool may_hide_something(nb::handle tensor) const;
   bool may_be_traced() const;
   /// A tensor that wraps others, or whose storage was freed, exports its offset from null as an address.
@@ -30,7 +30,8 @@ class TorchScreen {
     nb::object all, name;
   };
 
-  nb::object requires_grad_, is_negated_, storage_offset_, is_jit_tracing_;
+  nb::object requires_grad_, is_negated_, storage_offset_, is_jit_tracing_, is_grad_enabled_,
+      is_transforming_;
   Global dual_level_{"torch.autograd.forward_ad", "_current_level"};
   Global is_in_dispatch_mode_{"torch.utils._python_dispatch", "_is_in_torch_dispatch_mode"};
   nb::object no_dual_level_ = nb::int_(-1);  // Python has one object for each small integer

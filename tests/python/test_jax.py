@@ -44,8 +44,6 @@ def test_what_jax_cannot_do_is_refused(place):
     x = jax.device_put(X, place)
     with pytest.raises(cubefold.InvalidError, match="cannot be out"):
         cubefold.sum(x, 0, out=x[0])
-    with pytest.raises(cubefold.UnsupportedError, match="outside jit"):
-        jax.jit(lambda x: cubefold.sum(x))(x)
     with pytest.raises(cubefold.UnsupportedError, match="jax_enable_x64"):
         cubefold.to_states("var", x)
 

@@ -207,7 +207,7 @@ def test_chunks_finish_as_the_whole_does(name, parameters):
 @pytest.mark.parametrize(
     "call, error, words",
     [
-        (lambda: cubefold.sum([1, 2]), TypeError, "DLPack, not list"),
+        (lambda: cubefold.sum({1, 2}), TypeError, "DLPack, not set"),
         (lambda: cubefold.sum(X, axis=1.5), TypeError, "integer"),
         (lambda: cubefold.sum(X, axis=3), ValueError, "axis 3 is out of range"),
         (lambda: cubefold.sum(X, axis=2**32), ValueError, "axis 4294967296 is out of range"),
@@ -222,7 +222,7 @@ def test_chunks_finish_as_the_whole_does(name, parameters):
         (lambda: cubefold.segment_reduce("sum", X, begins=np.array([0])), ValueError, "both begins and ends"),
         (lambda: cubefold.segment_reduce("sum", X, np.array([0, 6])), ValueError, "6"),
         (lambda: cubefold.load_plugin("no-such-plugin.so"), ValueError, "no-such-plugin.so"),
-        (lambda: cubefold.sum(X.astype(np.complex64)), NotImplementedError, "complex64"),
+        (lambda: cubefold.max(X.astype(np.complex64)), NotImplementedError, "complex"),
         (lambda: cubefold.sum(X.astype(">f4")), NotImplementedError, "big-endian"),
         (lambda: cubefold.sum(X, dtype=complex), NotImplementedError, "complex"),
         (lambda: cubefold.sum(X, dtype="i8"), ValueError, "use int8 or int64"),

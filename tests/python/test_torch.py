@@ -46,14 +46,12 @@ def test_a_tensor_without_the_exchange_table_is_read(device):
     assert_close(cubefold.sum(x.as_subclass(Older), 1), x.sum(1))
 
 
-def test_what_the_memory_does_not_show_is_refused(device):
+def test_what_the_memory_does_not_show_is_minded(device):
     x = torch.nn.Parameter(numbers(device))
-    with pytest.raises(cubefold.InvalidError, match="requires a gradient"):
-        cubefold.sum(x)
+    assert cubefold.sum(x).requires_grad
     with torch.no_grad():
         assert_close(cubefold.sum(x), x.sum())
-    with pytest.raises(cubefold.UnsupportedError, match="resolve_neg"):
-        cubefold.sum(torch.ones(3, dtype=torch.complex64, device=device).conj().imag)
+    assert cubefold.sum(torch.full((3,), 1j, device=device).conj().imag) == -3
 
 
 def test_autograd_notices_that_out_was_written(device):

@@ -61,13 +61,6 @@ def test_what_dlpack_cannot_describe_is_refused_in_one_line(make, words):
     assert "\n" not in str(refusal.value) and refusal.value.__context__ is None
 
 
-@pytest.mark.parametrize("transform", [torch.vmap, torch.func.functionalize])
-def test_a_transforms_wrapper_is_refused(transform):
-    with pytest.raises(cubefold.UnsupportedError) as refusal:
-        transform(lambda x: cubefold.sum(x[1:]))(torch.ones(3, 4))
-    assert "\n" not in str(refusal.value)
-
-
 @pytest.mark.filterwarnings("ignore::DeprecationWarning")
 def test_a_tangent_is_not_dropped(device):
     x = torch.ones(3, device=device)
@@ -89,10 +82,9 @@ TRACERS = {
 
 
 @pytest.mark.filterwarnings("ignore::DeprecationWarning")
-@pytest.mark.parametrize("trace", TRACERS.values(), ids=TRACERS)
+@pytest.mark.parametrize("trace", [*TRACERS.values(), lambda function, x: torch.func.functionalize(function)])
 def test_a_result_is_not_traced_as_a_constant(trace):
-    with pytest.raises(cubefold.UnsupportedError, match="constant"):
-        trace(lambda x: cubefold.sum(x) + 1, torch.ones(3))
+    assert trace(lambda x: cubefold.sum(x) + 1, torch.ones(3))(torch.full((3,), 2.0)) == 7
 
 
 @pytest.mark.filterwarnings("ignore::DeprecationWarning")

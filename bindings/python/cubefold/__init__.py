@@ -8,50 +8,51 @@ import os
 import typing
 
 from . import _core
-from ._core import (
-    Error,
-    InvalidError,
-    OutOfMemoryError,
-    UnsupportedError,
+from ._core import Error, InvalidError, OutOfMemoryError, UnsupportedError
+from ._fused import cross_entropy, group_norm, layer_norm, log_softmax, quantize, rms_norm, softmax
+from ._named import (
+    Groups,
+    finish_states,
+    group,
+    merge_states,
+    reduce,
+    reduce_by_key,
+    scan,
+    segment_reduce,
+    to_states,
+)
+from ._reductions import (
     all,
     any,
     argmax,
     argmin,
     argtopk,
     count_nonzero,
-    cross_entropy,
     cumulative_prod,
     cumulative_sum,
-    devices,
-    group_norm,
     l1norm,
     l2norm,
-    layer_norm,
-    log_softmax,
     logsumexp,
     max,
     maxabs,
     mean,
     min,
     minmax,
+    nanargmax,
+    nanargmin,
     nanmax,
     nanmean,
     nanmin,
+    nanprod,
+    nanstd,
     nansum,
-    operations,
+    nanvar,
     prod,
-    quantize,
-    rms_norm,
-    scan,
-    softmax,
     std,
     sum,
-    synchronize,
     topk,
     var,
 )
-from ._groups import Groups, group
-from ._named import finish_states, merge_states, reduce, reduce_by_key, segment_reduce, to_states
 
 __version__: str = _core.version
 
@@ -59,13 +60,28 @@ __all__ = [
     "Error", "InvalidError", "OutOfMemoryError", "UnsupportedError",
     "all", "any", "argmax", "argmin", "argtopk", "count_nonzero", "l1norm", "l2norm", "logsumexp",
     "max", "maxabs", "mean", "min", "minmax", "nanmax", "nanmean", "nanmin", "nansum", "prod", "std",
-    "sum", "topk", "var",
+    "sum", "topk", "var", "nanargmax", "nanargmin", "nanprod", "nanstd", "nanvar",
     "softmax", "log_softmax", "rms_norm", "layer_norm", "group_norm", "cross_entropy", "quantize",
     "scan", "cumulative_sum", "cumulative_prod",
     "reduce_by_key", "group", "Groups",
     "reduce", "segment_reduce", "to_states", "merge_states", "finish_states",
     "devices", "operations", "load_plugin", "synchronize",
 ]  # fmt: skip
+
+
+def devices() -> list[str]:
+    """The names of this machine's devices, best first."""
+    return _core.devices()
+
+
+def operations() -> list[str]:
+    """The names that reduce() takes, and that of group()."""
+    return _core.operations()
+
+
+def synchronize(x: typing.Any) -> None:
+    """Wait for the work queued on the current stream of x's device, and raise any deferred error."""
+    _core.synchronize(x)
 
 
 def load_plugin(path: str | os.PathLike[str]) -> None:

@@ -1,9 +1,7 @@
-import enum
 from collections.abc import Callable, Sequence
-from typing import Any, Literal, Protocol, TypeAlias
+from typing import Any, Protocol, TypeAlias
 
 _Axis: TypeAlias = int | Sequence[int] | None
-_LossReduction: TypeAlias = Literal["none", "sum", "mean"]
 
 version: str
 
@@ -22,6 +20,8 @@ class _Plain(Protocol):
         dtype: Any = None,
         out: Any = None,
         *,
+        where: Any = None,
+        initial: float | None = None,
         strategy: str | None = None,
         batch_invariant: bool = False,
     ) -> Any: ...
@@ -36,6 +36,8 @@ class _Adding(Protocol):
         out: Any = None,
         reproducible: bool = False,
         *,
+        where: Any = None,
+        initial: float | None = None,
         strategy: str | None = None,
         batch_invariant: bool = False,
     ) -> Any: ...
@@ -50,6 +52,8 @@ class _Spread(Protocol):
         dtype: Any = None,
         out: Any = None,
         *,
+        where: Any = None,
+        ddof: float = 0,
         strategy: str | None = None,
         batch_invariant: bool = False,
     ) -> Any: ...
@@ -81,176 +85,21 @@ class _Cumulative(Protocol):
         batch_invariant: bool = False,
     ) -> Any: ...
 
-sum: _Adding
-mean: _Adding
-prod: _Plain
-max: _Plain
-min: _Plain
-minmax: _Plain
-maxabs: _Plain
-argmax: _Plain
-argmin: _Plain
-any: _Plain
-all: _Plain
-count_nonzero: _Plain
-logsumexp: _Plain
-l1norm: _Plain
-l2norm: _Plain
-nansum: _Plain
-nanmean: _Plain
-nanmax: _Plain
-nanmin: _Plain
-var: _Spread
-std: _Spread
-topk: _Ranking
-argtopk: _Ranking
-cumulative_sum: _Cumulative
-cumulative_prod: _Cumulative
+_Spec: TypeAlias = tuple[Any, Sequence[int], Sequence[int]]  # a dtype, a shape, and strides or ()
 
-def scan(
-    operation: str,
-    x: Any,
-    axis: int = 0,
-    *,
-    reverse: bool = False,
-    exclusive: bool = False,
-    offsets: Any = None,
-    size: int | None = None,
-    dtype: Any = None,
-    out: Any = None,
-    validate: bool = False,
-    k: int | None = None,
-    largest: bool = True,
-    with_indices: bool = False,
-    correction: float | None = None,
-    reproducible: bool = False,
-    index_dtype: Any = None,
-    scalars: Sequence[float] | None = None,
-    strategy: str | None = None,
-    batch_invariant: bool = False,
-) -> Any: ...
-def softmax(
-    x: Any,
-    axis: int | Sequence[int] = -1,
-    *,
-    out: Any = None,
-    strategy: str | None = None,
-    batch_invariant: bool = False,
-) -> Any: ...
-def log_softmax(
-    x: Any,
-    axis: int | Sequence[int] = -1,
-    *,
-    out: Any = None,
-    strategy: str | None = None,
-    batch_invariant: bool = False,
-) -> Any: ...
-def rms_norm(
-    x: Any,
-    weight: Any = None,
-    *,
-    eps: float = 1e-6,
-    axis: int | Sequence[int] = -1,
-    residual: Any = None,
-    out: Any = None,
-    strategy: str | None = None,
-    batch_invariant: bool = False,
-) -> Any: ...
-def layer_norm(
-    x: Any,
-    weight: Any = None,
-    bias: Any = None,
-    *,
-    eps: float = 1e-5,
-    axis: int | Sequence[int] = -1,
-    residual: Any = None,
-    out: Any = None,
-    strategy: str | None = None,
-    batch_invariant: bool = False,
-) -> Any: ...
-def group_norm(
-    x: Any,
-    groups: int,
-    weight: Any = None,
-    bias: Any = None,
-    *,
-    eps: float = 1e-5,
-    out: Any = None,
-    strategy: str | None = None,
-    batch_invariant: bool = False,
-) -> Any: ...
-def cross_entropy(
-    logits: Any,
-    target: Any,
-    *,
-    axis: int = 1,
-    weight: Any = None,
-    ignore_index: int = -100,
-    label_smoothing: float = 0.0,
-    reduction: _LossReduction = "none",
-    out: Any = None,
-    strategy: str | None = None,
-    batch_invariant: bool = False,
-) -> Any: ...
-def quantize(
-    x: Any,
-    dtype: Any,
-    *,
-    block: int | None = None,
-    axis: int | Sequence[int] = -1,
-    out: Any = None,
-    strategy: str | None = None,
-    batch_invariant: bool = False,
-) -> tuple[Any, Any]: ...
+class Description:
+    def __init__(self, call: tuple[Any, ...]) -> None: ...
+    def run(self, inputs: tuple[Any, ...], out: Any = None) -> Any: ...
+    def results(self, inputs: Sequence[_Spec]) -> list[tuple[str, list[int], list[int], bool]]: ...
+    def traits(self) -> dict[str, Any]: ...
 
-class Step(enum.Enum):
-    WHOLE = 0
-    TO_STATES = 1
-    MERGE_STATES = 2
-    FINISH_STATES = 3
+def function_type(base: type, /) -> Callable[[Callable[..., Any]], Callable[..., Any]]: ...
 
-class Form(enum.Enum):
-    SIZE = 0
-    OFFSETS = 1
-    BOUNDS = 2
+xla_handlers: dict[str, object]
 
-def run(
-    name: str,
-    inputs: tuple[Any, ...],
-    axis: _Axis = None,
-    keepdims: bool = False,
-    dtype: Any = None,
-    out: Any = None,
-    form: Form | None = None,
-    size: int = 0,
-    validate: bool = False,
-    step: Step = ...,
-    elements: Any = None,
-    first_index: int = 0,
-    k: int | None = None,
-    largest: bool = True,
-    with_indices: bool = False,
-    correction: float | None = None,
-    reproducible: bool = False,
-    index_dtype: Any = None,
-    strategy: str | None = None,
-    batch_invariant: bool = False,
-    scalars: Sequence[float] = (),
-    has_weight: bool = False,
-    has_bias: bool = False,
-    has_residual: bool = False,
-    groups: int | None = None,
-    reduction: _LossReduction = "none",
-    saves: bool = False,
-    backward: bool = False,
-    key_size: int | None = None,
-    are_grouped: bool = False,
-    gathers: bool = False,
-    is_weighted: bool = False,
-    fill: float | None = None,
-    accumulate: bool = False,
-    allow_atomics: bool = False,
-) -> Any: ...
+def declare_to_xla(
+    text: str, description: Description, inputs: Sequence[_Spec], outputs: Sequence[_Spec]
+) -> int: ...
 
 class Result:
     def __dlpack_device__(self) -> tuple[int, int]: ...
@@ -277,7 +126,7 @@ class TorchKernel:
     def counts(self) -> tuple[int, int]: ...
     def reset_counts(self) -> None: ...
 
-def synchronize(x: Any) -> None: ...
+def synchronize(x: Any, /) -> None: ...
 def devices() -> list[str]: ...
 def operations() -> list[str]: ...
 def load_plugin(path: bytes, /) -> None: ...

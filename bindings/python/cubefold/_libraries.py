@@ -20,7 +20,7 @@ Extents = tuple[int, ...]
 
 # Our name of each element type, and the array API's. NumPy has the first few only from ml_dtypes.
 _ML_DTYPES = {"bf16": "bfloat16", "f8e4m3": "float8_e4m3fn", "f8e5m2": "float8_e5m2"}
-DTYPE_NAMES = {"bool": "bool", **_ML_DTYPES} | {
+DTYPE_NAMES = {"bool": "bool", "c64": "complex64", "c128": "complex128", **_ML_DTYPES} | {
     f"{kind[0]}{bits}": f"{kind}{bits}"
     for kind, widths in [("int", (8, 16, 32, 64)), ("uint", (8, 16, 32, 64)), ("float", (16, 32, 64))]
     for bits in widths
@@ -64,6 +64,7 @@ class Library:
         False  # whether export() is sure to give the array's own memory, ready on the stream that we use
     )
     lends_memory = False  # whether workspace() works
+    is_tracer = False  # whether arrays have no memory, so that every call goes to run_traced()
     graphs_keep_memory = False  # whether what is freed during a capture stays reserved for that graph
     out_of_memory: tuple[type[Exception], ...] = (MemoryError,)  # what its allocator raises
 
@@ -168,35 +169,41 @@ class Torch(Library):
         self.out_of_memory = (RuntimeError,)  # on the CPU, it is of no more special class
         # Later versions have no torch.jit.trace, and bool() is False.
         self.is_jit_tracing = module._C._is_tracing if hasattr(module.jit, "trace") else bool
+        self.is_transforming = module._C._are_functorch_transforms_active
         self._parallel_for: Any = getattr(
             ctypes.CDLL(module._C.__file__), "torch_parallel_for", None
         )  # from 2.10
 
-    def check(self, array: Any) -> None:
-        """Raise if the tensor is more than its memory shows."""
+    def is_traced(self, array: Any) -> bool:
+        """Whether the tensor is more than its memory shows, or the call is being recorded."""
         torch = self.module
+        self._refuse_tangent(array)
+        if (array.requires_grad and torch.is_grad_enabled()) or array.is_neg() or self.is_transforming():
+            return True
+        fx = sys.modules.get("torch.fx.experimental.proxy_tensor")  # for make_fx and torch.export
+        is_recording = self.is_jit_tracing() or (fx is not None and fx.get_proxy_mode() is not None)
+        return is_recording or torch._guards.active_fake_mode() is not None
+
+    def run_traced(self, call: Any, inputs: list[Any], out: Any) -> Any:
+        return _module("torch_ops").run_traced(call, inputs, out)
+
+    def check_out(self, array: Any) -> None:
+        self._refuse_tangent(array)
         if array.is_neg():
-            raise UnsupportedError("the tensor is lazily negated: call resolve_neg() on it first")
-        instead = "use PyTorch's own function after cubefold.torch.enable()"
-        if array.requires_grad and torch.is_grad_enabled():
+            raise UnsupportedError("out is lazily negated: call resolve_neg() on it first")
+        if array.requires_grad and self.module.is_grad_enabled():
+            raise InvalidError("out requires a gradient, which this call would lose: leave out out")
+
+    def _refuse_tangent(self, array: Any) -> None:
+        if self.module.autograd.forward_ad.unpack_dual(array).tangent is not None:
             raise InvalidError(
-                f"the tensor requires a gradient, which this call would lose: detach() it, or {instead}"
+                "the tensor has a tangent, which this call would lose: detach() it, or use PyTorch's own "
+                "function after cubefold.torch.enable()"
             )
-        if torch.autograd.forward_ad.unpack_dual(array).tangent is not None:
-            raise InvalidError(
-                f"the tensor has a tangent, which this call would lose: detach() it, or {instead}"
-            )
-        if self._is_tracing():
-            raise UnsupportedError(f"a trace would hold this call's result as a constant: {instead}")
 
     def before_writing(self, array: Any) -> None:
         # So that autograd notices if it had saved the old values.
         self.module.autograd.graph.increment_version(array)
-
-    def _is_tracing(self) -> bool:
-        """Whether torch.jit.trace is recording, or make_fx, on which torch.export is built."""
-        fx = sys.modules.get("torch.fx.experimental.proxy_tensor")
-        return self.is_jit_tracing() or (fx is not None and fx.get_proxy_mode() is not None)
 
     def refuse(self, array: Any, for_writing: bool, error: Exception) -> NoReturn:
         if array.is_nested:
@@ -270,9 +277,28 @@ class Jax(Library):
         raise InvalidError("a JAX array cannot be written, so it cannot be out")
 
     def check_type(self, element: str) -> None:
-        name = DTYPE_NAMES[element]
-        if sys.modules["jax"].dtypes.canonicalize_dtype(name) != name:
-            raise UnsupportedError(f"the result is {name}, which JAX cuts short unless jax_enable_x64 is set")
+        check_jax_keeps(element)
+
+
+def check_jax_keeps(element: str) -> None:
+    name = DTYPE_NAMES[element]
+    if sys.modules["jax"].dtypes.canonicalize_dtype(name) != name:
+        raise UnsupportedError(f"the result is {name}, which JAX cuts short unless jax_enable_x64 is set")
+
+
+class JaxTracer(Jax):
+    is_tracer = True
+
+    def run_traced(self, call: Any, inputs: list[Any], out: Any) -> Any:
+        if out is not None:
+            self.before_writing(out)
+        return _module("_jax").run_traced(call, inputs)
+
+
+@functools.cache
+def _module(name: str) -> Any:
+    """One of ours that imports a framework."""
+    return importlib.import_module(f"{__package__}.{name}")
 
 
 @functools.cache
@@ -293,11 +319,29 @@ def library_of(array: Any) -> Library:
     if (cupy := loaded("cupy")) and isinstance(array, cupy.ndarray):
         return _shared(CuPy, cupy)
     if (jax := loaded("jax")) and isinstance(array, jax.Array):
-        if isinstance(array, jax.core.Tracer):
-            raise UnsupportedError("a traced JAX array has no data: call cubefold outside jit, grad and vmap")
-        return _shared(Jax, jax.numpy)
+        return _shared(JaxTracer if isinstance(array, jax.core.Tracer) else Jax, jax.numpy)
     if not hasattr(array, "__dlpack__"):
         raise TypeError(f"cubefold takes arrays that speak DLPack, not {type(array).__name__}")
     if hasattr(array, "__array_namespace__"):
         return _shared(Library, array.__array_namespace__())
     return _shared(Library, loaded(type(array).__module__.partition(".")[0]))
+
+
+def array_like(data: Any, like: Any) -> Any:
+    """A list or a number as an array of the library and the device of `like`, or else of NumPy.
+
+    Floats are float32 beside an array of that type or a narrower float, and otherwise float64.
+    """
+    is_narrow = "float" in str(getattr(like, "dtype", "")) and like.dtype.itemsize < 8
+    if (torch := sys.modules.get("torch")) and isinstance(like, torch.Tensor):
+        array = torch.tensor(data)
+        dtype = (torch.float32 if is_narrow else torch.float64) if array.is_floating_point() else None
+        return torch.tensor(data, dtype=dtype, device=like.device)
+    array = importlib.import_module("numpy").asarray(data)
+    array = array.astype("float32") if is_narrow and array.dtype == "float64" else array
+    if (jax := sys.modules.get("jax")) and isinstance(like, jax.Array):
+        return jax.numpy.asarray(array, device=None if isinstance(like, jax.core.Tracer) else like.device)
+    if (cupy := sys.modules.get("cupy")) and isinstance(like, cupy.ndarray):
+        with like.device:
+            return cupy.asarray(array)
+    return array

@@ -1,13 +1,27 @@
-"""The calls that take an operation by its name: any reduction, segments, keys, and unfinished states."""
+"""The calls that take an operation by its name: any reduction, scans, segments, keys, and unfinished states."""
 
 from collections.abc import Sequence
-from typing import Any, Literal, TypedDict, Unpack
+from typing import Any, Literal, NamedTuple, TypedDict, Unpack
 
-from . import _core
-from ._core import Form, InvalidError, Step
-from ._groups import Groups
+from ._call import Array, Axis, Bound, Call, describe
+from ._core import InvalidError
+from ._function import bind, function, given, several
 
-Axis = int | Sequence[int] | None
+
+class Groups(NamedTuple):
+    """What group() gives, which reduce_by_key() takes in place of keys and their size.
+
+    The elements with key k are at positions[offsets[k] : offsets[k + 1]], in their order. Those with a
+    negative key come last. Both arrays are of the keys' library, on the keys' device.
+    """
+
+    positions: Array
+    offsets: Array
+
+    @property
+    def size(self) -> int:
+        """The number of results that the keys give."""
+        return int(self.offsets.shape[0]) - 1
 
 
 class Parameters(TypedDict, total=False):
@@ -22,6 +36,7 @@ class Parameters(TypedDict, total=False):
     strategy: str | None
     batch_invariant: bool
     scalars: Sequence[float]
+    initial: float
     has_weight: bool
     has_bias: bool
     has_residual: bool
@@ -31,6 +46,7 @@ class Parameters(TypedDict, total=False):
     backward: bool
 
 
+@function
 def reduce(
     name: str,
     x: Any,
@@ -38,17 +54,54 @@ def reduce(
     keepdims: bool = False,
     dtype: Any = None,
     out: Any = None,
+    *,
+    where: Any = None,
     **parameters: Unpack[Parameters],
-) -> Any:
+) -> Bound:
     """Run any operation, a plug-in's too. For one that reads several arrays, x is a tuple of them.
 
     With backward, it runs the derivative of a fused function. x then holds that function's inputs and a
     gradient for each of its outputs, and the result is the gradient of each input that has one. With saves,
     a fused function also gives a few values for each row, and its derivative takes them after the gradients.
     """
-    return _core.run(name, _several(x), axis, keepdims, dtype, out, **parameters)
+    return bind(describe(name, axis, keepdims=keepdims, dtype=dtype, **parameters), several(x), out, where)
 
 
+@function
+def scan(
+    operation: str,
+    x: Any,
+    axis: int = 0,
+    *,
+    reverse: bool = False,
+    exclusive: bool = False,
+    offsets: Any = None,
+    size: int | None = None,
+    dtype: Any = None,
+    out: Any = None,
+    validate: bool = False,
+    where: Any = None,
+    **parameters: Unpack[Parameters],
+) -> Bound:
+    """The result of an operation for each prefix of an axis. x is a tuple if it reads several arrays.
+
+    Output i is the result of elements 0 to i, or with reverse of elements i to the last. With exclusive it
+    leaves element i out. The scan starts afresh at each of the offsets, or after every size elements. out may
+    be an input.
+    """
+    call = describe(
+        operation, axis, dtype=dtype, scans=True, reverse=reverse, exclusive=exclusive, **parameters
+    )
+    if offsets is not None and size is not None:
+        raise InvalidError("scan takes offsets or a size, and was given both")
+    if offsets is not None:
+        call = call._replace(segments="offsets", validate=validate)
+    elif size is not None:
+        call = call._replace(segments="size", size=size)
+    return bind(call, several(x), out, where, given(offsets))
+
+
+@function
 def segment_reduce(
     name: str,
     x: Any,
@@ -65,8 +118,9 @@ def segment_reduce(
     weights: Any = None,
     fill: float | None = None,
     accumulate: bool = False,
+    where: Any = None,
     **parameters: Unpack[Parameters],
-) -> Any:
+) -> Bound:
     """Reduce each segment of one axis, given as n + 1 offsets, as begins and ends, or as a size.
 
     Bad offsets raise InvalidError. On a GPU, synchronize() or the next call on the stream raises it,
@@ -75,34 +129,22 @@ def segment_reduce(
     gather, weights, fill and accumulate are as in reduce_by_key(). With gather, the segments cut its
     indices, as the offsets of an embedding bag do.
     """
-    bounds: tuple[Any, ...]
-    match [given is not None for given in (offsets, begins, ends, size)]:
-        case [True, False, False, False]:
-            form, bounds = Form.OFFSETS, (offsets,)
-        case [False, True, True, False]:
-            form, bounds = Form.BOUNDS, (begins, ends)
-        case [False, False, False, True]:
-            form, bounds = Form.SIZE, ()
-        case _:
-            raise InvalidError("segment_reduce takes one of: offsets, both begins and ends, or size")
-    return _core.run(
-        name,
-        _picked(x, gather, weights) + bounds,
-        axis,
-        False,
-        dtype,
-        out,
-        form,
-        size or 0,
-        validate,
-        gathers=gather is not None,
-        is_weighted=weights is not None,
-        fill=fill,
-        accumulate=accumulate,
-        **parameters,
+    bounds = given(offsets, begins, ends)
+    if offsets is not None and len(bounds) == 1 and size is None:
+        form = "offsets"
+    elif offsets is None and len(bounds) == 2 and size is None:
+        form = "bounds"
+    elif not bounds and size is not None:
+        form = "size"
+    else:
+        raise InvalidError("segment_reduce takes one of: offsets, both begins and ends, or size")
+    call = describe(name, axis, dtype=dtype, fill=fill, accumulate=accumulate, **parameters)
+    return _bind_picked(
+        call._replace(segments=form, size=size, validate=validate), x, gather, weights, where, bounds, out
     )
 
 
+@function
 def reduce_by_key(
     operation: str,
     x: Any,
@@ -117,8 +159,9 @@ def reduce_by_key(
     dtype: Any = None,
     out: Any = None,
     accumulate: bool = False,
+    where: Any = None,
     **parameters: Unpack[Parameters],
-) -> Any:
+) -> Bound:
     """Reduce the elements along an axis that share a key, to size results. The bits always repeat.
 
     keys is a 1-d array with an integer for each position of the axis, or what group() gave, which needs no
@@ -131,46 +174,51 @@ def reduce_by_key(
     call on the stream raises it.
     """
     are_grouped = isinstance(keys, Groups)
-    if size is None:
-        if not are_grouped:
-            raise InvalidError("reduce_by_key takes keys and a size, or what group() gave")
-        size = keys.size
-    inputs = _picked(x, gather, weights) + ((keys.positions, keys.offsets) if are_grouped else (keys,))
-    return _core.run(
-        operation,
-        inputs,
-        axis,
-        False,
-        dtype,
-        out,
-        key_size=size,
-        are_grouped=are_grouped,
-        gathers=gather is not None,
-        is_weighted=weights is not None,
-        fill=fill,
-        accumulate=accumulate,
-        allow_atomics=allow_atomics,
-        **parameters,
+    if size is None and not are_grouped:
+        raise InvalidError("reduce_by_key takes keys and a size, or what group() gave")
+    call = describe(operation, axis, dtype=dtype, fill=fill, accumulate=accumulate, **parameters)
+    call = call._replace(key_size=size, are_grouped=are_grouped, allow_atomics=allow_atomics)
+    return _bind_picked(
+        call, x, gather, weights, where, (keys.positions, keys.offsets) if are_grouped else (keys,), out
     )
 
 
+def group(keys: Any, size: int, *, index_dtype: Any = None, strategy: str | None = None) -> Groups:
+    """Sort 1-d keys once, on their device, for many calls of reduce_by_key().
+
+    A key of size or more raises InvalidError, on a GPU from synchronize() or the next call on the stream.
+    The positions and offsets are int32 if that holds them, unless index_dtype says otherwise.
+    """
+    return Groups(*_group(keys, size, index_dtype, strategy))
+
+
+@function
+def _group(keys: Any, size: int, index_dtype: Any, strategy: str | None) -> Bound:
+    return bind(Call("group", key_size=size, index_dtype=index_dtype, strategy=strategy), (keys,))
+
+
+@function
 def to_states(
     name: str, x: Any, axis: Axis = None, *, first_index: int = 0, **parameters: Unpack[Parameters]
-) -> Any:
+) -> Bound:
     """Reduce one chunk of a longer array to unfinished states: int64, with a last axis of words.
 
     first_index is the index that the chunk's first reduced element has in the whole.
     """
-    return _core.run(name, (x,), axis, step=Step.TO_STATES, first_index=first_index, **parameters)
+    return bind(describe(name, axis, step="to_states", first_index=first_index, **parameters), (x,))
 
 
+@function
 def merge_states(
     name: str, states: Any, element_dtype: Any, axis: Axis = 0, **parameters: Unpack[Parameters]
-) -> Any:
+) -> Bound:
     """Merge states along an axis into fewer states. element_dtype is that of the chunks."""
-    return _core.run(name, (states,), axis, step=Step.MERGE_STATES, elements=element_dtype, **parameters)
+    return bind(
+        describe(name, axis, step="merge_states", element_dtype=element_dtype, **parameters), (states,)
+    )
 
 
+@function
 def finish_states(
     name: str,
     states: Any,
@@ -178,20 +226,15 @@ def finish_states(
     axis: Axis = 0,
     dtype: Any = None,
     **parameters: Unpack[Parameters],
-) -> Any:
+) -> Bound:
     """Merge states along an axis, and give the results. Top-k's entries take the place of that axis."""
-    return _core.run(
-        name, (states,), axis, dtype=dtype, step=Step.FINISH_STATES, elements=element_dtype, **parameters
-    )
+    call = describe(name, axis, dtype=dtype, step="finish_states", element_dtype=element_dtype, **parameters)
+    return bind(call, (states,))
 
 
-def _picked(x: Any, gather: Any, weights: Any) -> tuple[Any, ...]:
-    """The inputs that come before the bounds or the keys, in the library's order."""
-    inputs = _several(x)
-    if weights is not None:
-        inputs = (*inputs[:1], weights, *inputs[1:])
-    return inputs if gather is None else (*inputs, gather)
-
-
-def _several(x: Any) -> tuple[Any, ...]:
-    return x if isinstance(x, tuple) else (x,)
+def _bind_picked(
+    call: Call, x: Any, gather: Any, weights: Any, where: Any, bounds: tuple[Any, ...], out: Any
+) -> Bound:
+    inputs = several(x)
+    call = call._replace(gathers=gather is not None, is_weighted=weights is not None)
+    return bind(call, inputs[:1] + given(weights) + inputs[1:], out, where, given(gather) + bounds)

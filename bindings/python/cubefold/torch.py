@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
-from . import _core
+from . import _core, _reductions
 from ._cross_entropy import CrossEntropy
 
 _switching = threading.Lock()
@@ -35,7 +35,7 @@ def enable(strategy: str | None = None, *, batch_invariant: bool = False, always
     """
     how: dict[str, Any] = {"strategy": strategy, "batch_invariant": batch_invariant}
     # Later on, a mistake in it would only make every call fall back.
-    _core.sum(torch.empty(0, 0, device="cpu"), 0, **how)
+    _reductions.sum(torch.empty(0, 0, device="cpu"), 0, **how)
     always = bool(always or batch_invariant)
     with _switching:
         if _library is None:

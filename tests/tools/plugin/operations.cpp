@@ -1,4 +1,6 @@
 // The plug-in that the command's tests load.
+#include <cubefold/ir/math.h>
+#include <cubefold/reduce/fuse.h>
 #include <cubefold/reduce/plugin.h>
 
 #include <cstdlib>
@@ -31,6 +33,14 @@ struct PlainMax : Instruction {
   State combine(State a, State b) const override { return {select(a[0] > b[0], a[0], b[0])}; }
 };
 
+struct GeometricMean : Instruction {
+  std::string name() const override { return "geometric_mean"; }
+  State identity(Types t) const override { return {constant(t.accumulation, 0)}; }
+  State lift(Value x, Value /*index*/) const override { return {log(x)}; }
+  State combine(State a, State b) const override { return {a[0] + b[0]}; }
+  State finish(State s, Value count) const override { return {exp(s[0] / cast(s[0].type(), count))}; }
+};
+
 }  // namespace
 
 extern "C" void cubefold_plugin() {
@@ -45,4 +55,8 @@ extern "C" void cubefold_plugin() {
   const Operation masked = fuse_read(ops::sum(), 2, [](const Values& x) { return select(x[1], x[0], 0); });
   const auto scale = [](const Values& sum, const Values& extras) { return Values{sum[0] * extras[0]}; };
   register_operation(renamed(fuse_write(masked, {.extras = 1}, scale), "scaled"));
+  register_operation(make_operation<GeometricMean>());
+  register_operation(fuse("shares", {.axes = {0}}, [](const Operands& x) {
+    return Values{x.inputs[0] / fold(ops::sum(), x.inputs[0])};
+  }));
 }

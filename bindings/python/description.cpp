@@ -5,7 +5,6 @@
 #include <cubefold/reduce/problem/problem.h>
 
 #include "flag.h"
-#include "request.h"
 
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/string.h>
@@ -34,6 +33,10 @@ struct Fields {
   bool flag(const char* name) const { return get<Flag>(name, "true or false"); }
   auto integer(const char* name) const { return get<std::optional<std::int64_t>>(name, "an integer"); }
   auto number(const char* name) const { return get<std::optional<double>>(name, "a number"); }
+  std::optional<Type> type(const char* name) const {
+    const nb::handle dtype = object(name);
+    return dtype.is_none() ? std::nullopt : std::optional(parse_dtype(dtype));
+  }
 
   /// The enumerator at the position that the field has among the words.
   template <class Enum>
@@ -61,36 +64,56 @@ OperationParameters parameters_of(const Fields& given) {
           given.flag("backward")};
 }
 
-Call call_of(const Fields& given) {
-  Call call{.name = given.get<std::string_view>("name", "a string"),
-            .parameters = parameters_of(given),
-            .axis = given.object("axis"),
-            .keepdims = given.flag("keepdims"),
-            .dtype = given.object("dtype"),
-            .index_dtype = given.object("index_dtype"),
-            .strategy = given.object("strategy"),
-            .batch_invariant = given.flag("batch_invariant"),
-            .step = given.choice<Step>("step", {"whole", "to_states", "merge_states", "finish_states"}),
-            .elements = given.object("element_dtype"),
-            .first_index = given.get<std::int64_t>("first_index", "an integer"),
-            .include_initial = given.flag("include_initial"),
-            .gather = given.flag("gathers"),
-            .weights = given.flag("is_weighted"),
-            .fill = given.number("fill"),
-            .into_output = given.flag("accumulate"),
-            .allow_atomics = given.flag("allow_atomics"),
-            .where = given.flag("is_masked"),
-            .initial = given.number("initial")};
-  if (!given.object("segments").is_none()) {
-    call.segments = Segments{given.choice<Segments::Form>("segments", {"size", "offsets", "bounds"}),
-                             given.integer("size").value_or(0)};
-    call.validate = given.flag("validate");
+int parse_axis(nb::handle axis) {
+  const Py_ssize_t number = PyNumber_AsSsize_t(axis.ptr(), nullptr);
+  if (number == -1 && PyErr_Occurred() != nullptr) throw nb::python_error();
+  if (!std::in_range<int>(number)) invalid("axis {} is out of range", nb::repr(axis).c_str());
+  return static_cast<int>(number);
+}
+
+Options options_of(const Fields& given) {
+  Options options;
+  if (const nb::handle axes = given.object("axis"); !axes.is_none()) {
+    options.axes.emplace();
+    for (const nb::handle axis : axes) options.axes->push_back(parse_axis(axis));
   }
-  if (given.flag("scans")) call.scan = Scan{given.flag("reverse"), given.flag("exclusive")};
+  options.output_type = given.type("dtype");
+  options.convert_elements = options.output_type.has_value();
+  options.index_type = given.type("index_dtype");
+  if (const nb::handle strategy = given.object("strategy"); !strategy.is_none())
+    options.strategy = nb::str(strategy).c_str();
+  options.batch_invariant = given.flag("batch_invariant");
+  options.first_index = given.get<std::int64_t>("first_index", "an integer");
+  options.scalars = given.get<std::vector<double>>("scalars", "a sequence of numbers");
+  if (!given.object("segments").is_none()) {
+    options.segments = Segments{given.choice<Segments::Form>("segments", {"size", "offsets", "bounds"}),
+                                given.integer("size").value_or(0)};
+  }
+  if (given.flag("scans")) options.scan = Scan{given.flag("reverse"), given.flag("exclusive")};
   const std::optional<std::int64_t> key_size = given.integer("key_size");
-  const bool are_grouped = given.flag("are_grouped");
-  if (key_size || are_grouped) call.keys = Keys{key_size.value_or(0), are_grouped};
-  call.counts_groups = are_grouped && !key_size;
+  if (const bool are_grouped = given.flag("are_grouped"); key_size || are_grouped)
+    options.keys = Keys{key_size.value_or(0), are_grouped};
+  options.gather = given.flag("gathers");
+  options.weights = given.flag("is_weighted");
+  options.fill = given.number("fill");
+  options.into_output = given.flag("accumulate");
+  options.allow_atomics = given.flag("allow_atomics");
+  options.where = given.flag("is_masked");
+  options.initial = given.number("initial");
+  return options;
+}
+
+Call call_of(const Fields& given) {
+  Call call{.name = given.get<std::string>("name", "a string"),
+            .parameters = parameters_of(given),
+            .options = options_of(given),
+            .step = given.choice<Step>("step", {"whole", "to_states", "merge_states", "finish_states"}),
+            .elements = given.type("element_dtype"),
+            .keepdims = given.flag("keepdims"),
+            .validate = given.flag("validate"),
+            .include_initial = given.flag("include_initial"),
+            .counts_groups = given.object("key_size").is_none()};
+  call.fingerprint = fingerprint_of(call);
   return call;
 }
 
@@ -150,15 +173,9 @@ std::vector<TensorSpec> tensor_specs(const std::vector<ArraySpec>& arrays) {
 
 const Call& Description::call() const {
   if (call_) return *call_;
-  const Fields given{fields_};
-  Call call = call_of(given);
-  auto scalars = given.get<std::vector<double>>("scalars", "a sequence of numbers");
-  call.scalars = scalars;
-  std::string fingerprint = fingerprint_of(call);
-  if (call_) return *call_;       // reading the fields let another thread in
-  scalars_ = std::move(scalars);  // which leaves the numbers where they are
-  fingerprint_ = std::move(fingerprint);
-  return call_.emplace(call);
+  Call call = call_of({fields_});
+  return call_ ? *call_
+               : call_.emplace(std::move(call));  // reading the fields may have let another thread in
 }
 
 nb::object Description::dispatch(std::span<const nb::handle> inputs, nb::handle out) const {
@@ -169,19 +186,12 @@ nb::object Description::dispatch(std::span<const nb::handle> inputs, nb::handle 
     for (const nb::handle array : inputs) arrays.append(array);
     return library.ask("run_traced", fields_, arrays, out);
   }
-  return run(inputs, out);
-}
-
-nb::object Description::run(std::span<const nb::handle> inputs, nb::handle out) const {
-  Call whole = call();
-  whole.inputs = inputs;
-  whole.out = out;
-  return python::run(whole, fingerprint_);
+  return run(call(), inputs, out);
 }
 
 void Description::define(nb::module_& module) {
   const auto run = [](const Description& self, const nb::tuple& inputs, nb::handle out) {
-    return self.run(items_of(inputs), out);
+    return python::run(self.call(), items_of(inputs), out);
   };
   nb::class_<Description>(module, "Description")
       .def(nb::init<nb::object>(), "call"_a)

@@ -15,8 +15,6 @@ class Description {
   static void define(nb::module_& module);
 
   explicit Description(nb::object fields) : fields_(std::move(fields)) {}
-  Description(const Description&) = delete;
-  Description& operator=(const Description&) = delete;
 
   /// Throws TypeError for a field of the wrong type. Only this reads the fields, which in a trace may be
   /// symbols that reading would fix.
@@ -24,13 +22,9 @@ class Description {
 
   /// Hands the call to the library of any input that is traced, and otherwise runs it.
   nb::object dispatch(std::span<const nb::handle> inputs, nb::handle out) const;
-  /// Runs it on the memory of the arrays, whatever else they are.
-  nb::object run(std::span<const nb::handle> inputs, nb::handle out) const;
 
  private:
-  nb::object fields_;  // keeps alive what call_ refers to
-  mutable std::vector<double> scalars_;
-  mutable std::string fingerprint_;
+  nb::object fields_;
   mutable std::optional<Call> call_;
 };
 

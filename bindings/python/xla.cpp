@@ -6,8 +6,8 @@
 #include <cubefold/reduce/problem/plain_request.h>
 
 #include "description.h"
+#include "initial.h"
 #include "interrupt.h"
-#include "request.h"
 #include "xla_ffi.h"
 
 #include <nanobind/stl/string.h>

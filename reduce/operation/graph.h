@@ -106,6 +106,9 @@ Operation weighted(const Operation& operation);
 /// Takes one more input, and leaves out the elements where that is false.
 Operation masked(const Operation& operation);
 
+/// For folds that only add: the same with twice the digits, so that a long chain of sums loses none.
+Graph compensated(Graph graph);
+
 /// What reduces complex elements in a built-in operation's place, with two inputs for each of its own.
 struct ComplexForm {
   Operation operation;

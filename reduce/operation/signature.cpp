@@ -42,6 +42,11 @@ bool Signature::depends_on_order() const {
   });
 }
 
+bool Signature::only_adds() const {
+  return std::ranges::all_of(members_,
+                             [](const Member& member) { return member.fold && member.fold->only_adds(); });
+}
+
 bool Signature::reads_index() const { return std::ranges::any_of(members_, &Member::reads_index); }
 
 bool Signature::uses_count() const {

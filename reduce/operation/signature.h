@@ -83,6 +83,9 @@ class Signature {
   /// Whether the bits of an output may depend on the order in which elements are combined.
   bool depends_on_order() const;
 
+  /// As in Fold, of all its folds.
+  bool only_adds() const;
+
   bool uses_index() const { return uses_index_; }
   /// Whether a fused read does.
   bool reads_index() const;

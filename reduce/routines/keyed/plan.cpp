@@ -9,8 +9,7 @@ namespace {
 
 /// A larger table spares more requests a sort, and leaves a multiprocessor fewer planes.
 constexpr std::int64_t table_bytes = 16 << 10;
-/// An entry takes its terms one after another, and with more than this it would lose accuracy. A CPU's sums
-/// in f64 have no bound, as those of NumPy's bincount have none.
+/// An entry takes its terms one after another, and with more than this it would lose accuracy.
 constexpr std::int64_t most_terms = 512;
 constexpr std::int64_t spare_bytes = 1 << 20;
 
@@ -29,12 +28,14 @@ std::int64_t bytes_to_sort_positions(const Problem& problem) {
 
 Problem as_in_tables(Problem problem, const Target& target) {
   const Signature& usual = *problem.signature;
-  if (target.is_gpu() || !usual.depends_on_order() || usual.types().accumulation != f32 ||
-      usual.typing().accumulation || usual.graph().gives_states || usual.graph().takes_states())
+  const bool widens = usual.types().accumulation == f32 && !usual.typing().accumulation;
+  if (target.is_gpu() || !usual.depends_on_order() || usual.graph().gives_states ||
+      usual.graph().takes_states() || !(widens || (usual.types().accumulation == f64 && usual.only_adds())))
     return problem;
   static Lru<std::uint64_t, std::shared_ptr<const Signature>> wider(256);
   problem.signature = wider.get(usual.id(), [&] {
     Typing typing = usual.typing();
+    if (!widens) return std::make_shared<const Signature>(compensated(usual.graph()), typing);
     typing.accumulation = f64;
     typing.outputs.assign(usual.outputs().begin(), usual.outputs().end());
     try {
@@ -109,8 +110,7 @@ Partition::Partition(const Problem& problem, const Target& target, const TablesP
   const std::int64_t tile = std::int64_t{team} * loads, count = problem.layout.count();
   const std::int64_t worthwhile = count / entries / (target.is_gpu() ? 1 : 8);
   const std::int64_t at_once = std::max<std::int64_t>(1, plan.workers / kept_lines);
-  const bool is_precise = held.signature != problem.signature ||
-                          (!target.is_gpu() && held.signature->state() == std::vector{f64});
+  const bool is_precise = held.signature != problem.signature;
   const std::int64_t needed =
       problem.signature->depends_on_order() && !is_precise ? ceil_div(count, most_terms * team) : 1;
   const std::int64_t wanted = needed > at_once

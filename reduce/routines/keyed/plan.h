@@ -33,8 +33,8 @@ const char* objection_to(const TablesPlan& plan, const Problem& problem, const T
 
 inline constexpr int most_stamp_bits = 10;
 
-/// The problem as its tables hold it. On a CPU they hold f64 in place of f32, where that is the default and
-/// the operation allows it, so that an entry can take any number of terms.
+/// The problem as its tables hold it. On a CPU they have more digits where the operation allows that, so that
+/// an entry can take any number of terms: f64 in place of f32, and compensated sums in place of f64's.
 Problem as_in_tables(Problem problem, const Target& target);
 /// The values of a table's entry: the state, and then a count if the results need one.
 std::vector<Type> entry_types(const Problem& problem);

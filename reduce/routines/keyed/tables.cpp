@@ -5,6 +5,9 @@
 namespace cubefold::keyed {
 namespace {
 
+/// A CPU fetches the entries of a table whose keys have more bits than this, so many elements ahead.
+constexpr int cached_bits = 14, entries_ahead = 48;
+
 Value start_of(const Io& io, const Tables& b, const Value& bucket) {
   if (!b.buckets) return select(bucket == 0, io.number(0), io.count());
   return io.number(b.buckets->starts.load(io.args, bucket));
@@ -51,7 +54,10 @@ class Worker {
         });
       }
       plane_barrier();
-      for_range(begin_, end_, b_.plane * b_.loads, [&](const Value& first) { take(load(first)); });
+      for_range(begin_, end_, b_.plane * b_.loads, [&](const Value& first) {
+        if (b_.plane == 1 && !b_.buckets && b_.low_bits > cached_bits) prefetch_entry(first + entries_ahead);
+        take(load(first));
+      });
       keys_.report();
       if (b_.plane > 1) store();
     });
@@ -113,6 +119,11 @@ class Worker {
     if (b_.plane == 1) return;
     const Value next = lines.first - io_.number(unit_) + b_.plane * b_.loads + io_.number(unit_) * b_.loads;
     if_(next < end_, [&] { fetch(next); });
+  }
+
+  void prefetch_entry(const Value& position) const {
+    const Value key = cast(u32, b_.keys.keys.load(args_, min(position, end_ - 1)));
+    for (const Buffer& field : memory_.fields) field.prefetch(place_of(key));
   }
 
   /// Each element's key, and then its state.

@@ -56,6 +56,7 @@ void define_torch_kernel(nb::module_& module) {
       .def_static("switch_on", switch_on, "strategy"_a, "batch_invariant"_a, "always"_a)
       .def_static("switch_off", [] { switch_kernels(nullptr); })
       .def("can_be_native", &Kernel::can_be_native)
+      .def("wins_on_cpu", &Kernel::wins_on_cpu)
       .def("register_natively", &Kernel::register_natively, "dispatch_key"_a)
       .def("__call__",
            [](Kernel& kernel, const nb::args& arguments, const nb::kwargs& keywords) {

@@ -227,3 +227,31 @@ def test_the_benchmarks_models_keep_their_losses(device):
     losses = [[float(loss) for loss in pair] for pair in re.findall(r"loss (\S+) to (\S+)", printed)]
     assert len(losses) == 14 and printed.count("reductions: ") == 7 and "a new shape" in printed
     assert_close(losses[1::2], losses[::2], rtol=0.02, atol=0.02)
+
+
+def test_enable_is_silent_and_leaves_pytorchs_faster_cpu_kernels_in_place(run_python):
+    printed = run_python("""
+import os, sys, torch, cubefold
+os.dup2(1, 2)
+for always in (False, True, False):
+    cubefold.torch.enable(always=always)
+    torch.ones(40, 40).softmax(0)
+    print([tuple(count) for count in cubefold.torch.counts().values()])
+assert "torch._inductor" not in sys.modules
+""")
+    assert printed == "[]\n[(1, 0)]\n[(1, 1)]\n"
+
+
+@pytest.mark.filterwarnings("ignore::DeprecationWarning")
+def test_compiled_code_calls_the_scans_and_scatters(device, enabled):
+    def function(x, index, target):
+        y = x.index_add(0, index, x.cumsum(0)).scatter_add(0, index[:, None].expand(x.shape), x)
+        return y, torch.nn.functional.cross_entropy(y, target)
+
+    x, index = numbers(device), torch.tensor([0, 2, 2, 5, 0, 2], device=device)
+    with torch._inductor.config.patch(compile_threads=1):
+        ours = torch.compile(function, fullgraph=True)(x, index, index)
+    assert all(enabled.counts()[name].ran == 1 for name in ["cumsum", "_index_put_impl_", "scatter_add"])
+    enabled.disable()
+    assert torch._inductor.config.post_grad_custom_post_pass is None
+    assert_close(ours, function(x, index, index))

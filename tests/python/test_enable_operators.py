@@ -175,5 +175,24 @@ def test_deterministic_mode_takes_scatters_from_pytorchs_atomics(enabled, device
         first, second = (x[:3].scatter_add(0, index, x) for _ in range(2))
     finally:
         torch.use_deterministic_algorithms(False)
-    assert enabled.counts()["scatter_add"] == (2, 1) and torch.equal(first, second)
+    assert enabled.counts()["scatter_add"] == (
+        (0, 3) if device == "cpu" else (2, 1)
+    )  # the CPU has no atomics
+    assert torch.equal(first, second)
     assert_close(first, usual, rtol=1e-4, atol=1e-3)
+
+
+@pytest.mark.parametrize("has_last_offset", [False, True])
+@pytest.mark.parametrize("mode", [0, 1, 2])
+def test_a_bags_other_results_have_the_shapes_that_compiled_code_expects(
+    enabled, device, mode, has_last_offset
+):
+    inputs = [torch.ones(5, 3), torch.tensor([1, 4, 0, 2]), torch.tensor([0, 1, 4])]
+    inputs = [x.to(device) for x in inputs]
+    for operator in (torch.ops.aten._embedding_bag, torch.ops.aten._embedding_bag_forward_only):
+        enabled.reset_counts()
+        results = operator(*inputs, False, mode, False, None, has_last_offset)
+        is_ours = any(count.ran for count in enabled.counts().values())
+        with torch._subclasses.FakeTensorMode() as fake:
+            expected = operator(*map(fake.from_tensor, inputs), False, mode, False, None, has_last_offset)
+        assert [x.shape for x in results] == [x.shape for x in expected] or (mode == 2 and not is_ours)

@@ -141,15 +141,14 @@ def main() -> None:
     }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", metavar="NAME", help=f"any of {', '.join(parts)}; by default all")
-    # Unlike is_available(), this does not start CUDA, which a forked process could then not use.
-    parser.add_argument(
-        "--device", choices=["cpu", "cuda"], default="cuda" if torch.cuda.device_count() else "cpu"
-    )
+    parser.add_argument("--device", choices=["cpu", "cuda"], help="by default a GPU, if there is one")
     parser.add_argument("--tiny", action="store_true", help="run tiny models, to test that all works")
     parser.add_argument("--seconds", type=float, default=300, help="stop a model after this long")
     options = parser.parse_args()
     if unknown := set(options.names) - set(parts):
         parser.error(f"there is no model {', '.join(sorted(unknown))}")
+    # Unlike is_available(), this does not start CUDA, which a forked process could then not use.
+    device = options.device or ("cuda" if torch.cuda.device_count() else "cpu")
     sys.stdout.reconfigure(line_buffering=True)  # type: ignore[union-attr]
     torch.optim.SGD([torch.zeros(1)], 0)  # the first optimiser imports for seconds, so do that only once
 
@@ -157,7 +156,7 @@ def main() -> None:
     failed = []
     for name in options.names or parts:
         context = multiprocessing.get_context("fork")
-        process = context.Process(target=parts[name], args=(options.device, not options.tiny))
+        process = context.Process(target=parts[name], args=(device, not options.tiny))
         process.start()
         process.join(options.seconds)
         if process.exitcode != 0:

@@ -130,10 +130,17 @@ struct Rule {
   /// The overload that writes into given tensors, if PyTorch has a kernel for it that does not call this one.
   /// Through it, PyTorch serves a small call with no Python.
   const char* out_overload;
+  bool wins_on_cpu = true;
   std::size_t arguments = 0;
   std::function<Results(const Call&, std::span<const Given>)> apply;
 };
 using Rules = std::vector<Rule>;
+
+/// For an operator whose CPU kernel in PyTorch is as fast as ours. Only `always` replaces that kernel.
+inline Rule for_gpus(Rule rule) {
+  rule.wins_on_cpu = false;
+  return rule;
+}
 
 /// A function with its first argument fixed, for a rule that serves several operators.
 template <class First, class... Rest>

@@ -103,10 +103,10 @@ Results embedding_bag_backward(const Call& call, const Array& dy, const Array& i
 
 Rules embedding_rules() {
   return {
-      {"embedding_dense_backward", embedding_backward},
-      {"_embedding_bag", with(embedding_bag, true)},
-      {"_embedding_bag_forward_only", with(embedding_bag, false)},
-      {"_embedding_bag_dense_backward", embedding_bag_backward},
+      for_gpus({"embedding_dense_backward", embedding_backward}),
+      for_gpus({"_embedding_bag", with(embedding_bag, true)}),
+      for_gpus({"_embedding_bag_forward_only", with(embedding_bag, false)}),
+      for_gpus({"_embedding_bag_dense_backward", embedding_bag_backward}),
   };
 }
 

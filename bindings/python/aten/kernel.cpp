@@ -142,7 +142,8 @@ Results Kernel::serve(std::span<const Given> given) {
     return {};
   }
   const auto& lead = std::get<Array>(given[0]);
-  if (!settings->always && std::ranges::all_of(given, is_small)) {
+  const bool is_no_faster = std::ranges::all_of(given, is_small) || (lead.place().is_cpu() && !wins_on_cpu());
+  if (is_no_faster && !settings->always) {
     ++fell_back;
     return rule_.out_overload == nullptr ? Results() : try_rule(given, lead.place(), nullptr, *settings);
   }

@@ -19,6 +19,7 @@ class Kernel {
 
   /// The stable interface passes no Scalar, so an operator that has one calls its kernel through Python.
   bool can_be_native() const;
+  bool wins_on_cpu() const { return rule_.wins_on_cpu; }
   void register_natively(const char* dispatch_key);
 
   void call_natively(Slot* stack, std::size_t results);

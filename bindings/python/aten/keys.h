@@ -5,7 +5,7 @@
 
 namespace cubefold::python::aten {
 
-/// Keys take several launches, so PyTorch's one launch with atomics is faster on fewer elements than this.
+/// Keys take up to nine launches, which fewer elements than this do not repay.
 inline constexpr std::int64_t least_keyed_elements = 1 << 18;
 
 inline bool is_index(const Array& x) { return x && (x.type() == i32 || x.type() == i64); }

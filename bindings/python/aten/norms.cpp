@@ -197,6 +197,11 @@ struct Groups {
       invalid("group norm takes floats that are contiguous or channels-last");
   }
 
+  /// On the CPU, PyTorch is slower only for 16-bit floats that are channels-last.
+  bool suits_pytorch(const Call& call) const {
+    return call.is_on_cpu() && (x.type().bytes() > 2 || x.strides().back() == 1);
+  }
+
   Extents shape, of_parameter;
   Array x;
 };
@@ -205,6 +210,7 @@ Results group_norm(const Call& call, const Array& x, const Array& weight, const 
                    std::int64_t images, std::int64_t channels, std::int64_t pixels, std::int64_t groups,
                    double eps) {
   const Groups cut(x, images, channels, pixels, groups);
+  if (call.yields_if(cut.suits_pytorch(call))) return {};
   const Type type = parameter_type(call, x, weight, bias);
   if (!is_absent_or(weight, type, {channels}) || !is_absent_or(bias, type, {channels})) return {};
   const Array y = call.empty(x.type(), x.shape(), x.strides());
@@ -221,6 +227,7 @@ Results group_norm_backward(const Call& call, const Array& dy, const Array& x, c
                             std::int64_t channels, std::int64_t pixels, std::int64_t groups,
                             const Extents& wanted) {
   const Groups cut(x, images, channels, pixels, groups);
+  if (call.yields_if(cut.suits_pytorch(call))) return {};
   const Has has{true, bool(weight), false, wanted.at(1) != 0, wanted.at(2) != 0};
   const Type type = parameter_type(call, x, weight, {}), wide = wide_float(x.type());
   if (!is_absent_or(dy, x.type(), x.shape()) || !is_absent_or(weight, type, {channels}) ||
@@ -254,9 +261,12 @@ Results group_norm_backward(const Call& call, const Array& dy, const Array& x, c
 
 Rules norm_rules() {
   return {
-      {"native_layer_norm", layer_norm}, {"native_layer_norm_backward", layer_norm_backward},
-      {"_fused_rms_norm", rms_norm},     {"_fused_rms_norm_backward", rms_norm_backward},
-      {"native_group_norm", group_norm}, {"native_group_norm_backward", group_norm_backward},
+      for_gpus({"native_layer_norm", layer_norm}),
+      for_gpus({"native_layer_norm_backward", layer_norm_backward}),
+      {"_fused_rms_norm", rms_norm},
+      {"_fused_rms_norm_backward", rms_norm_backward},
+      {"native_group_norm", group_norm},
+      {"native_group_norm_backward", group_norm_backward},
   };
 }
 

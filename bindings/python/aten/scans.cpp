@@ -63,8 +63,8 @@ Rules scan_rules() {
       {"cumsum", "out", with(running_total, ops::sum())},
       {"cumprod", "out", with(running_total, ops::prod())},
       {"_logcumsumexp", "out", logcumsumexp},
-      {"cummax", "out", with(running_extreme, make_operation<LastExtreme>(Direction::Largest))},
-      {"cummin", "out", with(running_extreme, make_operation<LastExtreme>(Direction::Smallest))},
+      for_gpus({"cummax", "out", with(running_extreme, make_operation<LastExtreme>(Direction::Largest))}),
+      for_gpus({"cummin", "out", with(running_extreme, make_operation<LastExtreme>(Direction::Smallest))}),
   };
 }
 

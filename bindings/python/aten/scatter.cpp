@@ -47,6 +47,9 @@ const Operation& scaled_sum() {
   return operation;
 }
 
+/// Whether PyTorch's one launch ends before our sort has paid for itself. Its 16-bit atomics are slower.
+bool suits_atomics(const Array& source) { return source.size() < 1 << (source.type().bytes() < 4 ? 22 : 24); }
+
 /// Folds slice i of `source` along an axis into slice keys[i] of `self`, or of a copy of it.
 struct Scatter {
   const Array& self;
@@ -57,13 +60,13 @@ struct Scatter {
   bool include_self = true;
   double scale = 1;              ///< Of the elements of a sum.
   Extents shape = self.shape();  ///< In which to view `self`.
+  bool rivals_atomics = true;    ///< Otherwise PyTorch sorts the keys too.
 
   Results run(const Call& call, bool is_in_place) const {
     if (!is_sound() || (is_in_place && writes_what_it_reads())) return {};
     // We read and write all of self, where PyTorch touches only the slices that are named.
-    if (call.yields_if(self.size() > 4 * source.size()) ||
-        call.yields_to_atomics_if(source.size() < least_keyed_elements))
-      return {};
+    if (call.yields_if(self.size() > 4 * source.size())) return {};
+    if (rivals_atomics && call.yields_to_atomics_if(suits_atomics(source))) return {};
 
     Options options{.axes = Axes{axis}, .keys = Keys{shape[axis]}};
     const Array checked = as_keys(keys);
@@ -191,7 +194,12 @@ Results index_put(const Call& call, const Array& self, const Results& indices, c
   });
   const Array given = call.reshaped(index, {index.size()}), keys = call.empty(i64, {index.size()});
   call.run(from_the_end, {given}, {keys}, {.scalars = {static_cast<double>(self.shape()[axis])}});
-  return Scatter{self, axis, keys, call.reshaped(values, flat)}.run(call, true);
+  const Scatter scatter{.self = self,
+                        .axis = axis,
+                        .keys = keys,
+                        .source = call.reshaped(values, flat),
+                        .rivals_atomics = false};
+  return scatter.run(call, true);
 }
 
 /// It waits for the device to learn the size of its result, as PyTorch does.
@@ -247,16 +255,16 @@ Results segment_reduce(const Call& call, const Array& data, const std::string& n
 
 Rules scatter_rules() {
   return {
-      {"index_add", with(index_add, false)},
-      {"index_add_", with(index_add, true)},
-      {"index_reduce", with(index_reduce, false)},
-      {"index_reduce_", with(index_reduce, true)},
-      {"scatter_add", with(scatter_add, false)},
-      {"scatter_add_", with(scatter_add, true)},
-      {"scatter_reduce.two", with(scatter_reduce, false)},
-      {"scatter_reduce_.two", with(scatter_reduce, true)},
+      for_gpus({"index_add", with(index_add, false)}),
+      for_gpus({"index_add_", with(index_add, true)}),
+      for_gpus({"index_reduce", with(index_reduce, false)}),
+      for_gpus({"index_reduce_", with(index_reduce, true)}),
+      for_gpus({"scatter_add", with(scatter_add, false)}),
+      for_gpus({"scatter_add_", with(scatter_add, true)}),
+      for_gpus({"scatter_reduce.two", with(scatter_reduce, false)}),
+      for_gpus({"scatter_reduce_.two", with(scatter_reduce, true)}),
       {"_index_put_impl_", index_put},
-      {"bincount", bincount},
+      for_gpus({"bincount", bincount}),
       {"segment_reduce", segment_reduce},
   };
 }

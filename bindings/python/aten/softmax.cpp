@@ -42,9 +42,10 @@ Values log_softmax_gradient(const Operands& given) {
 Rules softmax_rules() {
   const FuseShape shape{.inputs = 2, .outputs = {{.like = 0}}};
   return {
-      {"_softmax", "out", with(forward, ops::softmax())},
+      for_gpus({"_softmax", "out", with(forward, ops::softmax())}),
       {"_log_softmax", "out", with(forward, ops::log_softmax())},
-      {"_softmax_backward_data", "out", with(backward, fuse("softmax_gradient", shape, softmax_gradient))},
+      for_gpus({"_softmax_backward_data", "out",
+                with(backward, fuse("softmax_gradient", shape, softmax_gradient))}),
       {"_log_softmax_backward_data", "out",
        with(backward, fuse("log_softmax_gradient", shape, log_softmax_gradient))},
   };

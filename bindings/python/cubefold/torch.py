@@ -6,10 +6,11 @@ is in bindings/python/aten.
 """
 
 import functools
+import sys
 import threading
 import warnings
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import torch
 from torch import Tensor
@@ -17,9 +18,40 @@ from torch import Tensor
 from . import _core, _reductions
 from ._cross_entropy import CrossEntropy
 
+
+class _Replacement(NamedTuple):
+    operator: str  # with its overload
+    dispatch_key: str
+    kernel: _core.TorchKernel | CrossEntropy
+    is_native: bool = False
+    is_faster: bool = True  # than PyTorch's kernel, for some calls
+
+
+class _InductorSwitch:
+    """Importing Inductor takes seconds, so its pass is set only when something else imports it."""
+
+    _MODULE = "torch._inductor.fx_passes.post_grad"  # which runs the pass
+
+    def set(self, is_on: bool, always: bool = False) -> None:
+        self._state = is_on, always
+        if self._MODULE in sys.modules:
+            self.find_spec(self._MODULE)
+        elif self not in sys.meta_path:
+            sys.meta_path.insert(0, self)
+
+    def find_spec(self, name: str, *_: Any, **__: Any) -> None:
+        """Python's imports ask this first, and then go on to the usual finders."""
+        if name == self._MODULE:
+            from . import _inductor
+
+            _inductor.switch(*self._state)
+
+
+_inductor_switch = _InductorSwitch()
 _switching = threading.Lock()
-_library: Any = None  # holds the registrations, from the first enable() on
-_kernels: list[tuple[str, _core.TorchKernel | CrossEntropy]] = []  # with each one's operator
+_library = torch.library.Library("aten", "IMPL")  # holds the kernels that are registered from Python
+_kernels: list[_Replacement] = []
+_waiting: list[_Replacement] = []  # those that are not registered yet
 
 
 class Count(NamedTuple):
@@ -38,10 +70,10 @@ def enable(strategy: str | None = None, *, batch_invariant: bool = False, always
     _reductions.sum(torch.empty(0, 0, device="cpu"), 0, **how)
     always = bool(always or batch_invariant)
     with _switching:
-        if _library is None:
-            _register()
+        _register(always)
         _core.TorchKernel.switch_on(strategy or "", bool(batch_invariant), always)
         CrossEntropy.settings = how, always
+        _inductor_switch.set(is_on=True, always=always)
 
 
 def disable() -> None:
@@ -49,50 +81,52 @@ def disable() -> None:
     with _switching:
         _core.TorchKernel.switch_off()
         CrossEntropy.settings = None
+        _inductor_switch.set(is_on=False)
 
 
 def counts() -> dict[str, Count]:
     """For each operator, how many calls ran on cubefold and how many fell back."""
     totals: dict[str, Count] = {}
-    for name, kernel in _kernels:
+    for each in _kernels:
+        name = each.operator.partition(".")[0]
         ran, fell_back = totals.get(name, (0, 0))
-        more = Count(*kernel.counts())
+        more = Count(*each.kernel.counts())
         totals[name] = Count(ran + more.ran, fell_back + more.fell_back)
     return {name: count for name, count in sorted(totals.items()) if any(count)}
 
 
 def reset_counts() -> None:
-    for _, kernel in _kernels:
-        kernel.reset_counts()
+    for each in _kernels:
+        each.kernel.reset_counts()
 
 
-def _register() -> None:
-    global _library
-    names = _core.TorchKernel.operators()
-    keys = ["CPU", "CUDA"] if torch.backends.cuda.is_built() else ["CPU"]
-    # All are made before any is registered, so that a PyTorch with another schema is left as it was.
-    made = [(name, key, _kernel(name, key)) for name in names for key in keys]
-    losses = {key: CrossEntropy(_theirs("cross_entropy_loss", f"Autograd{key}")) for key in keys}
-    _library = torch.library.Library("aten", "IMPL")
-    # PyTorch warns once of an overridden kernel. Through Python, which goes first, that can be silenced.
+def _register(always: bool) -> None:
+    """A kernel that would only pass its calls on waits for a call of enable() that needs it."""
+    if not _kernels:
+        keys = ["CPU", "CUDA"] if torch.backends.cuda.is_built() else ["CPU"]
+        # All are made before any is registered, so that a PyTorch with another schema is left as it was.
+        made = [_by_rule(name, key) for name in _core.TorchKernel.operators() for key in keys]
+        for name, key in [("cross_entropy_loss", f"Autograd{key}") for key in keys]:
+            made.append(_Replacement(name, key, CrossEntropy(_theirs(name, key))))
+        _kernels.extend(made)
+        # PyTorch warns of the first kernel that is overridden, and only from Python can that be silenced.
+        _waiting.extend(sorted(made, key=lambda each: each.is_native))
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "(?s).*Overriding a previously registered kernel")
-        for name, key, kernel in sorted(made, key=lambda each: each[2].can_be_native()):
-            if kernel.can_be_native():
-                kernel.register_natively(key)
+        for each in [each for each in _waiting if always or each.is_faster]:
+            if each.is_native:
+                cast(_core.TorchKernel, each.kernel).register_natively(each.dispatch_key)
             else:
-                _library.impl(name, kernel, key)
-            _kernels.append((name.partition(".")[0], kernel))
-        for key, loss in losses.items():
-            _library.impl("cross_entropy_loss", loss, f"Autograd{key}")
-            _kernels.append(("cross_entropy_loss", loss))
+                _library.impl(each.operator, each.kernel, each.dispatch_key)
+            _waiting.remove(each)
 
 
-def _kernel(name: str, key: str) -> _core.TorchKernel:
+def _by_rule(name: str, key: str) -> _Replacement:
     operator, _, overload = name.partition(".")
     schema = torch._C._get_schema(f"aten::{operator}", overload)
     is_missing = (name, key) == ("_fused_rms_norm_backward", "CPU")
-    return _core.TorchKernel.make(name, schema, _rms_norm_backward if is_missing else _theirs(name, key))
+    kernel = _core.TorchKernel.make(name, schema, _rms_norm_backward if is_missing else _theirs(name, key))
+    return _Replacement(name, key, kernel, kernel.can_be_native(), key != "CPU" or kernel.wins_on_cpu())
 
 
 def _theirs(name: str, key: str) -> Callable[..., Any]:

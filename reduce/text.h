@@ -25,6 +25,6 @@ Operation load_operation(const std::string& path);
 
 /// Gives a name by which find_operation finds the text's operation, for as long as the process lasts. No
 /// other text gets that name, and operation_names does not list it.
-std::string define_operation(std::string_view text);
+std::string define_operation(std::string_view text, const std::string& text_name = "text");
 
 }  // namespace cubefold

@@ -94,9 +94,11 @@ set_tests_properties(embedding.lifetime PROPERTIES ENVIRONMENT CUBEFOLD_CACHE=of
 add_test(NAME layers COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/layers)
 add_test(NAME package.installed COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/package/check installed ${PROJECT_BINARY_DIR})
 if(CUBEFOLD_BUILD_PYTHON)
+  add_library(test_twins MODULE python/twins.cpp)
+  target_link_libraries(test_twins PRIVATE cubefold)
   add_test(NAME python COMMAND ${Python_EXECUTABLE} -m pytest WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
   set_tests_properties(python PROPERTIES
-    ENVIRONMENT "PYTHONPATH=${PROJECT_BINARY_DIR}/python;CUBEFOLD_TEST_PLUGIN=$<TARGET_FILE:test_plugin>")
+    ENVIRONMENT "PYTHONPATH=${PROJECT_BINARY_DIR}/python;CUBEFOLD_TEST_PLUGIN=$<TARGET_FILE:test_plugin>;CUBEFOLD_TEST_TWINS=$<TARGET_FILE:test_twins>")
 endif()
 
 if(CMAKE_CXX_FLAGS MATCHES "-fsanitize=thread")

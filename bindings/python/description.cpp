@@ -110,6 +110,7 @@ Call call_of(const Fields& given) {
             .step = given.choice<Step>("step", {"whole", "to_states", "merge_states", "finish_states"}),
             .elements = given.type("element_dtype"),
             .keepdims = given.flag("keepdims"),
+            .dropped = given.get<std::vector<std::size_t>>("dropped", "a sequence of positions"),
             .validate = given.flag("validate"),
             .include_initial = given.flag("include_initial"),
             .counts_groups = given.object("key_size").is_none()};

@@ -11,6 +11,9 @@
 namespace cubefold::python {
 namespace {
 
+/// Two instances of one of its subclasses describe the same call if their attributes do.
+PyTypeObject* plain_base = nullptr;
+
 /// The arguments of one call, in the form of Python's vectorcall.
 class Arguments {
  public:
@@ -61,12 +64,25 @@ class Arguments {
     } else if (PyTuple_Check(value) || PyList_CheckExact(value)) {
       if (kept != nullptr) kept->append(type);
       describe_items(value, key, kept, depth);
+    } else if (depth == 0 && plain_base != nullptr && PyObject_TypeCheck(value, plain_base) != 0) {
+      if (kept != nullptr) kept->append(type);
+      describe_attributes(value, key, kept);
     } else {
       // Such as a name or a dtype. What has no hash, or is a number of another kind, may change its value.
       if (kept != nullptr) kept->append(nb::handle(value));
       if (kept != nullptr && (PyNumber_Check(value) != 0 || type.attr("__hash__").is_none()))
         is_described_ = false;
       key.add(false, value);
+    }
+  }
+
+  void describe_attributes(PyObject* object, CallKey& key, nb::list* kept) {
+    const auto attributes = nb::steal<nb::dict>(PyObject_GenericGetDict(object, nullptr));
+    if (!attributes.is_valid()) throw nb::python_error();
+    key.add(attributes.size());
+    for (const auto& [name, value] : attributes) {
+      describe(name.ptr(), key, kept, 1);
+      describe(value.ptr(), key, kept, PyTuple_Check(value.ptr()) ? 0 : 1);
     }
   }
 
@@ -204,6 +220,11 @@ nb::object function_type(nb::handle base) {
 
 }  // namespace
 
-void define_function(nb::module_& module) { module.def("function_type", function_type); }
+void define_function(nb::module_& module) {
+  module.def("function_type", function_type);
+  module.def("compare_by_attributes", [](const nb::type_object& base) {
+    plain_base = reinterpret_cast<PyTypeObject*>(base.inc_ref().ptr());
+  });
+}
 
 }  // namespace cubefold::python

@@ -1,6 +1,7 @@
 // The extension module cubefold._core. _core.pyi has its types.
 #include <cubefold/reduce/plugin.h>
 
+#include "authoring.h"
 #include "call.h"
 #include "description.h"
 #include "errors.h"
@@ -41,6 +42,7 @@ NB_MODULE(_core, module) {
   define_exceptions(module);
   Description::define(module);
   define_function(module);
+  define_authoring(module);
   define_xla(module);
   define_torch_kernel(module);
   ExportedResult::define(module);

@@ -2,6 +2,7 @@
 
 #include <cubefold/ir/fail.h>
 #include <cubefold/reduce/api/call_key.h>
+#include <cubefold/reduce/problem/shapes.h>
 
 #include "initial.h"
 
@@ -52,6 +53,7 @@ std::string fingerprint_of(const Call& call) {
           call.counts_groups);
   key.add_type(call.elements);
   key.add_all(call.name);
+  key.add_all(call.dropped);
   key.add_options(call.options);
   return std::string(key.bytes());
 }
@@ -86,6 +88,11 @@ std::vector<TensorSpec> result_specs(const Call& call, const Request& request,
                                      std::vector<TensorSpec> outputs) {
   if (call.include_initial) return {with_initial(request, outputs[0])};
   const Operation& operation = request.operation;
+  for (const std::size_t i : call.dropped) {
+    const Axes axes = request.options.axes.value_or(graph_of(operation).fused->shape.axes);
+    const bool folds_all = graph_of(operation).fused->shape.arrange && axes.empty();
+    outputs.at(i).shape = folds_all ? Extents() : ReducedAxes(outputs.at(i).shape, axes, false).kept;
+  }
   const bool has_entries =
       call.options.segments || call.options.keys || (operation.traits().k && !operation.gives_states());
   if (call.keepdims || call.options.scan || has_entries || operation.is_fused()) return outputs;

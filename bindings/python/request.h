@@ -15,6 +15,7 @@ struct Call {
   Step step = Step::Whole;
   std::optional<Type> elements;  ///< The type that states were made from.
   bool keepdims = false;
+  std::vector<std::size_t> dropped;  ///< The outputs of a fused function that lack the reduced axes.
   bool validate = false;
   bool include_initial = false;  ///< For a forward, inclusive scan with one result.
   bool counts_groups = false;    ///< Grouped keys have no size but that which their offsets tell.

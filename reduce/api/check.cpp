@@ -80,6 +80,14 @@ Counterexample try_routines(const Operation& operation, const Signature& signatu
 }  // namespace
 
 CheckReport check(const Operation& operation, const std::vector<Type>& inputs, const CheckOptions& options) {
+  if (operation.length()) {  // the entry's number is then one more input
+    Graph graph = graph_of(operation);
+    std::vector<Type> types = inputs;
+    types.insert(
+        types.begin() + static_cast<std::ptrdiff_t>(std::min(operation.reduced_inputs(), types.size())), i32);
+    graph.length.reset();
+    return check(Operation(std::move(graph)), types, options);
+  }
   std::shared_ptr<const Signature> signature;
   naming_errors(operation.name(), [&] {
     if (operation.is_fused()) invalid("check takes the operations that a fused function folds by");

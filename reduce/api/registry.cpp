@@ -162,9 +162,10 @@ std::vector<std::string> operation_names() {
   return names;
 }
 
-std::string define_operation(std::string_view text) {
-  const Operation operation = parse_operation(text);
-  std::string name = '#' + hash(text);
+std::string define_operation(std::string_view text, const std::string& text_name) {
+  const Operation operation = parse_operation(text, text_name);
+  std::string name = operation.name() + '#' + hash(text);
+  std::erase_if(name, [](unsigned char c) { return c < ' ' || c > '~'; });
   const std::scoped_lock lock(registry().mutex);
   registry().unlisted.try_emplace(name, plain(operation));
   return name;

@@ -7,9 +7,12 @@ import importlib
 import os
 import typing
 
-from . import _core
+from . import _core, math
+from ._authoring import fuse
 from ._core import Error, InvalidError, OutOfMemoryError, UnsupportedError
 from ._fused import cross_entropy, group_norm, layer_norm, log_softmax, quantize, rms_norm, softmax
+from ._inspecting import check, dump, load, save, tune
+from ._instruction import Instruction
 from ._named import (
     Groups,
     finish_states,
@@ -65,6 +68,7 @@ __all__ = [
     "scan", "cumulative_sum", "cumulative_prod",
     "reduce_by_key", "group", "Groups",
     "reduce", "segment_reduce", "to_states", "merge_states", "finish_states",
+    "Instruction", "fuse", "math", "check", "dump", "tune", "save", "load",
     "devices", "operations", "load_plugin", "synchronize",
 ]  # fmt: skip
 

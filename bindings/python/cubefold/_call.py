@@ -11,6 +11,7 @@ from ._core import InvalidError
 from ._libraries import DTYPE_NAMES, type_name
 
 Array = Any
+Operation = Any  # a name, an Instruction, or a fused function that ends in a fold
 Axis = int | Sequence[int] | None
 
 
@@ -58,6 +59,7 @@ class Call(NamedTuple):
 
     axis: tuple[int, ...] | None = None
     keepdims: bool = False
+    dropped: tuple[int, ...] = ()  # the outputs of a fused function that lack the reduced axes
     dtype: Any = None
     index_dtype: Any = None
     scalars: tuple[float, ...] = ()
@@ -112,21 +114,20 @@ Bound = tuple[Call, tuple[Array, ...], Any]  # with the inputs, and out
 _OPERATION_FIELDS = Call._fields.index("axis")
 
 
-def describe(operation: str, axis: Axis = None, **fields: Any) -> Call:
+def describe(operation: Operation, axis: Axis = None, **fields: Any) -> Call:
     """A Call from the arguments of a public function."""
     if axis is not None:
         axis = tuple(map(operator.index, axis if isinstance(axis, (tuple, list)) else (axis,)))  # type: ignore[arg-type]
     if isinstance(initial := fields.get("initial"), int) and float(initial) != initial:
         raise InvalidError(f"the initial value is {initial}, which a float64 cannot hold exactly")
     scalars = fields.pop("scalars", None)
-    return Call(name_of(operation), axis=axis, scalars=() if scalars is None else tuple(scalars), **fields)
-
-
-def name_of(operation: str) -> str:
-    """The name under which the library finds what a caller gave as an operation."""
+    scalars = () if scalars is None else tuple(scalars)
     if not isinstance(operation, str):
-        raise TypeError(f"an operation is given by its name, not as {type(operation).__name__}")
-    return operation
+        from ._authoring import name_and_axis  # which builds on this module
+
+        operation, usual_axis = name_and_axis(operation, len(scalars))
+        axis = usual_axis if axis is None else axis
+    return Call(operation, axis=axis, scalars=scalars, **fields)
 
 
 @functools.lru_cache(maxsize=1024)
@@ -154,4 +155,5 @@ def to_text(call: Call) -> str:
 @functools.lru_cache(maxsize=1024)
 def from_text(text: str) -> Call:
     fields = json.loads(text)
+    fields["dropped"] = tuple(fields.get("dropped", ()))
     return describe(fields.pop("name"), **fields)

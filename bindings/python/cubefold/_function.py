@@ -14,6 +14,12 @@ P = ParamSpec("P")
 _DATA = (list, tuple, range, bool, int, float, complex)
 
 
+def is_compiling() -> bool:
+    """Whether torch.compile is tracing the caller."""
+    torch = sys.modules.get("torch")
+    return torch is not None and bool(torch.compiler.is_dynamo_compiling())
+
+
 class _Described:
     """The base of the functions' type, to which function.h adds a quicker way to be called."""
 
@@ -23,8 +29,7 @@ class _Described:
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         """torch.compile traces this, since it cannot see into the quicker way."""
-        torch = sys.modules.get("torch")
-        if torch is None or not torch.compiler.is_dynamo_compiling():
+        if not is_compiling():
             return self(*args, **kwargs)
         from .torch_ops import run_compiled
 
@@ -38,7 +43,7 @@ class _Described:
         return self.__name__
 
     def __repr__(self) -> str:
-        return f"<function cubefold.{self.__name__}>"
+        return f"<function {self.__module__}.{self.__name__}>"
 
 
 _Function = _core.function_type(_Described)

@@ -113,6 +113,10 @@ def _of_fused(
     for i, is_wanted in enumerate(wanted):
         if is_wanted and i in constants:
             raise UnsupportedError(f"{call.name} has no derivative for its input {i}")
+    if call.dropped:
+        call = call._replace(dropped=())
+        shapes = framework.shapes(call, inputs, [tuple(x.shape) for x in inputs])
+        given = [dy.reshape(shape) for dy, shape in zip(given, shapes, strict=True)]
     if call.reduction != "none":
         given = [_of_each_loss(framework, call, inputs, given[0])]
         call = call._replace(reduction="none", saves=False)

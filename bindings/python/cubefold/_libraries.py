@@ -14,6 +14,7 @@ from collections.abc import Callable
 from typing import Any, NoReturn
 
 from ._core import InvalidError, UnsupportedError
+from ._tracing import Value
 
 Allocator = Callable[[], Any]
 Extents = tuple[int, ...]
@@ -297,7 +298,7 @@ class JaxTracer(Jax):
 
 @functools.cache
 def _module(name: str) -> Any:
-    """One of ours that imports a framework."""
+    """One of ours that imports a framework, or this module."""
     return importlib.import_module(f"{__package__}.{name}")
 
 
@@ -320,6 +321,8 @@ def library_of(array: Any) -> Library:
         return _shared(CuPy, cupy)
     if (jax := loaded("jax")) and isinstance(array, jax.Array):
         return _shared(JaxTracer if isinstance(array, jax.core.Tracer) else Jax, jax.numpy)
+    if isinstance(array, Value):
+        return _shared(_module("_authoring").Tracing, None)
     if not hasattr(array, "__dlpack__"):
         raise TypeError(f"cubefold takes arrays that speak DLPack, not {type(array).__name__}")
     if hasattr(array, "__array_namespace__"):

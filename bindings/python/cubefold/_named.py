@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any, Literal, NamedTuple, TypedDict, Unpack
 
-from ._call import Array, Axis, Bound, Call, describe
+from ._call import Array, Axis, Bound, Call, Operation, describe
 from ._core import InvalidError
 from ._function import bind, function, given, several
 
@@ -48,7 +48,7 @@ class Parameters(TypedDict, total=False):
 
 @function
 def reduce(
-    name: str,
+    name: Operation,
     x: Any,
     axis: Axis = None,
     keepdims: bool = False,
@@ -69,7 +69,7 @@ def reduce(
 
 @function
 def scan(
-    operation: str,
+    operation: Operation,
     x: Any,
     axis: int = 0,
     *,
@@ -103,7 +103,7 @@ def scan(
 
 @function
 def segment_reduce(
-    name: str,
+    name: Operation,
     x: Any,
     offsets: Any = None,
     begins: Any = None,
@@ -146,7 +146,7 @@ def segment_reduce(
 
 @function
 def reduce_by_key(
-    operation: str,
+    operation: Operation,
     x: Any,
     keys: Any,
     size: int | None = None,
@@ -199,7 +199,7 @@ def _group(keys: Any, size: int, index_dtype: Any, strategy: str | None) -> Boun
 
 @function
 def to_states(
-    name: str, x: Any, axis: Axis = None, *, first_index: int = 0, **parameters: Unpack[Parameters]
+    name: Operation, x: Any, axis: Axis = None, *, first_index: int = 0, **parameters: Unpack[Parameters]
 ) -> Bound:
     """Reduce one chunk of a longer array to unfinished states: int64, with a last axis of words.
 
@@ -210,7 +210,7 @@ def to_states(
 
 @function
 def merge_states(
-    name: str, states: Any, element_dtype: Any, axis: Axis = 0, **parameters: Unpack[Parameters]
+    name: Operation, states: Any, element_dtype: Any, axis: Axis = 0, **parameters: Unpack[Parameters]
 ) -> Bound:
     """Merge states along an axis into fewer states. element_dtype is that of the chunks."""
     return bind(
@@ -220,7 +220,7 @@ def merge_states(
 
 @function
 def finish_states(
-    name: str,
+    name: Operation,
     states: Any,
     element_dtype: Any,
     axis: Axis = 0,

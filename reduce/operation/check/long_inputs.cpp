@@ -77,6 +77,7 @@ Counterexample find_overflow_in_hook(const Signature& signature, const Samples& 
   const TileForm form{.size = TileForm::max_lines};
   constexpr int steps = std::bit_floor<unsigned>(TileForm::max_steps);
   const int copies = steps * form.size;
+  if (signature.traits().inputs > 1) return std::nullopt;  // it has no hook
   // Copies that are made by doubling all have one index, and those in tiles do not.
   if (signature.uses_index() || signature.traits().max_count < copies) return std::nullopt;
 

@@ -55,7 +55,7 @@ class Scripted final : public Instruction {
     return state;
   }
 
-  /// Where the identity is a plain number, a value has the type that lift gives it, unless that is a bool.
+  /// Where the identity is a plain number, a value has the type that lift gives it. Bools are counted.
   std::vector<Type> state_types() const {
     std::vector<Type> parameters(definition_->traits.inputs, types_.accumulation), types;
     parameters.push_back(types_.index);
@@ -64,8 +64,11 @@ class Scripted final : public Instruction {
                   one = function("lift").trace(x, working_);
       for (std::size_t i = 0; i < nothing.size(); ++i) {
         const Value *typed = std::get_if<Value>(&nothing[i].what), *lifted = std::get_if<Value>(&one[i].what);
-        if (typed == nullptr && lifted != nullptr && !lifted->type().is_bool()) typed = lifted;
-        types.push_back(typed != nullptr ? typed->type() : types_.accumulation);
+        Type type =
+            typed != nullptr ? typed->type() : (lifted != nullptr ? lifted->type() : types_.accumulation);
+        if (typed == nullptr && type.is_bool())
+          type = std::holds_alternative<double>(nothing[i].what) ? working_ : i64;
+        types.push_back(type);
       }
       return Values();
     });
@@ -79,23 +82,33 @@ class Scripted final : public Instruction {
   PerTypes typed_;
 };
 
-Operation fused_function(const Shared& definition) {
-  const Function& body = definition->functions.at("body");
-  FuseShape shape{definition->traits.inputs, std::vector<FusedOutput>(body.results.size()),
-                  definition->scalars};
-  const auto folds_all_axes = [](const Step& step) {
-    const auto* folding = std::get_if<Folding>(&step.action);
-    return folding != nullptr && !folding->axes;
-  };
-  if (std::ranges::any_of(body.steps, folds_all_axes)) {
-    shape.axes = {};
-    shape.arrange = [](std::span<TensorSpec> inputs, Axes& axes) {
-      if (!axes.empty()) return;
-      for (const TensorSpec& input : inputs) axes.resize(std::max(axes.size(), input.shape.size()));
-      std::iota(axes.begin(), axes.end(), 0);
-    };
+/// The first fold's axes are the function's default, and no axes stand for all. The folds that agree with it
+/// then run over whichever the caller names.
+void settle_axes(FuseShape& shape, Function& body) {
+  std::vector<std::optional<Axes>*> named;
+  for (Step& step : body.steps) {
+    if (auto* folding = std::get_if<Folding>(&step.action)) named.push_back(&folding->axes);
   }
-  return fuse(definition->name, shape, [definition, &body](const Operands& given) {
+  if (named.empty()) return;
+  const std::optional<Axes> first = *named[0];
+  shape.axes = first.value_or(Axes{});
+  if (std::ranges::all_of(named, [&](const std::optional<Axes>* axes) { return *axes == first; })) {
+    for (std::optional<Axes>* axes : named) axes->reset();
+  }
+  if (first) return;
+  shape.arrange = [](std::span<TensorSpec> inputs, Axes& axes) {
+    if (!axes.empty()) return;
+    for (const TensorSpec& input : inputs) axes.resize(std::max(axes.size(), input.shape.size()));
+    std::iota(axes.begin(), axes.end(), 0);
+  };
+}
+
+Operation fused_function(const Definition& definition) {
+  Function body = definition.functions.at("body");
+  FuseShape shape{definition.traits.inputs, std::vector<FusedOutput>(body.results.size()),
+                  definition.scalars};
+  settle_axes(shape, body);
+  return fuse(definition.name, shape, [body](const Operands& given) {
     return body.values(joined(joined(given.inputs, given.scalars), {given.index}), given.count.type());
   });
 }
@@ -123,8 +136,8 @@ Operation reduction(const Definition& definition) {
 
 Operation operation_of(Definition definition) {
   if (definition.kind == Definition::Kind::Reduction) return reduction(definition);
+  if (definition.kind == Definition::Kind::Fused) return fused_function(definition);
   const auto shared = std::make_shared<const Definition>(std::move(definition));
-  if (shared->kind == Definition::Kind::Fused) return fused_function(shared);
   const Operation operation = make_operation<Scripted>(shared);
   return shared->length ? for_each_entry(operation, *shared->length) : operation;
 }

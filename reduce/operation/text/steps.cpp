@@ -12,15 +12,14 @@ using X = const Terms&;
 
 const Value& value_of(const Operand& term) { return std::get<Value>(term.what); }
 
-/// It has the divisor's sign, as in Python.
-Value modulo(X x) {
-  const Value rest = x[0] % x[1];
-  return select(rest != 0 && (rest < 0) != (x[1] < 0), rest + x[1], rest);
-}
-
-Value floor_divide(X x) {
-  const Value whole = (x[0] - modulo(x)) / x[1];
-  return whole.type().is_float() ? round(whole) : whole;
+/// As Python's divmod, whose remainder has the divisor's sign.
+Values divide_down(X x) {
+  const Value ratio = x[0] / x[1];
+  const bool is_float = ratio.type().is_float();
+  const Value quotient = is_float ? floor(ratio) : ratio;
+  const Value rest = is_float ? fma(-quotient, x[1], x[0]) : x[0] % x[1];
+  const Value is_over = rest != 0 && (rest < 0) != (x[1] < 0);
+  return {select(is_over, quotient - 1, quotient), select(is_over, rest + x[1], rest)};
 }
 
 constexpr auto all_primitives = std::to_array<Primitive>({
@@ -28,8 +27,8 @@ constexpr auto all_primitives = std::to_array<Primitive>({
     {"sub", 2, Takes::Numbers, [](X x) { return x[0] - x[1]; }},
     {"mul", 2, Takes::Numbers, [](X x) { return x[0] * x[1]; }},
     {"div", 2, Takes::Floats, [](X x) { return x[0] / x[1]; }},
-    {"floordiv", 2, Takes::Numbers, floor_divide},
-    {"mod", 2, Takes::Numbers, modulo},
+    {"floordiv", 2, Takes::Numbers, [](X x) { return divide_down(x)[0]; }},
+    {"mod", 2, Takes::Numbers, [](X x) { return divide_down(x)[1]; }},
     {"neg", 1, Takes::Numbers, [](X x) { return -x[0]; }},
     {"abs", 1, Takes::Numbers, [](X x) { return abs(x[0]); }},
     {"min", 2, Takes::Any, [](X x) { return min(x[0], x[1]); }},

@@ -17,7 +17,7 @@ endfunction()
 
 nanobind_add_module(_core STABLE_ABI NOMINSIZE NB_SUPPRESS_WARNINGS NB_DOMAIN cubefold
   arrays.cpp call.cpp description.cpp errors.cpp function.cpp initial.cpp lent_memory.cpp library.cpp module.cpp
-  request.cpp result.cpp xla.cpp
+  parts.cpp request.cpp result.cpp xla.cpp
   torch_kernel.cpp torch_screen.cpp)
 target_sources(_core PRIVATE aten/arguments.cpp aten/array.cpp aten/call.cpp aten/embedding.cpp aten/kernel.cpp aten/norms.cpp
   aten/reductions.cpp aten/scans.cpp aten/scatter.cpp aten/softmax.cpp aten/stable.cpp)

@@ -107,7 +107,8 @@ Call call_of(const Fields& given) {
   Call call{.name = given.get<std::string>("name", "a string"),
             .parameters = parameters_of(given),
             .options = options_of(given),
-            .step = given.choice<Step>("step", {"whole", "to_states", "merge_states", "finish_states"}),
+            .step = given.choice<Step>(
+                "step", {"whole", "to_states", "merge_states", "finish_states", "lift", "finish"}),
             .elements = given.type("element_dtype"),
             .keepdims = given.flag("keepdims"),
             .dropped = given.get<std::vector<std::size_t>>("dropped", "a sequence of positions"),

@@ -5,6 +5,7 @@
 #include <cubefold/reduce/problem/shapes.h>
 
 #include "initial.h"
+#include "parts.h"
 
 #include <algorithm>
 #include <bit>
@@ -59,6 +60,10 @@ std::string fingerprint_of(const Call& call) {
 }
 
 Operation operation_of(const Call& call) {
+  if (call.step == Step::Lift || call.step == Step::Finish) {
+    const Operation part = (call.step == Step::Lift ? lift_of : finish_of)(find_operation(call.name));
+    return call.parameters.backward ? derivative(part) : part;
+  }
   Operation whole = find_operation(call.name, call.parameters);
   if (call.step == Step::Whole) return whole;
   if (call.step == Step::ToStates) return to_states(whole);

@@ -5,7 +5,7 @@
 
 namespace cubefold::python {
 
-enum class Step : std::uint8_t { Whole, ToStates, MergeStates, FinishStates };
+enum class Step : std::uint8_t { Whole, ToStates, MergeStates, FinishStates, Lift, Finish };
 
 /// The Call of _call.py, parsed.
 struct Call {

@@ -44,6 +44,13 @@ def enabled(torch):
 
 
 @pytest.fixture
+def plugin():
+    import cubefold
+
+    cubefold.load_plugin(os.environ.get("CUBEFOLD_TEST_PLUGIN") or pytest.skip("the plug-in is not built"))
+
+
+@pytest.fixture
 def run_python():
     """Runs code in a process of its own, which a crash or a hang then fails, and gives what it printed."""
     return lambda code, **variables: subprocess.check_output(

@@ -1,6 +1,5 @@
 """Direct calls inside JAX's jit, vmap and grad."""
 
-import os
 import subprocess
 from pathlib import Path
 
@@ -117,9 +116,10 @@ def test_mistakes_are_named(wide_cpu):
         jax.jit(lambda x: cubefold.segment_reduce("sum", x, [0, 3, 1]))(x).block_until_ready()
 
 
-def test_a_plugins_operations_train_and_batch(wide_cpu):
-    cubefold.load_plugin(os.environ.get("CUBEFOLD_TEST_PLUGIN") or pytest.skip("no plug-in is built"))
+def test_a_plugins_operations_train_and_batch(wide_cpu, plugin):
     function = jax.jit(jax.vmap(lambda x: cubefold.reduce("geometric_mean", cubefold.reduce("shares", x), 1)))
     x = np.linspace(1, 2, 24).reshape(2, 3, 4)
     assert_allclose(function(x), np.exp(np.log(x / x.sum(1, keepdims=True)).mean(2)))
     check_grads(function, [x], order=1, modes=["rev"])
+    by_key = jax.jit(jax.vmap(lambda x: cubefold.reduce_by_key("geometric_mean", x, [1, 0, 1], 2)))
+    check_grads(by_key, [x], order=1, modes=["rev"])

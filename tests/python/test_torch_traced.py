@@ -1,10 +1,9 @@
 """Direct calls under PyTorch's autograd, vmap, compiler, export and graphs."""
 
 import math
-import os
 
 import pytest
-from traced_cases import CASES, FEW, KEYS, case
+from traced_cases import CASES, FEW, GATHER, KEYS, OFFSETS, case
 
 import cubefold
 
@@ -36,7 +35,9 @@ def test_gradients_match_differences(name):
     assert torch.autograd.gradcheck(function, inputs)
 
 
-@pytest.mark.parametrize("name", ["mean", "prod by key", "mean by key", "sum bag", "recurrence", "logsumexp scan"])
+@pytest.mark.parametrize(
+    "name", ["mean", "prod by key", "mean by key", "sum bag", "recurrence", "logsumexp scan"]
+)
 def test_second_derivatives_match_differences(name):
     assert torch.autograd.gradgradcheck(*tensors(name))
 
@@ -237,8 +238,25 @@ print(*torch.export.load({str(tmp_path / "model.pt2")!r}).module()(torch.ones(6,
     assert printed == "2 8\n"
 
 
-def test_a_plugins_operations_train_and_batch():
-    cubefold.load_plugin(os.environ.get("CUBEFOLD_TEST_PLUGIN") or pytest.skip("no plug-in is built"))
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda x, w: cubefold.reduce_by_key("geometric_mean", x, KEYS, 4, fill=0),
+        lambda x, w: cubefold.segment_reduce("geometric_mean", x, OFFSETS, gather=GATHER, weights=w, fill=0),
+        lambda x, w: cubefold.scan("geometric_mean", x, reverse=True, size=4),
+    ],
+)
+def test_an_instruction_that_only_adds_has_a_gradient_in_every_pattern(plugin, function):
+    x = torch.linspace(1, 2, 18, dtype=torch.float64).reshape(6, 3)
+    inputs = [x.requires_grad_(), torch.linspace(3, 1, 6, dtype=torch.float64).requires_grad_()]
+    assert torch.autograd.gradcheck(function, inputs)
+    compiled = torch.compile(function, fullgraph=True, backend="aot_eager")
+    assert_close(*(torch.autograd.grad(f(*inputs).sum(), x) for f in (compiled, function)))
+    with pytest.raises(cubefold.UnsupportedError, match="only adds"):
+        cubefold.scan("plain_max", x).sum().backward()
+
+
+def test_a_plugins_operations_train_and_batch(plugin):
     x = torch.linspace(1, 2, 24, dtype=torch.float64).reshape(2, 3, 4).requires_grad_()
     for function, expected in [
         (lambda x: cubefold.reduce("shares", x), lambda x: x / x.sum(0)),

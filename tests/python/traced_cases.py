@@ -39,8 +39,8 @@ def floats(results):
 
 
 def grouped(x):
-    keys = cf.max(cf.segment_reduce("count_nonzero", x[:, :1] * 0, size=1), 1)  # zeros, in x's library
-    return cf.group(cf.scan("sum", keys + 1) % 3 - (cf.scan("sum", keys + 1) == 2) * 3, 4)
+    zeros = cf.count_nonzero(x * 0, 1)  # in x's library
+    return cf.group(cf.reduce_by_key("sum", zeros + 1, [0, 1, 2, 3, 4, 5], 6, weights=KEYS), 4)
 
 
 def _cases():
@@ -92,6 +92,8 @@ def _cases():
     )
     yield "last recurrence", lambda a, b: cf.reduce("recurrence", (a, b), 0), (6, 1), ROWS
     yield "softmax", lambda x: cf.softmax(x, 0), ROWS
+    yield "softmax by size", lambda x: cf.segment_reduce("softmax", x, size=4), ROWS
+    yield "count", lambda x: cf.reduce_by_key("count_nonzero", x, KEYS, 4, dtype=x.dtype) * x[0], ROWS
     yield "log_softmax", lambda x: cf.log_softmax(x), ROWS
     yield "rms_norm", lambda x, w, r: cf.rms_norm(x, w, residual=r, eps=0.1), ROWS, (3,), ROWS
     yield "layer_norm", lambda x, w, b: cf.layer_norm(x, w, b, axis=0), ROWS, (6,), (6,)

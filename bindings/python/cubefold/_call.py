@@ -54,7 +54,7 @@ class Call(NamedTuple):
     reduction: str = "none"
     saves: bool = False
     backward: bool = False
-    step: str = "whole"  # or "to_states", "merge_states" or "finish_states"
+    step: str = "whole"  # or "to_states", "merge_states", "finish_states", or "lift" or "finish" of parts.h
     element_dtype: Any = None  # that states were made from
 
     axis: tuple[int, ...] | None = None
@@ -86,8 +86,8 @@ class Call(NamedTuple):
     allow_atomics: bool = False
 
     @property
-    def is_keyed(self) -> bool:
-        return self.key_size is not None or self.are_grouped
+    def is_dense(self) -> bool:
+        return not (self.scans or self.segments or self.are_grouped) and self.key_size is None
 
     @property
     def traits(self) -> Traits:
@@ -100,7 +100,7 @@ class Call(NamedTuple):
             axes = self.axis
         elif self.traits.is_fused:
             axes = self.traits.axes
-        elif self.scans or self.segments or self.is_keyed:
+        elif not self.is_dense:
             axes = (0,)
         else:
             axes = (-1,) if self.traits.ranks else range(rank)

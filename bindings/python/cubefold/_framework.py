@@ -44,6 +44,10 @@ class Framework(abc.ABC):
         """In at least float32, in which gradients are worked out."""
         return x if type_name(x.dtype) in ("f32", "f64", "c64", "c128") else self.cast(x, self.xp.float32)
 
+    def rows_within(self, indices: Array, rows: int) -> Array:
+        """Indices that are safe to take. The forward call has reported any bad one that it did not drop."""
+        return self.xp.clip(self.cast(indices, int), 0, rows - 1)
+
     def sum_like(self, gradient: Array, x: Array) -> Array:
         """The gradient of x, from that of what x was broadcast to."""
         shape = (1,) * (gradient.ndim - x.ndim) + tuple(x.shape)

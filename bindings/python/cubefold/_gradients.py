@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 
 from . import _row_gradients, _scan_gradients
+from ._additive_gradients import of_additive
 from ._call import Array, Call
 from ._core import UnsupportedError
 from ._framework import Framework, is_inexact
@@ -12,13 +13,17 @@ from ._row_gradients import LINEAR, DenseRows, has_slopes
 
 # The library's derivative serves the other dense reductions, in one kernel.
 _BY_SLOPES = {"nanprod", "nanvar", "nanstd"}
+_COUNTING = {"any", "all", "count_nonzero"}  # whose results may be asked for as floats
 
 
 def recorded(call: Call) -> Call:
     """The call to run if its gradient may be asked for. Its further outputs are to be saved for that."""
     if call.step == "to_states":
         raise UnsupportedError(f"{call.name}: states are integers, so they would lose the gradient")
-    return call._replace(saves=True) if call.traits.is_fused and not call.backward else call
+    # A derivative cannot read a saved value for each segment.
+    return (
+        call._replace(saves=True) if call.traits.is_fused and not (call.backward or call.segments) else call
+    )
 
 
 def reads_first_input(call: Call) -> bool:
@@ -35,7 +40,7 @@ def gradients(
     wanted: Sequence[bool],
 ) -> list[Array | None]:
     """The gradient of each wanted input, from the saved outputs and the gradient of each other output."""
-    if not any(is_inexact(gradient.dtype) for gradient in given):
+    if call.name.lower() in _COUNTING or not any(is_inexact(gradient.dtype) for gradient in given):
         return [None] * len(inputs)
     if call.backward:
         raise UnsupportedError(f"{call.name} has no second derivative")
@@ -44,29 +49,28 @@ def gradients(
         raise UnsupportedError(f"{call.name} has no derivative {missing}")
     if call.traits.is_fused:
         found = _of_fused(framework, call, inputs, saved, given, wanted)
+    elif call.is_dense:
+        found = _of_dense(framework, call, inputs, given)
+    elif not call.traits.is_built_in:
+        found = of_additive(framework, call, inputs, given)
     elif call.scans:
         found = _scan_gradients.of_scan(framework, call, inputs, given)
-    elif call.segments or call.is_keyed:
-        found = _row_gradients.of_keyed(framework, call, inputs, given, wanted)
     else:
-        found = _of_dense(framework, call, inputs, given)
+        found = _row_gradients.of_keyed(framework, call, inputs, given, wanted)
     return [found[i] if is_wanted else None for i, is_wanted in enumerate(wanted)]
 
 
 def _missing_derivative(call: Call, inputs: Sequence[Array]) -> str | None:
     """What in the call no rule covers."""
-    is_dense = not (call.scans or call.segments or call.is_keyed)
     is_complex = any(type_name(x.dtype).startswith("c") for x in inputs)
     if is_complex and (call.name not in LINEAR or call.is_weighted):
         return "for complex elements"
     if call.traits.gives_vectors:
         return "for a result that is a vector"
-    if call.is_masked and not (is_dense and has_slopes(call)):
+    if call.is_masked and not (call.is_dense and has_slopes(call)):
         return "with where"
     if call.initial is not None and (not has_slopes(call) or call.name.endswith(("mean", "var", "std"))):
         return "with an initial value"
-    if not call.traits.is_built_in and not call.traits.is_fused and not is_dense:
-        return "over segments or keys, or as a scan"
     return None
 
 
@@ -134,7 +138,7 @@ def _of_each_loss(framework: Framework, call: Call, inputs: Sequence[Array], of_
         weights = target != (int(call.scalars[0]) if call.scalars else -100)
         if call.has_weight:
             by_class = framework.widened(inputs[2])
-            weights = xp.where(weights, by_class[xp.clip(target, 0, by_class.shape[0] - 1)], 0)
+            weights = xp.where(weights, by_class[framework.rows_within(target, by_class.shape[0])], 0)
         total = framework.one(Call("sum"), weights)
         gradient = gradient / xp.where(total == 0, 1, total)
     return xp.broadcast_to(gradient, target.shape)

@@ -66,7 +66,8 @@ def _launch(text: str, *inputs: Array) -> tuple[Array, ...]:
         results.append((jax.dtypes.canonicalize_dtype(jnp.dtype(DTYPE_NAMES[element])), tuple(shape), ()))
     types = [", ".join(f"{dtype}{list(shape)}" for dtype, shape, _ in side) for side in (specs, results)]
     key = f"{text}: {types[0]} -> {types[1]}"
-    workspace = jax.ShapeDtypeStruct((_core.declare_to_xla(key, description, specs, results),), jnp.uint8)
+    workspace_bytes = _core.declare_to_xla(key, description, specs, results)
+    workspace = jax.ShapeDtypeStruct((max(workspace_bytes, 1),), jnp.uint8)
     outputs = [jax.ShapeDtypeStruct(shape, dtype) for dtype, shape, _ in results]
     return tuple(jax.ffi.ffi_call("cubefold", [*outputs, workspace])(*inputs, call=key)[:-1])
 

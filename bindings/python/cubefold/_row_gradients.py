@@ -152,8 +152,7 @@ def of_keyed(
     if 0 in given[0].shape or 0 in x.shape:
         return [xp.zeros_like(each) for each in inputs]
     weights = framework.widened(rest.pop(0)) if call.is_weighted else None
-    # An index outside x was reported by the forward call, unless its key dropped it.
-    gather = xp.clip(framework.cast(rest.pop(0), int), 0, x.shape[axis] - 1) if call.gathers else None
+    gather = framework.rows_within(rest.pop(0), x.shape[axis]) if call.gathers else None
     count = x.shape[axis] if gather is None else gather.shape[0]
     shape = (*x.shape[:axis], count, *x.shape[axis + 1 :])
     into_table = Call("sum", axis=(axis,), key_size=x.shape[axis], dtype=x.dtype)

@@ -233,7 +233,8 @@ def test_a_saved_program_runs_in_another_process(run_python, tmp_path):
     torch.export.save(torch.export.export(Model(), model_inputs(6)), tmp_path / "model.pt2")
     printed = run_python(f"""
 import torch, cubefold.torch_ops
-print(*torch.export.load({str(tmp_path / "model.pt2")!r}).module()(torch.ones(6, 8), torch.zeros(6).long())[1].shape)
+model = torch.export.load({str(tmp_path / "model.pt2")!r}).module()
+print(*model(torch.ones(6, 8), torch.zeros(6).long())[1].shape)
 """)
     assert printed == "2 8\n"
 

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 from ._call import Array, Call
 from ._framework import Framework, along, take
-from ._row_gradients import of_keyed
+from ._keyed_gradients import of_keyed
 from ._scan_gradients import of_scan
 
 

@@ -111,13 +111,15 @@ class Call(NamedTuple):
 
 
 Bound = tuple[Call, tuple[Array, ...], Any]  # with the inputs, and out
+_SEQUENCES = (tuple, list)
 _OPERATION_FIELDS = Call._fields.index("axis")
 
 
 def describe(operation: Operation, axis: Axis = None, **fields: Any) -> Call:
     """A Call from the arguments of a public function."""
     if axis is not None:
-        axis = tuple(map(operator.index, axis if isinstance(axis, (tuple, list)) else (axis,)))  # type: ignore[arg-type]
+        several: Any = axis if isinstance(axis, _SEQUENCES) else (axis,)
+        axis = tuple(map(operator.index, several))
     if isinstance(initial := fields.get("initial"), int) and float(initial) != initial:
         raise InvalidError(f"the initial value is {initial}, which a float64 cannot hold exactly")
     scalars = fields.pop("scalars", None)

@@ -3,13 +3,14 @@
 import math
 from collections.abc import Sequence
 
-from . import _row_gradients, _scan_gradients
 from ._additive_gradients import of_additive
 from ._call import Array, Call
 from ._core import UnsupportedError
 from ._framework import Framework, is_inexact
+from ._keyed_gradients import of_keyed
 from ._libraries import type_name
-from ._row_gradients import LINEAR, DenseRows, has_slopes
+from ._row_gradients import LINEAR, DenseRows, by_slopes, has_slopes
+from ._scan_gradients import of_last_recurrence, of_scan
 
 # The library's derivative serves the other dense reductions, in one kernel.
 _BY_SLOPES = {"nanprod", "nanvar", "nanstd"}
@@ -54,9 +55,9 @@ def gradients(
     elif not call.traits.is_built_in:
         found = of_additive(framework, call, inputs, given)
     elif call.scans:
-        found = _scan_gradients.of_scan(framework, call, inputs, given)
+        found = of_scan(framework, call, inputs, given)
     else:
-        found = _row_gradients.of_keyed(framework, call, inputs, given, wanted)
+        found = of_keyed(framework, call, inputs, given, wanted)
     return [found[i] if is_wanted else None for i, is_wanted in enumerate(wanted)]
 
 
@@ -81,11 +82,7 @@ def _of_dense(
     shape = framework.xp.broadcast_shapes(*(each.shape for each in inputs[: call.traits.reduced_inputs]))
     rows = DenseRows(framework, call, shape, inputs[1] if call.is_masked else None)
     if call.is_masked:
-        return [
-            framework.cast(
-                framework.xp.where(inputs[1], _row_gradients.by_slopes(rows, x, given), 0), x.dtype
-            )
-        ]
+        return [framework.cast(framework.xp.where(inputs[1], by_slopes(rows, x, given), 0), x.dtype)]
     if call.name in LINEAR:
         dx = rows.spread(given[0])
         if call.name == "mean":
@@ -95,9 +92,9 @@ def _of_dense(
         _, indices = framework.run(call._replace(with_indices=True), x)
         return [framework.cast(framework.scatter_add(x.shape, rows.axes[0], indices, given[0]), x.dtype)]
     if call.name == "recurrence":
-        return _scan_gradients.of_last_recurrence(framework, call, rows.axes, inputs, rows.spread(given[0]))
+        return of_last_recurrence(framework, call, rows.axes, inputs, rows.spread(given[0]))
     if call.name in _BY_SLOPES or call.initial is not None:
-        return [framework.cast(_row_gradients.by_slopes(rows, x, given), x.dtype)]
+        return [framework.cast(by_slopes(rows, x, given), x.dtype)]
     backward = call._replace(backward=True, axis=rows.axes, dtype=None, index_dtype=None, reproducible=False)
     of_values = [
         rows.spread(dy) for dy, is_value in zip(given, call.traits.are_values, strict=True) if is_value

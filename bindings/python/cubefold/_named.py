@@ -1,4 +1,4 @@
-"""The calls that take an operation by its name: any reduction, scans, segments, keys, and unfinished states."""
+"""The calls that take an operation by its name: any reduction, scans, segments, keys and states."""
 
 from collections.abc import Sequence
 from typing import Any, Literal, NamedTuple, TypedDict, Unpack

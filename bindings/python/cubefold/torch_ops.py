@@ -1,4 +1,4 @@
-"""cubefold's calls as the PyTorch operator cubefold::call, for autograd, vmap, torch.compile and torch.export.
+"""The PyTorch operator cubefold::call, for autograd, vmap, torch.compile and torch.export.
 
 The first call that needs it imports this module. Import it yourself before you load an exported program.
 """
@@ -120,7 +120,7 @@ class _Torch(Framework):
         needs_gradient = _needs_gradient(inputs)
         is_transformed = torch._C._are_functorch_transforms_active()
         if not is_transformed and not _is_watched() and all(map(_is_plain, inputs)):
-            return _Eager.apply(call, *inputs) if needs_gradient else several(parsed(call).run(inputs))  # type: ignore[no-any-return]
+            return _Eager.apply(call, *inputs) if needs_gradient else several(parsed(call).run(inputs))
         is_differentiated = is_transformed and _is_in_func_grad()
         # Under vmap, a tensor does not tell whether it requires a gradient.
         text, count = _text_and_count(_fields(call), needs_gradient or is_differentiated)

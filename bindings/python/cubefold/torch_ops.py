@@ -187,7 +187,7 @@ def _fixed(call: Call) -> Call:
     """A trace may leave a number open. This fixes each, so that another value is traced anew."""
     from torch.fx.experimental.symbolic_shapes import guard_scalar
 
-    names = ("k", "correction", "groups", "first_index", "size", "fill")
+    names = ("k", "correction", "groups", "first_index", "size", "fill", "initial")
     numbers = {name: getattr(call, name) for name in names}
     symbols = (torch.SymInt, torch.SymFloat, int, float)
     fixed = {name: guard_scalar(x) for name, x in numbers.items() if isinstance(x, symbols)}

@@ -14,7 +14,7 @@ RANDOM = np.random.default_rng(0)
 X = RANDOM.normal(size=(5, 6))
 Z = (X + 1j * RANDOM.normal(size=X.shape)).astype(np.complex64)
 MASK = np.arange(6) % 3 > 0
-FUNCTIONS = [name for name in cubefold.__all__ if name[0].islower()]
+FUNCTIONS = [name for name in cubefold.__all__ if inspect.isroutine(getattr(cubefold, name))]
 
 
 @pytest.mark.parametrize("name", FUNCTIONS)
@@ -27,6 +27,7 @@ def test_help_signatures_and_pickle_work(name):
 
 
 def test_a_signature_has_the_defaults():
+    assert {"sum", "rms_norm", "scan", "group", "devices"} <= set(FUNCTIONS)
     bound = inspect.signature(cubefold.rms_norm).bind(X)
     bound.apply_defaults()
     assert bound.arguments["eps"] == 1e-6 and bound.arguments["axis"] == -1

@@ -1,4 +1,5 @@
 #include <cubefold/reduce/blocks/addressing.h>
+#include <cubefold/reduce/blocks/atomics.h>
 
 namespace cubefold {
 namespace {
@@ -8,11 +9,11 @@ bool is_dense(const Patch& patch) {
          (patch.items == 1 || patch.item_stride.is(patch.width));
 }
 
-/// A GPU's f32 atomic flushes denormals, so an addend small enough for that to show is swapped in instead.
+/// An addend that is too small is swapped in instead.
 void add_atomically(const Buffer& memory, const Buffer& words, const Value& at, const Value& value) {
   const Body add = [&] { memory.atomic_add(at, value); };
   if (value.type() != f32) return add();
-  if_else(!(abs(value) < 0x1p-100), add, [&] {
+  if_else(!is_too_small_for_atomics(value), add, [&] {
     const Variable expected(constant(u32, 0));
     loop([&] {
       break_if(value == 0);

@@ -136,6 +136,27 @@ TEST_CASE("keys: a sum of bf16 ones does not stall") {
   }
 }
 
+TEST_CASE("keys: atomics add runs, frequent keys, keys that share a place in the cache, and denormals") {
+  constexpr std::int64_t count = 7000, size = 100'000;
+  const auto key = [](std::int64_t i) {
+    return i < 2000 ? i / 37 : (i % 3 == 0 ? 5 : i * 4099 % (size + 9000) - 9000);
+  };
+  for (const auto& [type, unit] : {std::pair(i32, 1.0), {f32, 1.0}, {f32, 0x1p-140}}) {
+    const auto value = [unit](std::int64_t i) { return unit * static_cast<double>(i % 7 - 2); };
+    Numbers due(size);
+    for (std::int64_t i = 0; i < count; ++i) {
+      if (key(i) >= 0) due[key(i)] += value(i);
+    }
+    FusedCall call{{ops::sum(), {}, {.keys = Keys{size}}}};
+    call.with({type, {count}}, value).with({i64, {count}}, [&](std::int64_t i) {
+      return static_cast<double>(key(i));
+    });
+    const bool is_gpu = device().info().target.is_gpu();
+    CHECK(call.run(is_gpu ? "keys-atomic-s2" : "inferred")[0] == due);
+    CHECK(explain(device().info(), call.request).plan.starts_with("keys-atomic") == (is_gpu && type == i32));
+  }
+}
+
 TEST_CASE("keys: the fill goes to values, and not to indices") {
   const Options filled{.fill = 5};
   check_everywhere(by_key({{"min", {.with_indices = true}}, {i32, {500}}, filled}, 8, KeySpread::Holed));

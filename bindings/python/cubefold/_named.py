@@ -162,13 +162,13 @@ def reduce_by_key(
     where: Any = None,
     **parameters: Unpack[Parameters],
 ) -> Bound:
-    """Reduce the elements along an axis that share a key, to size results. The bits always repeat.
+    """Reduce the elements along an axis that share a key, to size results. The bits repeat.
 
     keys is a 1-d array with an integer for each position of the axis, or what group() gave, which needs no
     size. A negative key drops its element. With gather, row gather[i] of x stands at position i. With
     weights, the elements at position i are multiplied by weights[i]. A key with no elements gives fill, or
     else what an empty segment gives. With accumulate, what out holds is each result's first element.
-    allow_atomics changes nothing, since no routine for keys adds floats atomically.
+    allow_atomics lets tuning pick a sum of single elements that adds atomically, whose bits may differ.
 
     A key of size or more, or an index outside x, raises InvalidError. On a GPU, synchronize() or the next
     call on the stream raises it.

@@ -1,3 +1,4 @@
+#include <cubefold/reduce/blocks/atomics.h>
 #include <cubefold/reduce/routines/dense/order.h>
 
 #include <algorithm>
@@ -14,16 +15,6 @@ constexpr int long_walk_bytes = 16384;
 
 /// Each array of states starts on 16 bytes.
 std::int64_t workspace_padding(const Problem& problem) { return 16 * std::ssize(problem.signature->state()); }
-
-const char* atomic_objection(const Problem& problem, const Target& target) {
-  const Signature& signature = *problem.signature;
-  const Type output = problem.type_of(problem.first_output());
-  if (!signature.traits().is_sum || problem.initial) return "only a sum can be added up by atomics";
-  if (output != signature.state()[0] || output.bytes() < 4) {
-    return "an atomic sum needs an output of the accumulation type, of 32 or 64 bits";
-  }
-  return output.is_float() && !target.float_atomics ? "this device has no atomic add for floats" : nullptr;
-}
 
 }  // namespace
 

@@ -28,6 +28,15 @@ struct TablesPlan {
   std::string order(const Context& context) const;
 };
 
+/// Adds each element to its key's output atomically. atomic.cpp has the method.
+struct AtomicPlan {
+  int cubes = 1;
+
+  std::string name(const Target& target) const;
+  Schedule schedule(const Context& context) const;
+};
+
+const char* objection_to(const AtomicPlan& plan, const Problem& problem, const Target& target);
 const char* objection_to(const SortPlan& plan, const Problem& problem, const Target& target);
 const char* objection_to(const TablesPlan& plan, const Problem& problem, const Target& target);
 

@@ -47,7 +47,7 @@ TablesPlan tables_of(const Context& context, std::int64_t entries, bool is_priva
   return plan;
 }
 
-std::vector<Estimate> search(const Context& context, const Search& /*search*/) {
+std::vector<Estimate> search(const Context& context, const Search& search) {
   const Problem& problem = context.problem;
   const Target& target = context.device.target;
   std::vector<Estimate> found;
@@ -60,6 +60,9 @@ std::vector<Estimate> search(const Context& context, const Search& /*search*/) {
         usual_entries(problem, is_packed(lines_for(problem)) ? problem.layout.kept[0].extent : 1);
     if (target.is_gpu() && size * target.plane_dim <= entries) consider(tables_of(context, size, true));
     if (!target.is_gpu() || size <= entries) consider(tables_of(context, size, false));
+    // Exact sums repeat their bits under atomics too. With few keys, a sort of one short pass is quicker.
+    if (size > 16 * entries && (search.allows_atomics || !problem.signature->depends_on_order()))
+      consider(AtomicPlan{8 * context.device.multiprocessors});
     const auto bucket =
         static_cast<std::int64_t>(target.is_gpu() ? std::bit_floor<std::uint64_t>(entries) : cpu_entries);
     // Smaller tables leave room for more planes, and cost the sort little while buckets are few.
@@ -79,6 +82,7 @@ std::vector<Plan> one_of_each_routine(const Problem& problem, const Target& targ
   if (problem.pattern() == Pattern::Group || problem.is_batch_invariant) return plans;
   const int cube = target.is_gpu() ? 2 * target.plane_dim : 1;
   const auto size = static_cast<int>(problem.segment_count);
+  plans.emplace_back(AtomicPlan{3});
   for (const Lines lines : {Lines::Parallel, Lines::PackedColumns}) {
     if (is_packed(lines) && problem.layout.kept[0].extent > short_row) continue;
     plans.emplace_back(TablesPlan{lines, cube, 2, size, 5});
@@ -97,6 +101,7 @@ bool suits(const Problem& problem) {
 std::optional<Plan> parse(PlanWords& words) {
   if (!words.take("keys")) return std::nullopt;
   if (words.take("sorted")) return SortPlan{};
+  if (words.take("atomic")) return AtomicPlan{words.size("s")};
   if (!words.take("tables")) words.refuse();
   return TablesPlan{words.lines(),   words.size("c"), words.size("u"),
                     words.size("e"), words.size("s"), words.take("private")};

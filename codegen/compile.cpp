@@ -7,7 +7,6 @@
 
 #include <llvm-c/Transforms/PassBuilder.h>
 #include <llvm/ADT/SmallString.h>
-#include <llvm/ADT/StringExtras.h>
 #include <llvm/IR/DiagnosticInfo.h>
 #include <llvm/IR/DiagnosticPrinter.h>
 #include <llvm/IR/LegacyPassManager.h>
@@ -30,7 +29,7 @@ std::unique_ptr<codegen::Dialect> dialect_for(const Target& target) {
   unsupported("{} interprets the IR and has no later stage: name a target such as sm_90 or cpu", target.name);
 }
 
-std::unique_ptr<llvm::TargetMachine> make_machine(const codegen::Machine& machine) {
+std::unique_ptr<llvm::TargetMachine> make_machine(const codegen::Machine& machine, Notes notes) {
   const auto triple = codegen::as_argument(llvm::Triple(machine.triple));
   std::string problem;
   const llvm::Target* generator = llvm::TargetRegistry::lookupTarget(triple, problem);
@@ -43,6 +42,7 @@ std::unique_ptr<llvm::TargetMachine> make_machine(const codegen::Machine& machin
                 compiler_version());
   llvm::TargetOptions options;
   options.AllowFPOpFusion = llvm::FPOpFusion::Standard;  // only where the lowering asks
+  options.MCOptions.AsmVerbose = notes == Notes::Comments;
   return std::unique_ptr<llvm::TargetMachine>(generator->createTargetMachine(
       triple, machine.processor, machine.features, options, llvm::Reloc::PIC_, {}, machine.effort));
 }
@@ -68,12 +68,12 @@ void keep_error(const llvm::DiagnosticInfo* diagnostic, void* context) {
 
 }  // namespace
 
-std::string compile(const Kernel& kernel, const Target& target, Stage stage) {
+std::string compile(const Kernel& kernel, const Target& target, Stage stage, Notes notes) {
   verify(kernel);
   check_supported(kernel, target);
   codegen::start_llvm();
   const std::unique_ptr<codegen::Dialect> dialect = dialect_for(target);
-  const std::unique_ptr<llvm::TargetMachine> machine = make_machine(dialect->machine());
+  const std::unique_ptr<llvm::TargetMachine> machine = make_machine(dialect->machine(), notes);
 
   std::string problem;
   llvm::LLVMContext context;
@@ -81,7 +81,7 @@ std::string compile(const Kernel& kernel, const Target& target, Stage stage) {
   llvm::Module module(symbol_name(kernel), context);
   module.setTargetTriple(codegen::as_argument(machine->getTargetTriple()));
   module.setDataLayout(machine->createDataLayout());
-  codegen::lower(kernel, *dialect, module);
+  codegen::lower(kernel, *dialect, module, notes == Notes::Lines);
   optimise(module, *machine, dialect->passes());
 
   llvm::SmallString<0> bytes;
@@ -102,11 +102,7 @@ std::string compile(const Kernel& kernel, const Target& target, Stage stage) {
   return dialect->mended(bytes);
 }
 
-std::string symbol_name(const Kernel& kernel) {
-  std::string symbol = "cubefold_";
-  for (const char c : kernel.name.substr(0, 100)) symbol += llvm::isAlnum(c) ? c : '_';
-  return symbol;
-}
+std::string symbol_name(const Kernel& kernel) { return "cubefold_" + codegen::identifier(kernel.name); }
 
 std::string compiler_version() { return "LLVM " LLVM_VERSION_STRING; }
 

@@ -16,8 +16,16 @@ enum class Stage : std::uint8_t {
   Object,    ///< What the device loads: PTX again, a linked AMD code object, or the host's object file.
 };
 
+/// What the output holds besides the code, which stays the same.
+enum class Notes : std::uint8_t {
+  None,
+  Lines,     ///< The source line of each instruction, from Kernel::origins.
+  Comments,  ///< LLVM's own comments on assembly, which tell of spills and occupancy.
+};
+
 /// Needs no device, and may run on many threads at once.
-std::string compile(const Kernel& kernel, const Target& target, Stage stage = Stage::Object);
+std::string compile(const Kernel& kernel, const Target& target, Stage stage = Stage::Object,
+                    Notes notes = Notes::None);
 
 /// The kernel's symbol in what `compile` gives: letters, digits and underscores, whatever its name holds.
 std::string symbol_name(const Kernel& kernel);

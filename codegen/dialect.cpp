@@ -1,6 +1,7 @@
 #include <cubefold/codegen/compile.h>
 #include <cubefold/codegen/dialect.h>
 
+#include <llvm/ADT/StringExtras.h>
 #include <llvm/Support/TargetSelect.h>
 
 #include <mutex>
@@ -15,6 +16,12 @@ void start_llvm() {
     llvm::InitializeAllAsmPrinters();
     llvm::InitializeAllAsmParsers();
   });
+}
+
+std::string identifier(std::string_view name) {
+  std::string word;
+  for (const char c : name.substr(0, 100)) word += llvm::isAlnum(c) ? c : '_';
+  return word;
 }
 
 std::vector<llvm::Value*> open_gpu_entry(Builder& builder, llvm::Module& module, const Kernel& kernel,

@@ -107,6 +107,9 @@ class Dialect {
 
 llvm::AtomicOrdering llvm_ordering(Order order);
 
+/// The start of a name, with an underscore for all but letters and digits.
+std::string identifier(std::string_view name);
+
 /// Dialect::open for a GPU: an entry function with an argument for each parameter.
 std::vector<llvm::Value*> open_gpu_entry(Builder& builder, llvm::Module& module, const Kernel& kernel,
                                          llvm::CallingConv::ID convention);
@@ -122,6 +125,6 @@ std::unique_ptr<Dialect> amdgpu_dialect(const Target& target);
 std::unique_ptr<Dialect> host_dialect(const Target& target);
 
 /// Adds the kernel to the module.
-void lower(const Kernel& kernel, Dialect& dialect, llvm::Module& module);
+void lower(const Kernel& kernel, Dialect& dialect, llvm::Module& module, bool with_lines);
 
 }  // namespace cubefold::codegen

@@ -2,6 +2,7 @@
 #include <cubefold/codegen/arithmetic.h>
 #include <cubefold/codegen/dialect.h>
 #include <cubefold/codegen/lanes.h>
+#include <cubefold/codegen/line_info.h>
 #include <cubefold/codegen/transfers.h>
 
 #include <llvm/IR/Module.h>
@@ -24,9 +25,15 @@ class Lowering {
         b_(module.getContext()),
         arithmetic_(b_, dialect) {}
 
-  void run() {
+  void run(bool with_lines) {
     values_ = dialect_.open(b_, module_, kernel_);
-    for (const Node& node : std::span(kernel_.nodes).subspan(values_.size())) values_.push_back(lower(node));
+    for (std::size_t i = 0; i < values_.size(); ++i) values_[i]->setName(identifier(kernel_.parameters[i]));
+    std::vector<llvm::DebugLoc> locations;
+    if (with_lines) locations = locations_of(kernel_, dialect_.target(), *b_.GetInsertBlock()->getParent());
+    for (std::size_t i = values_.size(); i < kernel_.nodes.size(); ++i) {
+      if (i < locations.size()) b_.SetCurrentDebugLocation(locations[i]);
+      values_.push_back(lower(kernel_.nodes[i]));
+    }
     dialect_.close(b_);
   }
 
@@ -226,8 +233,8 @@ class Lowering {
 
 }  // namespace
 
-void lower(const Kernel& kernel, Dialect& dialect, llvm::Module& module) {
-  Lowering(kernel, dialect, module).run();
+void lower(const Kernel& kernel, Dialect& dialect, llvm::Module& module, bool with_lines) {
+  Lowering(kernel, dialect, module).run(with_lines);
 }
 
 }  // namespace cubefold::codegen

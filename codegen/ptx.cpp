@@ -1,4 +1,5 @@
 // NVIDIA GPUs, through PTX.
+#include <cubefold/codegen/compile.h>
 #include <cubefold/codegen/dialect.h>
 #include <cubefold/codegen/lanes.h>
 #include <cubefold/codegen/llvm_versions.h>
@@ -8,6 +9,8 @@
 #include <fmt/core.h>
 #include <llvm/IR/InlineAsm.h>
 #include <llvm/IR/Module.h>
+
+#include <charconv>
 
 namespace cubefold::codegen {
 namespace {
@@ -37,6 +40,7 @@ class Ptx final : public Dialect {
     set_ptx_bounds(*b.GetInsertBlock()->getParent(), kernel.cube_dim, kernel.resident_cubes);
     skip_slow_ptx_passes(module.getContext());
     cube_dim_ = kernel.cube_dim;
+    kernel_ = &kernel;
     return values;
   }
 
@@ -164,7 +168,7 @@ class Ptx final : public Dialect {
     }
   }
 
-  std::string mended(llvm::StringRef output) const override { return mend_ptx(output); }
+  std::string mended(llvm::StringRef output) const override { return with_parameter_names(mend_ptx(output)); }
 
   bool has_native(Element /*half*/) const override { return version_ >= 80; }
 
@@ -188,6 +192,22 @@ class Ptx final : public Dialect {
  private:
   static const char* fp8_pair(Element element) { return element == Element::F8E4M3 ? "e4m3x2" : "e5m2x2"; }
 
+  /// LLVM only numbers the parameters, as in cubefold_sum_param_2, which becomes param_2_rows.
+  std::string with_parameter_names(std::string_view ptx) const {
+    const std::string prefix = symbol_name(*kernel_) + "_param_";
+    std::string named;
+    for (std::size_t at = 0; (at = ptx.find(prefix)) != std::string_view::npos;) {
+      std::size_t number = SIZE_MAX;
+      const char* end = std::from_chars(ptx.data() + at + prefix.size(), ptx.end(), number).ptr;
+      const bool is_parameter = number < kernel_->parameters.size();  // and not the name of a source file
+      named += ptx.substr(0, is_parameter ? at : end - ptx.data());
+      if (is_parameter) named += fmt::format("param_{}_{}", number, identifier(kernel_->parameters[number]));
+      ptx = {end, ptx.end()};
+    }
+    return named.append(ptx);
+  }
+
+  const Kernel* kernel_ = nullptr;
   int version_;
   int cube_dim_ = 1;
 };

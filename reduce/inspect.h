@@ -63,7 +63,7 @@ struct TuningReport {
   std::string json;   ///< The same as one object.
 };
 
-/// Calls `tune`, and then times how long the device takes just to read as many bytes.
+/// Calls `tune`, and then times how fast the device reads, launches and computes, to hold the winner against.
 TuningReport tuning_report(Device& device, const Request& request, const SourceLines& source_lines = {});
 
 /// "from the cache", or "tuned in 312 ms".

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cubefold/runtime/device.h>
+#include <cubefold/runtime/resources.h>
 
 #include <memory>
 
@@ -18,6 +19,12 @@ struct GpuKind {
 };
 extern const GpuKind cuda_gpus;
 extern const GpuKind hip_gpus;
+
+/// The first of this machine's GPUs of that kind and target, or null.
+Device* find_gpu(const GpuKind& kind, const Target& target);
+// What the driver makes of a kernel, for a GPU of cuda_gpus.
+std::string cuda_binary(Device& gpu, const Kernel& kernel, Notes notes);
+Resources cuda_resources(Device& gpu, const Kernel& kernel);
 
 /// A device of that full name which has compiled nothing, beside the one that open_device keeps.
 std::unique_ptr<Device> make_device(std::string_view name, const Host& host = {});

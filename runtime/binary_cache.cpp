@@ -14,6 +14,24 @@ std::string toolchain(const DeviceInfo& device) {
                      lowering_version(), is_host ? host_processor() + host_features() : "");
 }
 
+Notes loaded_notes() {
+  static const Notes notes = [] {
+    const std::string wanted = environment("CUBEFOLD_LINE_INFO");
+    if (!wanted.empty() && wanted != "0" && wanted != "1")
+      invalid("CUBEFOLD_LINE_INFO is '{}': use 0 or 1", wanted);
+    return wanted == "1" ? Notes::Lines : Notes::None;
+  }();
+  return notes;
+}
+
+std::string program_hash(const Kernel& kernel) {
+  if (loaded_notes() == Notes::None) return hash(kernel);
+  std::string text = to_text(kernel);
+  for (const Origin& origin : kernel.origins)
+    text += fmt::format("{}:{}\n", origin.where.file_name(), origin.where.line());
+  return hash(text);
+}
+
 BinaryCache::BinaryCache(const DeviceInfo& device, const Kernel& kernel, const std::string& kernel_hash)
     : target_(device.target),
       kernel_(kernel),
@@ -50,8 +68,8 @@ void BinaryCache::dump(const std::string& binary) const {
   };
   save("ir", to_text(kernel_));
   if (target_.backend == Backend::Interpreter) return;
-  save("ll", compile(kernel_, target_, Stage::Llvm));
-  save("s", compile(kernel_, target_, Stage::Assembly));
+  save("ll", compile(kernel_, target_, Stage::Llvm, loaded_notes()));
+  save("s", compile(kernel_, target_, Stage::Assembly, loaded_notes()));
   save("o", binary);
 }
 

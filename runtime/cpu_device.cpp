@@ -1,6 +1,7 @@
 // The host's processors: compiled kernels, with cubes spread over threads.
 #include <cubefold/codegen/compile.h>
 #include <cubefold/runtime/backends.h>
+#include <cubefold/runtime/binary_cache.h>
 #include <cubefold/runtime/float_mode.h>
 #include <cubefold/runtime/host_device.h>
 #include <cubefold/runtime/threads.h>
@@ -58,7 +59,9 @@ class CpuDevice final : public HostMemoryDevice {
   explicit CpuDevice(const Host& host) : HostMemoryDevice(describe(host), host) {}
 
  private:
-  std::string make_binary(const Kernel& kernel) override { return compile(kernel, info().target); }
+  std::string make_binary(const Kernel& kernel) override {
+    return compile(kernel, info().target, Stage::Object, loaded_notes());
+  }
   std::shared_ptr<const Program> make_program(const Kernel& kernel, const std::string& object) override {
     return std::make_shared<CpuProgram>(host(), kernel, object);
   }

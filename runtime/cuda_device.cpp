@@ -2,6 +2,7 @@
 // CUDA runtime, and so every framework, uses.
 #include <cubefold/codegen/compile.h>
 #include <cubefold/runtime/backends.h>
+#include <cubefold/runtime/binary_cache.h>
 #include <cubefold/runtime/cuda_driver.h>
 #include <cubefold/runtime/gpu_device.h>
 
@@ -17,10 +18,14 @@ using gpu::Handle;
 void check(gpu::Result result, const char* doing) { driver().check(result, doing); }
 
 /// PTX to a cubin. Unlike loading PTX as a module, this scales over threads.
-std::string assemble(std::string ptx) {
+std::string assemble(std::string ptx, Notes notes) {
   std::array<char, 2048> log{};
-  std::array options{cuda::jit_error_log_buffer, cuda::jit_error_log_buffer_size_bytes};
-  std::array<void*, 2> values{log.data(), std::bit_cast<void*>(log.size() - 1)};
+  std::vector options{cuda::jit_error_log_buffer, cuda::jit_error_log_buffer_size_bytes};
+  std::vector<void*> values{log.data(), std::bit_cast<void*>(log.size() - 1)};
+  if (notes == Notes::Lines) {
+    options.push_back(cuda::jit_generate_line_info);
+    values.push_back(std::bit_cast<void*>(std::uintptr_t{1}));
+  }
   Handle state = nullptr;
   check(driver().cuLinkCreate_v2(options.size(), options.data(), values.data(), &state),
         "starting its assembler");
@@ -102,11 +107,36 @@ class CudaDevice final : public gpu::GpuDevice {
  public:
   using GpuDevice::GpuDevice;
 
- private:
-  std::string make_binary(const Kernel& kernel) override {
+  std::string binary(const Kernel& kernel, Notes notes) const {
     const gpu::BesideCaptures in = enter();
-    return assemble(compile(kernel, info().target));
+    return assemble(compile(kernel, info().target, Stage::Object, notes), notes);
   }
+
+  Resources resources(const Kernel& kernel) const {
+    const std::string cubin = binary(kernel, Notes::None);
+    const gpu::BesideCaptures in = enter();
+    Handle module = nullptr, function = nullptr;
+    check(driver().load_module(&module, cubin.data()), "loading a kernel");
+    const gpu::Owned loaded(module, driver().unload_module);
+    check(driver().find_function(&function, module, symbol_name(kernel).c_str()), "finding a kernel");
+    const auto property = [&](int which) {
+      int value = 0;
+      check(driver().cuFuncGetAttribute(&value, which, function), "reading a kernel's properties");
+      return value;
+    };
+    int cubes = 0;
+    check(driver().cuOccupancyMaxActiveBlocksPerMultiprocessor(&cubes, function, kernel.cube_dim, 0),
+          "working out a kernel's occupancy");
+    return {.witness = "the driver of " + info().name,
+            .registers = property(cuda::function_num_regs),
+            .spilled_bytes = static_cast<std::size_t>(property(cuda::function_local_size_bytes)),
+            .shared_bytes = static_cast<std::size_t>(property(cuda::function_shared_size_bytes)),
+            .resident_units = cubes * kernel.cube_dim,
+            .most_units = info().units_per_multiprocessor};
+  }
+
+ private:
+  std::string make_binary(const Kernel& kernel) override { return binary(kernel, loaded_notes()); }
 };
 
 std::unique_ptr<Device> make(int ordinal, const Host& host) {
@@ -120,5 +150,13 @@ std::unique_ptr<Device> make(int ordinal, const Host& host) {
 }  // namespace
 
 constinit const GpuKind cuda_gpus{"cuda", count, target_of, make};
+
+std::string cuda_binary(Device& gpu, const Kernel& kernel, Notes notes) {
+  return dynamic_cast<CudaDevice&>(gpu).binary(kernel, notes);
+}
+
+Resources cuda_resources(Device& gpu, const Kernel& kernel) {
+  return dynamic_cast<CudaDevice&>(gpu).resources(kernel);
+}
 
 }  // namespace cubefold

@@ -18,8 +18,13 @@ inline constexpr int attribute_compute_capability_major = 75;
 inline constexpr int attribute_compute_capability_minor = 76;
 inline constexpr int attribute_memory_pools_supported = 115;
 
+inline constexpr int function_shared_size_bytes = 1;
+inline constexpr int function_local_size_bytes = 3;
+inline constexpr int function_num_regs = 4;
+
 inline constexpr int jit_error_log_buffer = 5;
 inline constexpr int jit_error_log_buffer_size_bytes = 6;
+inline constexpr int jit_generate_line_info = 13;
 inline constexpr int jit_input_ptx = 1;
 
 // X(name, parameters...)
@@ -38,6 +43,8 @@ inline constexpr int jit_input_ptx = 1;
   X(cuCtxPopCurrent_v2, Handle*)                                                            \
   X(cuCtxGetDevice, int*)                                                                   \
   X(cuStreamGetId, Handle, unsigned long long*)                                             \
+  X(cuFuncGetAttribute, int*, int, Handle)                                                  \
+  X(cuOccupancyMaxActiveBlocksPerMultiprocessor, int*, Handle, int, std::size_t)            \
   X(cuLinkCreate_v2, unsigned, int*, void**, Handle*)                                       \
   X(cuLinkAddData_v2, Handle, int, void*, std::size_t, const char*, unsigned, int*, void**) \
   X(cuLinkComplete, Handle, void**, std::size_t*)                                           \

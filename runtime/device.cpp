@@ -1,5 +1,4 @@
 #include <cubefold/ir/fail.h>
-#include <cubefold/ir/text.h>
 #include <cubefold/ir/verify.h>
 #include <cubefold/runtime/binary_cache.h>
 #include <cubefold/runtime/deferred.h>
@@ -47,7 +46,7 @@ Device::~Device() = default;
 
 std::shared_ptr<const Program> Device::load(const Kernel& kernel) {
   verify(kernel);
-  const std::string kernel_hash = hash(kernel);
+  const std::string kernel_hash = program_hash(kernel);
   return programs_->by_hash.get(kernel_hash, [&] {
     check_supported(kernel, info_.target);
     const BinaryCache cache(info_, kernel, kernel_hash);

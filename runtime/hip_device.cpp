@@ -2,6 +2,7 @@
 #include <cubefold/codegen/compile.h>
 #include <cubefold/runtime/amd_models.h>
 #include <cubefold/runtime/backends.h>
+#include <cubefold/runtime/binary_cache.h>
 #include <cubefold/runtime/gpu_device.h>
 #include <cubefold/runtime/hip_runtime.h>
 
@@ -52,7 +53,9 @@ class HipDevice final : public gpu::GpuDevice {
       : GpuDevice(describe(ordinal), host, runtime(), hip::context_of(ordinal)) {}
 
  private:
-  std::string make_binary(const Kernel& kernel) override { return compile(kernel, info().target); }
+  std::string make_binary(const Kernel& kernel) override {
+    return compile(kernel, info().target, Stage::Object, loaded_notes());
+  }
 };
 
 std::unique_ptr<Device> make(int ordinal, const Host& host) {

@@ -110,6 +110,14 @@ std::vector<DeviceListing> list_devices() {
   return listings;
 }
 
+Device* find_gpu(const GpuKind& kind, const Target& target) {
+  const std::vector<DeviceListing> gpus = list_gpus(kind);
+  for (int i = 0; i < std::ssize(gpus); ++i) {
+    if (gpus[i].absence.empty() && kind.target(i).name == target.name) return &open_device(gpus[i].name);
+  }
+  return nullptr;
+}
+
 Device& best_device() {
   static Device& best = open_device(best_name());
   return best;

@@ -3,7 +3,6 @@
 #include <cubefold/runtime/streaming.h>
 
 #include <algorithm>
-#include <limits>
 #include <array>
 
 namespace cubefold {
@@ -132,20 +131,6 @@ double cold_time(Device& device, const CacheEmptier& emptier, const std::functio
       device.time(calls, [&](std::size_t) { emptier.run(); }, [&](std::size_t) { call(); });
   std::ranges::sort(times);
   return times[times.size() / 2];
-}
-
-double read_time(Device& device, std::size_t bytes) {
-  constexpr std::size_t calls = 7;
-  const auto line = static_cast<std::size_t>(device.info().target.line_bytes);
-  const Memory data(device, (bytes + line - 1) / line * line);
-  device.fill(data.data(), 0x5A, data.bytes());
-  const CacheEmptier emptier(device);
-  double best = std::numeric_limits<double>::infinity();
-  for (const StreamingShape& shape : streaming_shapes(device.info())) {
-    const StreamingRead read(device, shape);
-    best = std::min(best, cold_time(device, emptier, [&] { read.run(data.data(), data.bytes()); }, calls));
-  }
-  return best;
 }
 
 }  // namespace cubefold

@@ -63,7 +63,4 @@ class CacheEmptier {
 double cold_time(Device& device, const CacheEmptier& emptier, const std::function<void()>& call,
                  std::size_t calls);
 
-/// The time of the fastest kernel that only reads that many bytes, with empty caches.
-double read_time(Device& device, std::size_t bytes);
-
 }  // namespace cubefold

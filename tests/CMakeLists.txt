@@ -14,8 +14,8 @@ function(cubefold_device_test folder suite device)
 endfunction()
 
 # Builds test_<folder> from the folder's sources. Cases in the doctest suite "device" run once on each device
-# (ON_DEVICES), those in "huge" on GPUs alone (HUGE), those in "cuda", "alone", "soak" and "ptxas" where they are
-# added below, and the rest once.
+# (ON_DEVICES), those in "huge" on GPUs alone (HUGE), those in "cuda", "alone", "soak", "ptxas" and "nvdisasm" where
+# they are added below, and the rest once.
 function(cubefold_tests folder)
   cmake_parse_arguments(PARSE_ARGV 1 tests "ON_DEVICES;HUGE" "" "")
   file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cpp)
@@ -23,7 +23,7 @@ function(cubefold_tests folder)
   # Test bodies spend their time in the library, and compile several times faster unoptimised.
   target_compile_options(test_${folder} PRIVATE -O0)
   target_link_libraries(test_${folder} PRIVATE cubefold_test_support)
-  add_test(NAME ${folder} COMMAND test_${folder} --test-suite-exclude=device,huge,cuda,alone,soak,ptxas)
+  add_test(NAME ${folder} COMMAND test_${folder} --test-suite-exclude=device,huge,cuda,alone,soak,ptxas,nvdisasm)
   if(tests_ON_DEVICES)
     foreach(device cpu sim sim:64 cuda hip)
       cubefold_device_test(${folder} device ${device})
@@ -49,6 +49,7 @@ target_compile_definitions(test_tools PRIVATE
   CUBEFOLD_COMMAND="$<TARGET_FILE:cubefold_cli>" CUBEFOLD_CASES="${PROJECT_SOURCE_DIR}/tools/bench/cases.tsv")
 target_compile_definitions(test_tools PRIVATE CUBEFOLD_TUTORIAL="${PROJECT_SOURCE_DIR}/docs/tutorial.md"
   CUBEFOLD_TEST_PLUGIN="$<TARGET_FILE:test_plugin>")
+cubefold_device_test(tools cuda cuda)
 add_library(test_plugin MODULE tools/plugin/operations.cpp)
 target_link_libraries(test_plugin PRIVATE cubefold)
 add_dependencies(test_tools cubefold_cli test_plugin)
@@ -60,7 +61,12 @@ if(PTXAS)
   target_compile_definitions(test_tools PRIVATE CUBEFOLD_PTXAS="${PTXAS}")
 endif()
 add_test(NAME tools.ptxas COMMAND test_tools --test-suite=ptxas)
-set_tests_properties(tools.ptxas PROPERTIES SKIP_REGULAR_EXPRESSION "test cases: +0 ")
+find_program(NVDISASM nvdisasm HINTS /usr/local/cuda/bin)
+if(NVDISASM)
+  target_compile_definitions(test_tools PRIVATE CUBEFOLD_NVDISASM)
+endif()
+add_test(NAME tools.nvdisasm COMMAND test_tools --test-suite=nvdisasm)
+set_tests_properties(tools.ptxas tools.nvdisasm PROPERTIES SKIP_REGULAR_EXPRESSION "test cases: +0 ")
 
 cubefold_tests(amdgpu)
 target_compile_definitions(test_amdgpu PRIVATE CUBEFOLD_OBJDUMP="${LLVM_TOOLS_BINARY_DIR}/llvm-objdump")

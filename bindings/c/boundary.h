@@ -39,7 +39,7 @@ std::span<const T> array(const T* first, std::size_t count, const char* name) {
   return {count > 0 ? needed(first, name) : first, count};
 }
 
-/// Where the fields of each struct ended in cubefold 0.1.0. These numbers never change.
+/// Where the fields of each struct ended in its first release. These numbers never change.
 template <class T>
 constexpr std::size_t first_fields_end = T::is_not_a_struct_with_a_size;
 template <>
@@ -51,6 +51,9 @@ inline constexpr std::size_t first_fields_end<cubefold_parameters> =
 template <>
 inline constexpr std::size_t first_fields_end<cubefold_options> =
     offsetof(cubefold_options, first_index) + sizeof(int64_t);
+template <>
+inline constexpr std::size_t first_fields_end<cubefold_dump_options> =
+    offsetof(cubefold_dump_options, source) + sizeof(int32_t);
 
 /// Throws unless a struct of `size` bytes has the `least`, and sets nothing past those that are `known`.
 void check_size(const void* given, std::size_t size, std::size_t least, std::size_t known, const char* name);

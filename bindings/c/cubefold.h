@@ -282,6 +282,28 @@ cubefold_status cubefold_validate_segments(cubefold_device* device, int64_t exte
 /// If it gives anything but 0, the call that tunes fails with CUBEFOLD_INTERRUPTED.
 void cubefold_set_interrupt_check(int (*is_interrupted)(void));
 
+// Inspecting. Each function passes its text to `receive` once, with a NUL after its last byte.
+
+typedef void (*cubefold_receiver)(void* user, const char* text, size_t bytes);
+
+/// As DumpOptions in <cubefold/reduce/inspect.h>.
+typedef struct cubefold_dump_options {
+  size_t size;
+  const char* stage;   ///< plan, ir, llvm, asm, sass, object or resources. Null for ir.
+  const char* target;  ///< Such as "sm_90", for a typical device of that kind. Null for the reduction's own.
+  const int64_t* kernel;  ///< Unless it is null, only this kernel, counting from 0.
+  int32_t source;         ///< Puts the code beside the source lines that made it.
+} cubefold_dump_options;
+
+/// The plan, the code or the resources of the reduction's kernels. It never tunes or launches.
+cubefold_status cubefold_reduction_dump(const cubefold_reduction* reduction,
+                                        const cubefold_dump_options* options, cubefold_receiver receive,
+                                        void* user);
+/// Tunes unless there is a record, and tells the winner, what bounds it and every candidate's time, as a
+/// table or as JSON. It uses the default stream, and waits for it.
+cubefold_status cubefold_reduction_tuning_report(const cubefold_reduction* reduction, int32_t as_json,
+                                                 cubefold_receiver receive, void* user);
+
 // The cache of tuning records and kernels
 
 /// Passes a bundle of every entry to `receive`, once.

@@ -1,12 +1,14 @@
-// The C interface to preparing and running reductions.
+// The C interface to preparing, running and inspecting reductions.
 #include <cubefold/c/boundary.h>
+#include <cubefold/reduce/inspect.h>
 
 using namespace cubefold;
 using namespace cubefold::c;
 
 struct cubefold_reduction {
   Reduction reduction;
-  std::size_t inputs;
+  Device& device;
+  Request request;
 };
 
 namespace {
@@ -123,7 +125,7 @@ cubefold_status cubefold_reduction_prepare(cubefold_device* device, const cubefo
     needed(reduction, "reduction");
     const Request request{operation_of(operation), specs_of(inputs, input_count, "inputs"),
                           options_of(options), specs_of(outputs, output_count, "outputs")};
-    *reduction = new cubefold_reduction{Reduction(device_of(device), request), input_count};
+    *reduction = new cubefold_reduction{Reduction(device_of(device), request), device_of(device), request};
   });
 }
 
@@ -165,9 +167,37 @@ cubefold_status cubefold_reduction_run_with_scalars(const cubefold_reduction* re
                                                     void* workspace, size_t workspace_bytes, void* stream) {
   return guarded([&] {
     const Reduction& prepared = reduction_of(reduction);
-    prepared.run(array(inputs, reduction->inputs, "inputs"),
+    prepared.run(array(inputs, reduction->request.inputs.size(), "inputs"),
                  array(outputs, prepared.outputs().size(), "outputs"), {stream}, {workspace, workspace_bytes},
                  array(scalars, scalar_count, "scalars"));
+  });
+}
+
+cubefold_status cubefold_reduction_dump(const cubefold_reduction* reduction,
+                                        const cubefold_dump_options* options, cubefold_receiver receive,
+                                        void* user) {
+  return guarded([&] {
+    needed(reduction, "reduction");
+    needed(receive, "receive");
+    const cubefold_dump_options given = sized(options, "cubefold_dump_options");
+    DumpOptions wanted{.source = given.source != 0};
+    if (given.stage != nullptr) wanted.stage = given.stage;
+    if (given.kernel != nullptr) wanted.kernel = *given.kernel;
+    const DeviceInfo device =
+        given.target != nullptr ? typical_device(parse_target(given.target)) : reduction->device.info();
+    const std::string text = dump(device, reduction->request, wanted);
+    receive(user, text.c_str(), text.size());
+  });
+}
+
+cubefold_status cubefold_reduction_tuning_report(const cubefold_reduction* reduction, int32_t as_json,
+                                                 cubefold_receiver receive, void* user) {
+  return guarded([&] {
+    needed(reduction, "reduction");
+    needed(receive, "receive");
+    const TuningReport report = tuning_report(reduction->device, reduction->request);
+    const std::string& text = as_json != 0 ? report.json : report.table;
+    receive(user, text.c_str(), text.size());
   });
 }
 

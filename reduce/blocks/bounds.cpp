@@ -25,6 +25,7 @@ Bounds::Blueprint::Blueprint(ParameterList& list, const Context& context, const 
 }
 
 Value Bounds::bound(std::size_t which, const Value& position) const {
+  const InStage stage("load");
   if (b_.form == Segments::Form::Size) return position * args_[b_.size];
   const Blueprint::Tensor& tensor = b_.tensors[which];
   return args_.memory(tensor.memory).load(args_[tensor.origin] + position * args_[tensor.stride]);

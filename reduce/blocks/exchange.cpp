@@ -13,11 +13,13 @@ Value take_ticket(const Buffer& counters, const Operand& counter) {
 }
 
 void publish(const Buffer& counters, const Value& counter) {
+  const InStage stage("merge");
   cube_barrier();
   if_(unit_pos() == 0, [&] { counters.atomic_add(counter, 1, {Order::Release}); });
 }
 
 void await(const Buffer& counters, const Value& counter, const Value& cubes) {
+  const InStage stage("merge");
   if_(unit_pos() == 0, [&] {
     loop([&] { break_if(counters.atomic_add(counter, 0, {Order::Acquire}) == cast(u32, cubes)); });
   });
@@ -31,6 +33,7 @@ int FlaggedStates::words(const std::vector<Type>& state, int lanes) {
 }
 
 void FlaggedStates::store(const Value& place, const State& state) const {
+  const InStage stage("merge");
   const Value first = place * words(state_, lanes_);
   for (int word = 0; const Value& value : state) {
     const bool is_narrow = value.type().element_bytes() < 4;
@@ -44,6 +47,7 @@ void FlaggedStates::store(const Value& place, const State& state) const {
 }
 
 State FlaggedStates::load(const Value& place, const Value& is_wanted) const {
+  const InStage stage("merge");
   const int count = words(state_, lanes_);
   const StateVariable found(Values(count, constant(u32, 0)));
   if_(is_wanted, [&] {

@@ -101,6 +101,7 @@ State Team::all_reduce(const State& state) const {
 }
 
 State Team::scan(const State& state, const Value& reach) const {
+  const InStage stage("merge");
   const Value unit = unit_pos() % teams_.plane;
   const Value behind = reach.empty() ? member() : reach;
   const Value in_plane = teams_.size > teams_.plane ? min(behind, unit) : behind;
@@ -162,6 +163,7 @@ State Team::merge_interleaved(const State& state) const {
 }
 
 Value is_last_cube(const Buffer& counters, const Value& counter, const Value& cubes) {
+  const InStage stage("merge");
   const Buffer verdict = shared_array(boolean, 1);
   cube_barrier();
   if_(unit_pos() == 0, [&] {

@@ -83,6 +83,7 @@ State Fold::append(const State& a, const State& b) const {
 }
 
 State Fold::begin(const TileForm& form) const {
+  const InStage stage("combine");
   return inputs_ > 1 ? splat(identity(), form.lanes) : instruction_->begin({form, types_});
 }
 
@@ -99,6 +100,7 @@ State Fold::step(const State& state, const TileForm& form, const InputTile& tile
 }
 
 State Fold::end(const State& state, const TileForm& form) const {
+  const InStage stage("combine");
   return inputs_ > 1 ? state : instruction_->end(state, {form, types_});
 }
 

@@ -451,6 +451,37 @@ TEST_CASE("the cache is exported, cleared and imported") {
   CHECK(exported().size() == full.size());
 }
 
+TEST_CASE("a prepared reduction is dumped, and its tuning reported") {
+  const cubefold_tensor input{nullptr, CUBEFOLD_F32, 2, two_by_three.data(), nullptr};
+  cubefold_reduction* reduction = nullptr;
+  ok(cubefold_reduction_prepare(open("cpu"), find("sum").get(), &input, 1, nullptr, 0, nullptr, &reduction));
+  std::string text;
+  const auto receive = [](void* user, const char* given, std::size_t bytes) {
+    static_cast<std::string*>(user)->assign(given, bytes);
+  };
+  ok(cubefold_reduction_dump(reduction, nullptr, receive, &text));
+  CHECK(text.starts_with("# cubefold target: cpu\ncubefold ir 1\n"));
+
+  auto options = zeroed<cubefold_dump_options>();
+  options.stage = "asm";
+  options.target = "sm_80";
+  options.source = 1;
+  ok(cubefold_reduction_dump(reduction, &options, receive, &text));
+  CHECK((text.find(".target sm_80") != std::string::npos && text.find("[load]") != std::string::npos));
+  const std::int64_t kernel = 7;
+  options.kernel = &kernel;
+  refused(cubefold_reduction_dump(reduction, &options, receive, &text), "no kernel 7");
+  options.stage = "ptx";
+  refused(cubefold_reduction_dump(reduction, &options, receive, &text), "no stage 'ptx'");
+  refused(cubefold_reduction_dump(reduction, nullptr, nullptr, nullptr), "'receive' is null");
+
+  ok(cubefold_reduction_tuning_report(reduction, 0, receive, &text));
+  CHECK(text.find("\nbound   by ") != std::string::npos);
+  ok(cubefold_reduction_tuning_report(reduction, 1, receive, &text));
+  CHECK(text.find("\"from_cache\":true") != std::string::npos);
+  cubefold_reduction_destroy(reduction);
+}
+
 TEST_CASE("the host's C functions are called with its pointer") {
   struct Calls {
     int allocations = 0, tasks = 0;

@@ -312,7 +312,7 @@ def test_dump_and_tune_take_any_call():
     assert ".entry cubefold_Total_f32" in cubefold.dump(Total(), X, axis=1, stage="asm", target="sm_90")
     assert cubefold.dump(cubefold.scan, "max", X, 1, stage="plan").startswith("scan")
     assert "return x**self.p" in cubefold.dump(PowerMean(2), X, stage="asm", target="sm_90", source=True)
-    assert cubefold.tune(Total(), X, axis=1).startswith("winner")
+    assert "\nbound   by " in cubefold.tune(Total(), X, axis=1)
 
 
 def test_a_fused_function_is_a_function_to_pickle_and_inspect():

@@ -254,7 +254,7 @@ TEST_CASE_FIXTURE(Sandbox, "dump refuses what it cannot show") {
   check_refused("dump missing.ir", {"missing.ir"});
   check_refused("dump sum --dtype f32", {"--shape"});
   check_refused("dump sum --dtype f32 --shape 4x", {"--shape"});
-  check_refused("dump sum" + rows + " --stage sass", {"sass"});
+  check_refused("dump sum" + rows + " --stage bytecode", {"bytecode"});
   check_refused("dump sum" + rows + " --target sm_50", {"sm_50"});
 }
 

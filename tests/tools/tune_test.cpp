@@ -19,7 +19,12 @@ using nlohmann::json;
 struct WithCache : Sandbox {
   WithCache() { write("x.npy", io::npy_header({f32, {2, 2}}) + bytes_of<float>({1, 2, 3, 4})); }
 
-  json tuned() const { return json::parse(output(tune + " --json")); }
+  /// The record, without what is measured afresh.
+  json tuned() const {
+    json record = json::parse(output(tune + " --json"));
+    CHECK(record.erase("bound") == 1);
+    return record;
+  }
   /// Checks the sums of the rows, and gives the log.
   std::string sum() const {
     const Setting log("CUBEFOLD_LOG", "1");

@@ -77,7 +77,8 @@ void execute(const DumpCommand& command) {
   if (command.target) target = parse_target(io::lowercase(*command.target));
   if (names_file(command.request, ".ir")) {
     const KernelSet set = kernels_of_file(command, target);
-    return wants_folder(command) ? save_each(command, set) : save_or_print(command, dump(set, command.options));
+    return wants_folder(command) ? save_each(command, set)
+                                 : save_or_print(command, dump(set, command.options));
   }
   const DeviceInfo device = target ? typical_device(*target) : best_device().info();
   const Request request = make_request(command.request, command.input);

@@ -244,8 +244,11 @@ void dump_flags(CLI::App& app, DumpCommand& command) {
          "sm_70 or later, gfx90a, gfx942, gfx950, gfx1100, gfx1201 or cpu (default: an IR file's own, or the "
          "best device's)");
   option(app, "--stage", "STAGE", command.options.stage, verbatim, "What to show (default: ir)")
-      ->transform(CLI::IsMember({"plan", "ir", "llvm", "asm", "object"}, CLI::ignore_case));
-  option(app, "--kernel", "N", command.options.kernel, io::parse_integer, "Only this kernel, counting from 0");
+      ->transform(
+          CLI::IsMember({"plan", "ir", "llvm", "asm", "sass", "object", "resources"}, CLI::ignore_case));
+  app.add_flag("--source", command.options.source, "Show the source line and the stage beside the code");
+  option(app, "--kernel", "N", command.options.kernel, io::parse_integer,
+         "Only this kernel, counting from 0");
   option(app, "-o,--output", "FILE", command.output, verbatim,
          "Save it, or with DIR/ a file for each kernel (default: print it)");
 }

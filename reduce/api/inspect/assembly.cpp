@@ -1,6 +1,5 @@
-#include <cubefold/reduce/api/inspect/assembly.h>
-
 #include <cubefold/codegen/compile.h>
+#include <cubefold/reduce/api/inspect/assembly.h>
 
 #include <fmt/format.h>
 
@@ -24,19 +23,17 @@ std::string with_own_labels(std::string assembly, std::size_t number) {
 
 }  // namespace
 
-std::string assembly_of(std::vector<Kernel> kernels, const Target& target) {
+std::string assembly_of(std::vector<Kernel> kernels, const Target& target, const Commenter& commented) {
   std::set<std::string> symbols;
   std::string text;
   for (std::size_t i = 0; i < kernels.size(); ++i) {
     Kernel& kernel = kernels[i];
     while (!symbols.insert(symbol_name(kernel)).second)
       kernel.name = fmt::format("{}_{}", i, kernel.name).substr(0, max_name_bytes);
-    const std::string own = compile(kernel, target, Stage::Assembly);
-    if (i == 0) {
-      text = own;
-    } else {
-      text += target.backend == Backend::Ptx ? without_ptx_header(own) : '\n' + with_own_labels(own, i);
-    }
+    std::string own = compile(kernel, target, Stage::Assembly);
+    if (i > 0)
+      own = target.backend == Backend::Ptx ? without_ptx_header(own) : '\n' + with_own_labels(own, i);
+    text += commented(own, kernel);
   }
   return text;
 }

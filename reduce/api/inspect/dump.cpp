@@ -3,8 +3,10 @@
 #include <cubefold/ir/lines.h>
 #include <cubefold/ir/text.h>
 #include <cubefold/reduce/api/inspect/assembly.h>
+#include <cubefold/reduce/api/inspect/listing.h>
 #include <cubefold/reduce/explain.h>
 #include <cubefold/reduce/inspect.h>
+#include <cubefold/runtime/resources.h>
 
 #include <algorithm>
 #include <set>
@@ -12,12 +14,22 @@
 namespace cubefold {
 namespace {
 
-constexpr std::array<std::string_view, 5> stages{"plan", "ir", "llvm", "asm", "object"};
+constexpr std::array<std::string_view, 7> stages{"plan", "ir", "llvm", "asm", "sass", "object", "resources"};
 constexpr std::string_view target_comment = "# cubefold target:";
+
+std::optional<Language> language_of(const std::string& stage) {
+  if (stage == "ir") return Language::Ir;
+  if (stage == "llvm") return Language::Llvm;
+  if (stage == "asm") return Language::Assembly;
+  if (stage == "sass") return Language::Sass;
+  return std::nullopt;
+}
 
 void check(const DumpOptions& options) {
   if (std::ranges::find(stages, options.stage) == stages.end())
     invalid("there is no stage '{}': use one of {}", options.stage, fmt::join(stages, ", "));
+  if (options.source && !language_of(options.stage))
+    invalid("the stage {} has no lines to put beside the source: use ir, llvm, asm or sass", options.stage);
 }
 
 /// The numbers of the kernels to show.
@@ -45,10 +57,43 @@ const Target& compiled_target(const KernelSet& set, const std::string& stage) {
 const char* file_ending(const KernelSet& set, const std::string& stage) {
   if (stage == "ir") return "ir";
   if (stage == "llvm") return "ll";
+  if (stage == "sass") return "sass";
+  if (stage == "resources") return "txt";
   const Backend backend = compiled_target(set, stage).backend;
   if (backend == Backend::Ptx) return "ptx";
   if (stage == "asm") return "s";
   return backend == Backend::Amdgpu ? "hsaco" : "o";
+}
+
+std::string resources_text(std::size_t number, const Kernel& kernel, const Target& target) {
+  const Resources used = resources_of(kernel, target);
+  std::string text = fmt::format("kernel {:<3} {}, for {}, according to {}\n", number, printable(kernel.name),
+                                 target.name, used.witness);
+  if (!target.is_gpu()) {
+    return text +
+           fmt::format(
+               "spills     {} bytes stored from registers to the stack\narrays     {} bytes on the stack\n",
+               used.spilled_bytes, used.shared_bytes + array_bytes(kernel, Op::Private));
+  }
+  text += fmt::format("registers  {} for each unit", used.registers);
+  if (used.scalar_registers > 0)
+    text += fmt::format(", and {} scalar ones for each plane", used.scalar_registers);
+  text += fmt::format("\nspills     {} bytes for each unit\n", used.spilled_bytes);
+  text += fmt::format("shared     {} bytes for each cube of {} units\n", used.shared_bytes, kernel.cube_dim);
+  return text + fmt::format("occupancy  {:.0f}%: {} of a multiprocessor's {} units\n", 100 * used.occupancy(),
+                            used.resident_units, used.most_units);
+}
+
+std::string code_text(const std::vector<Kernel>& kernels, const Target& target, Language language,
+                      const DumpOptions& options) {
+  Sources sources(options.source_lines);
+  const Commenter commented = [&](const std::string& code, const Kernel& kernel) {
+    return options.source ? beside_source(code, kernel, target, language, sources) : code;
+  };
+  if (language == Language::Assembly) return assembly_of(kernels, target, commented);
+  std::vector<std::string> texts;
+  for (const Kernel& kernel : kernels) texts.push_back(commented(code_of(kernel, target, language), kernel));
+  return fmt::format("{}", fmt::join(texts, "\n"));
 }
 
 }  // namespace
@@ -64,23 +109,26 @@ std::string dump(const KernelSet& set, const DumpOptions& options) {
   check(options);
   const std::string& stage = options.stage;
   if (stage == "plan") invalid("the stage plan is for a request, and not for its kernels");
+  const std::vector<std::size_t> numbers = chosen_kernels(set, options);
   std::vector<Kernel> kernels;
-  for (const std::size_t i : chosen_kernels(set, options)) kernels.push_back(set.kernels[i]);
-  std::vector<std::string> texts;
+  for (const std::size_t i : numbers) kernels.push_back(set.kernels[i]);
   if (stage == "ir") {
-    for (const Kernel& kernel : kernels) texts.push_back(to_text(kernel));
     const std::string comment = set.target ? fmt::format("{} {}\n", target_comment, set.target->name) : "";
-    return fmt::format("{}{}", comment, fmt::join(texts, "\n"));
+    return comment + code_text(kernels, {}, Language::Ir, options);
   }
-  if (stage == "object" && kernels.size() > 1) {
+  const Target& target = compiled_target(set, stage);
+  if (const std::optional<Language> language = language_of(stage))
+    return code_text(kernels, target, *language, options);
+  if (stage == "resources") {
+    std::vector<std::string> texts;
+    for (const std::size_t i : numbers) texts.push_back(resources_text(i, set.kernels[i], target));
+    return fmt::format("{}", fmt::join(texts, "\n"));
+  }
+  if (kernels.size() > 1) {
     invalid("an object holds one kernel, and there are {}: choose with --kernel 0 to {}", kernels.size(),
             kernels.size() - 1);
   }
-  const Target& target = compiled_target(set, stage);
-  if (stage == "object") return compile(kernels[0], target, Stage::Object);
-  if (stage == "asm") return assembly_of(kernels, target);
-  for (const Kernel& kernel : kernels) texts.push_back(compile(kernel, target, Stage::Llvm));
-  return fmt::format("{}", fmt::join(texts, "\n"));
+  return compile(kernels[0], target, Stage::Object);
 }
 
 std::vector<DumpedFile> dump_files(const KernelSet& set, const DumpOptions& options) {

@@ -2,6 +2,15 @@
 #include <cubefold/reduce/routines/fused/stages.h>
 
 namespace cubefold::fused {
+namespace {
+
+/// Applies a part of the formula that follows a fold.
+Values finished(const Function& part, const Values& arguments) {
+  const InStage stage("finish");
+  return part(arguments);
+}
+
+}  // namespace
 
 Stages::Stages(const Signature& signature, const Blueprint& blueprint)
     : formula_(*signature.formula()),
@@ -71,13 +80,13 @@ TileReader Stages::reader_for(const Job& job, bool is_last_use) const {
 }
 
 State Stages::fold(std::size_t pass, const TileReader& reader, const Job& job) const {
-  return fold_row(reader.for_pass(*passes_[pass].signature, passes_[pass].given(job.known)), job.row,
-                  job.share);
+  return fold_row(reader.for_pass(*passes_[pass].signature, finished(passes_[pass].given, job.known)),
+                  job.row, job.share);
 }
 
 void Stages::finish(std::size_t pass, const State& state, Job& job) const {
   job.known.append(
-      passes_[pass].signature->finish(state, {count_of(job.row)}, passes_[pass].given(job.known)));
+      passes_[pass].signature->finish(state, {count_of(job.row)}, finished(passes_[pass].given, job.known)));
 }
 
 void Stages::write(const TileReader& reader, const Job& job, const AddTerms& add) const {
@@ -101,13 +110,14 @@ void Stages::finish_reading(const Job& job) const {
 void Stages::write_lines(const TileReader& reader, const Job& job, const AddTerms& add) const {
   const Formula::Ending& ending = formula_.ending();
   const std::size_t inputs = b_.io.reader.inputs.size();
-  const Values given = ending.given(job.known);
+  const Values given = finished(ending.given, job.known);
   each_line(reader, job.row, job.share, [&](const std::vector<LoadedLine>& lines) {
     for (std::size_t load = 0; load < lines.size(); ++load) {
       const LoadedLine& line = lines[load];
       if_(line.is_valid, [&] {
-        const Values values = ending.elements(
-            joined(joined(for_working(line.elements.part(0, inputs)), given), {line.indices}));
+        const Values values =
+            finished(ending.elements,
+                     joined(joined(for_working(line.elements.part(0, inputs)), given), {line.indices}));
         io_.writer.write_line(line, values, b_.split || b_.depth > 0 ? Reuse::Streaming : Reuse::Normal);
         for (std::size_t i = 0; i < b_.partials.size(); ++i)
           add(i, load,
@@ -120,13 +130,13 @@ void Stages::write_lines(const TileReader& reader, const Job& job, const AddTerm
 void Stages::write_row(const Job& job) const {
   const Formula::Ending& ending = formula_.ending();
   for (std::size_t i = 0; i < ending.requirements.size(); ++i) {
-    const Values values = ending.requirements[i](job.known);
+    const Values values = finished(ending.requirements[i], job.known);
     io_.writer.require(job.row, i, values[0], values.part(1, values.size() - 1));
   }
   if (!b_.saved.empty())
-    StateArray::global(args_, b_.saved).store(job.number, splat(ending.saved(job.known), lanes_));
+    StateArray::global(args_, b_.saved).store(job.number, splat(finished(ending.saved, job.known), lanes_));
 
-  const Values results = splat(ending.row_outputs(job.known), lanes_);
+  const Values results = splat(finished(ending.row_outputs, job.known), lanes_);
   if (!b_.abreast) return io_.writer.write_results(job.row, results);
   for (int i = 0; i < lanes_ && !results.empty(); ++i) {
     const Column own = column(job, i);

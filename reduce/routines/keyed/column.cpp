@@ -30,10 +30,12 @@ ColumnSlot::ColumnSlot(ParameterList& list, const std::string& name, Op kind, co
 }
 
 Value ColumnSlot::load(const Arguments& args, const Value& position) const {
+  const InStage stage("load");
   return read_patch(args, args.memory(memory), args[origin] + position * args[patch.item_stride], patch);
 }
 
 void ColumnSlot::store(const Arguments& args, const Value& position, const Value& row) const {
+  const InStage stage("store");
   write_patch(args, args.memory(memory), args[origin] + position * args[patch.item_stride], patch,
               cast(args.memory(memory).type(), row));
 }

@@ -65,6 +65,7 @@ Values RowLines::turned(const Values& lines) const {
 }
 
 std::vector<Values> RowLines::read(const Values& lines) const {
+  const InStage stage("load");
   Values nothing;
   for (const TileReader::Input& input : b_.io.reader.inputs)
     nothing.push_back(from_bits(io_.args.memory(input.memory).type().line(along_ * results_), 0));
@@ -108,6 +109,7 @@ std::vector<Values> RowLines::read(const Values& lines) const {
 }
 
 void RowLines::write(const Value& line, const Values& outputs) const {
+  const InStage stage("store");
   const auto store = [&](const Value& position, int items, const Values& values) {
     const bool is_line = items == along_;
     io_.writer.write_line({{},

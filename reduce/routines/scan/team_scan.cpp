@@ -45,6 +45,7 @@ State TeamScan::preceding(const State& scanned) const {
 }
 
 TeamScan::Prefixes TeamScan::scan(const std::vector<State>& lines) const {
+  const InStage stage("merge");
   Prefixes prefixes;
   for (const State& line : lines) {
     const State scanned = scan_group(line, size_);
@@ -78,6 +79,7 @@ void TeamScan::scan_groups(Prefixes& prefixes) const {
 }
 
 State TeamScan::total(int count, const std::function<State(const Value&)>& load) const {
+  const InStage stage("merge");
   const int each = static_cast<int>(ceil_div(count, teams_.size));
   const StateVariable own(load(member_ * each));
   if (each > 1)

@@ -73,6 +73,7 @@ Value Window::mark_starts(const std::vector<Extent>& pieces) const {
 /// Stores each cell's state since its segment's start or its run's, whichever is later, though the first
 /// unit's run goes on from the window before.
 void Window::scan(std::vector<State> run, const Value& starts) const {
+  const InStage stage("merge");
   const auto goes_on = [&](int i) { return (starts & (1U << i)) == 0; };
   run[0] = select(goes_on(0) && unit_ == 0, signature_.append(carried_.get(), run[0]), run[0]);
   for (int i = 1; i < w_.run; ++i) run[i] = select(goes_on(i), signature_.append(run[i - 1], run[i]), run[i]);

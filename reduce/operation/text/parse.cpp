@@ -41,18 +41,22 @@ class Parser {
     do {
       if (defined_.size() == max_definitions) invalid("a text has at most {} definitions", max_definitions);
       defined_.push_back(operation_of(definition()));
-    } while (words_.next_line());
+    } while (has_next_line());
     return defined_.back();
   }
 
  private:
   /// Takes in any lines that name the source file of the steps after them.
-  void next_line() {
-    while (true) {
-      if (!words_.next_line()) invalid("the text stops before the definition's 'end'");
-      if (!words_.accept("file")) return;
+  bool has_next_line() {
+    while (words_.next_line()) {
+      if (!words_.accept("file")) return true;
       file_ = lasting(words_.quoted());
     }
+    return false;
+  }
+
+  void next_line() {
+    if (!has_next_line()) invalid("the text stops before the definition's 'end'");
   }
 
   Where where() {
@@ -83,8 +87,11 @@ class Parser {
     words_.expect("results");
     constexpr std::array<std::string_view, 2> kinds{"value", "index"};
     traits.results = {words_.one_of<Result>(kinds)};
-    while (!words_.peek().empty() && traits.results.size() < max_operands)
+    while (!words_.peek().empty()) {
+      if (traits.results.size() == max_operands)
+        invalid("an instruction has at most {} results", max_operands);
       traits.results.push_back(words_.one_of<Result>(kinds));
+    }
     next_line();
 
     const std::size_t state = function(made, "identity", 0).results.size(), results = traits.results.size();

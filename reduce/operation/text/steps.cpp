@@ -12,14 +12,15 @@ using X = const Terms&;
 
 const Value& value_of(const Operand& term) { return std::get<Value>(term.what); }
 
-/// As Python's divmod, whose remainder has the divisor's sign.
-Values divide_down(X x) {
-  const Value ratio = x[0] / x[1];
-  const bool is_float = ratio.type().is_float();
-  const Value quotient = is_float ? floor(ratio) : ratio;
-  const Value rest = is_float ? fma(-quotient, x[1], x[0]) : x[0] % x[1];
-  const Value is_over = rest != 0 && (rest < 0) != (x[1] < 0);
-  return {select(is_over, quotient - 1, quotient), select(is_over, rest + x[1], rest)};
+/// The quotient rounded down, and a rest that has the divisor's sign, as in Python. For floats both are right
+/// while the type holds every whole number up to the quotient.
+Values divide(X x) {
+  const Value &a = value_of(x[0]), &b = value_of(x[1]), ratio = a / b;
+  const bool is_float = a.type().is_float();
+  const Value whole = is_float ? copysign(floor(abs(ratio)), ratio) : ratio;
+  const Value rest = is_float ? select(whole == 0, a, fma(-whole, b, a)) : a % b;
+  const Value is_past = (rest < 0 && b > 0) || (rest > 0 && b < 0);
+  return {select(is_past, whole - 1, whole), select(is_past, rest + b, rest)};
 }
 
 constexpr auto all_primitives = std::to_array<Primitive>({
@@ -27,8 +28,8 @@ constexpr auto all_primitives = std::to_array<Primitive>({
     {"sub", 2, Takes::Numbers, [](X x) { return x[0] - x[1]; }},
     {"mul", 2, Takes::Numbers, [](X x) { return x[0] * x[1]; }},
     {"div", 2, Takes::Floats, [](X x) { return x[0] / x[1]; }},
-    {"floordiv", 2, Takes::Numbers, [](X x) { return divide_down(x)[0]; }},
-    {"mod", 2, Takes::Numbers, [](X x) { return divide_down(x)[1]; }},
+    {"floordiv", 2, Takes::Numbers, [](X x) { return divide(x)[0]; }},
+    {"mod", 2, Takes::Numbers, [](X x) { return divide(x)[1]; }},
     {"neg", 1, Takes::Numbers, [](X x) { return -x[0]; }},
     {"abs", 1, Takes::Numbers, [](X x) { return abs(x[0]); }},
     {"min", 2, Takes::Any, [](X x) { return min(x[0], x[1]); }},
@@ -49,10 +50,10 @@ constexpr auto all_primitives = std::to_array<Primitive>({
     {"le", 2, Takes::Any, [](X x) { return x[0] <= x[1]; }},
     {"gt", 2, Takes::Any, [](X x) { return x[0] > x[1]; }},
     {"ge", 2, Takes::Any, [](X x) { return x[0] >= x[1]; }},
-    {"is_nan", 1, Takes::Any, [](X x) { return is_nan(x[0]); }},
-    {"is_inf", 1, Takes::Any, [](X x) { return is_inf(x[0]); }},
-    {"is_finite", 1, Takes::Any, [](X x) { return is_finite(x[0]); }},
 
+    {"is_nan", 1, Takes::Floats, [](X x) { return is_nan(x[0]); }},
+    {"is_inf", 1, Takes::Floats, [](X x) { return is_inf(x[0]); }},
+    {"is_finite", 1, Takes::Floats, [](X x) { return is_finite(x[0]); }},
     {"fma", 3, Takes::Floats, [](X x) { return fma(x[0], x[1], x[2]); }},
     {"floor", 1, Takes::Floats, [](X x) { return floor(x[0]); }},
     {"ceil", 1, Takes::Floats, [](X x) { return ceil(x[0]); }},

@@ -48,6 +48,7 @@ target_link_libraries(test_tools PRIVATE cubefold_bench nlohmann_json::nlohmann_
 target_compile_definitions(test_tools PRIVATE
   CUBEFOLD_COMMAND="$<TARGET_FILE:cubefold_cli>" CUBEFOLD_CASES="${PROJECT_SOURCE_DIR}/tools/bench/cases.tsv")
 target_compile_definitions(test_tools PRIVATE CUBEFOLD_TUTORIAL="${PROJECT_SOURCE_DIR}/docs/tutorial.md"
+  CUBEFOLD_OPERATION_TEXT="${PROJECT_SOURCE_DIR}/docs/operation-text.md"
   CUBEFOLD_TEST_PLUGIN="$<TARGET_FILE:test_plugin>")
 cubefold_device_test(tools cuda cuda)
 add_library(test_plugin MODULE tools/plugin/operations.cpp)

@@ -3,7 +3,7 @@
 #include <cubefold/c/dlpack.h>
 #include <cubefold/reduce/reduce.h>
 
-#include "support/devices.h"
+#include "embedding/c_calls.h"
 #include "support/environment.h"
 
 #include <doctest/doctest.h>
@@ -27,46 +27,6 @@ inline constexpr std::size_t cubefold::c::first_fields_end<GrownParameters> =
 namespace cubefold::test {
 namespace {
 
-void ok(cubefold_status status) {
-  REQUIRE_MESSAGE(status == CUBEFOLD_OK, std::string(cubefold_last_error()));
-}
-
-void refused(cubefold_status status, const char* words, cubefold_status expected = CUBEFOLD_INVALID) {
-  CHECK(status == expected);
-  CHECK(doctest::String(cubefold_last_error()) == doctest::Contains(words));
-}
-
-cubefold_device* open(const std::string& name = device().info().name) {
-  cubefold_device* opened = nullptr;
-  ok(cubefold_device_open(name.c_str(), nullptr, &opened));
-  return opened;
-}
-
-using Handle = std::shared_ptr<cubefold_operation>;
-
-template <class Function, class... Args>
-Handle make(Function function, Args... args) {
-  cubefold_operation* operation = nullptr;
-  ok(function(args..., &operation));
-  return {operation, cubefold_operation_destroy};
-}
-
-Handle find(const char* name) { return make(cubefold_operation_find, name, nullptr); }
-
-template <class T>
-T zeroed() {
-  T made{};
-  made.size = sizeof made;
-  return made;
-}
-
-template <class T>
-Memory upload(std::vector<T> values) {
-  return Memory(device(), std::span(values));
-}
-
-using Floats = std::vector<float>;
-using Longs = std::vector<std::int64_t>;
 constexpr std::array<std::int64_t, 2> two_by_three{2, 3};
 constexpr std::int32_t last_axis = -1;
 
@@ -344,9 +304,12 @@ TEST_CASE("a DLPack tensor is viewed with its offset, type and device") {
     CHECK(tensor.type == type);
   }
   CHECK((c::type_of(CUBEFOLD_F8E4M3) == f8e4m3 && c::type_of(CUBEFOLD_F8E5M2) == f8e5m2));
+  given.type = {5, 64, 1};
+  ok(cubefold_tensor_from_dlpack(&given, &tensor, nullptr));
+  CHECK(tensor.type == CUBEFOLD_C64);
   given.place.kind = 7;
   refused(cubefold_tensor_from_dlpack(&given, &tensor, nullptr), "kind 7", CUBEFOLD_UNSUPPORTED);
-  given.type = {5, 64, 1};
+  given.type = {5, 32, 1};
   refused(cubefold_tensor_from_dlpack(&given, &tensor, nullptr), "code 5", CUBEFOLD_UNSUPPORTED);
 }
 

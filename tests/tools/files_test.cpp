@@ -93,7 +93,6 @@ TEST_CASE("a .npy file may give its type by any of NumPy's names") {
     CHECK_MESSAGE(load(npy(header("'" + descr + "'", "(0,)"), "")).spec.type == type, descr);
   }
   CHECK(bytes_of(load(npy(header("'>f'", "()"), "1234")).bytes) == "4321");
-  check_unreadable(npy(header("'complex64'", "(0,)"), ""), "complex numbers");
   check_unreadable(npy(header("'object'", "(0,)"), ""), "Python objects");
   for (const std::string descr : {"''", "'<'", "'g'", "'c'", "'float128'", "'f f'"})
     check_unreadable(npy(header(descr, "(0,)"), ""), "its dtype is " + descr);
@@ -119,7 +118,6 @@ TEST_CASE("a file that is not a tensor of numbers is refused with the cause") {
   check_unreadable("1,2,3\n4,5,6\n", "not a .npy");
   check_unreadable("PK\x03\x04....", ".npz");
   check_unreadable(npy(header("'|O'", "(1,)"), "pickle"), "Python objects");
-  check_unreadable(npy(header("'<c8'", "(1,)"), "12345678"), "complex");
   check_unreadable(npy(header("'<U1'", "(1,)"), "1234"), "<U1");
   check_unreadable(npy(header("[('a', '<f4')]", "(1,)"), "1234"), "records");
   check_unreadable(npy(header("'<f4'", "(1,)"), "1234", 4), "version 4.0");

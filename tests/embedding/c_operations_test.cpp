@@ -74,7 +74,8 @@ TEST_SUITE("device") {
 TEST_CASE("bad text, a missing file and null pointers give no operation") {
   const io::TemporaryFolder folder;
   cubefold_operation* none = nullptr;
-  refused(cubefold_operation_parse(squares.data(), squares.find("    gives"), &none), "text:5: ");
+  const std::string_view cut = squares.substr(0, squares.find("    gives"));
+  refused(cubefold_operation_parse(cut.data(), cut.size(), &none), "text:5: ");
   refused(cubefold_operation_parse(nullptr, 0, &none), "holds no operation");
   refused(cubefold_operation_parse(nullptr, 5, &none), "text");
   refused(cubefold_operation_load((folder.path() / "missing.op").c_str(), &none), "missing.op");

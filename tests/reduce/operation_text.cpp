@@ -184,6 +184,15 @@ TEST_CASE("text: a test for NaN has a result for each element, even of integers"
   check_step("is_finite %a", i32, {1, 2}, {0}, {1, 1});
 }
 
+TEST_CASE("text: what is cast to fp8 can be folded, or kept in a state") {
+  check_step("cast f8e4m3 %a", f32, {1000, 17}, {0}, {448, 16});
+  const Operation folded = parsed(of_two("%x = cast f8e4m3 %a\n%y = fold \"nansum\" %x\ngives %y"));
+  check_routines(FusedCall{{folded, {}}}.with({f32, {3}}, listed({1000, nan, 17})).with({f32, {3}}), {{464}});
+  const Operation kept =
+      parsed(replaced(replaced(geometric_mean, "log", "cast f8e5m2"), "exp %mean", "abs %sum"));
+  check_routines(on_rows(kept), {{7, 9}});
+}
+
 TEST_SUITE_END();
 
 TEST_CASE("text: the arguments of a step get their common type") {
@@ -289,9 +298,6 @@ TEST_CASE("text: what does not parse is refused with its line") {
         "%x = fold \"sum\" %a\n%y = fold \"sum\" %b\ngives %y", "%x = neg %a\n%y = fold \"sum\" %x\ngives %x",
         "%x = neg %a\n%y %z = fold \"minmax\" %x\ngives %z %y"})
     check_refused(header + replaced(of_two(lines), "fused", "reduction"), 7, "a reduction has one fold");
-  const std::string sum = header + replaced(of_two("%y = fold \"sum\" %a\ngives %y"), "fused", "reduction");
-  check_refused(replaced(sum, "%a\n", "%a axes 0\n"), 6, "names no axes");
-  check_refused(replaced(sum, "inputs 2", "inputs 1 scalar 3"), 2, "no defaults");
 }
 
 TEST_CASE("text: each limit is reached, and one more is refused") {

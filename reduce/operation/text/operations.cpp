@@ -68,7 +68,7 @@ class Scripted final : public Instruction {
             typed != nullptr ? typed->type() : (lifted != nullptr ? lifted->type() : types_.accumulation);
         if (typed == nullptr && type.is_bool())
           type = std::holds_alternative<double>(nothing[i].what) ? working_ : i64;
-        types.push_back(type);
+        types.push_back(working_type(type));
       }
       return Values();
     });

@@ -2,6 +2,7 @@
 // expect.
 #include <cubefold/ir/math.h>
 #include <cubefold/ir/tracer.h>
+#include <cubefold/reduce/operation/graph.h>
 #include <cubefold/reduce/operation/text/script.h>
 
 namespace cubefold::script {
@@ -146,8 +147,8 @@ Terms Function::trace(const Values& arguments, Type accumulation) const {
     const std::size_t first = tracer.nodes().size();
     const Terms terms = terms_of(step.arguments, step.where);
     if (const auto* folding = std::get_if<Folding>(&step.action)) {
-      slots.append(
-          folds(folding->operation, with_numbers_as(accumulation, terms), folding->axes, step.where));
+      const Values elements = for_working(with_numbers_as(accumulation, terms));
+      slots.append(folds(folding->operation, elements, folding->axes, step.where));
     } else if (const auto* type = std::get_if<Type>(&step.action)) {
       slots.push_back(as(*type, terms[0]));
     } else {

@@ -1,5 +1,5 @@
 # Every build compiles the fuzz targets, so that they keep up with the code. The fuzz preset also links them.
-set(targets ir_text npy cache_entry bundle plan_name)
+set(targets ir_text npy cache_entry bundle plan_name operation_text)
 list(TRANSFORM targets APPEND .cpp OUTPUT_VARIABLE sources)
 
 if(NOT CUBEFOLD_FUZZ)
@@ -9,16 +9,14 @@ if(NOT CUBEFOLD_FUZZ)
   return()
 endif()
 
-# The parsers without the rest of the library, which would bring in LLVM.
-set(parsers runtime/store.cpp runtime/log.cpp autotune/record.cpp autotune/cache.cpp reduce/plan.cpp
-  reduce/tensor.cpp tools/io/npy.cpp tools/io/files.cpp tools/io/text.cpp)
-list(TRANSFORM parsers PREPEND ${PROJECT_SOURCE_DIR}/)
-add_library(cubefold_parsers STATIC ${parsers})
+# The library without its code generator, which would bring in LLVM. The linker drops what would call that.
+file(GLOB io_sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/tools/io/*.cpp)
+add_library(cubefold_parsers STATIC ${io_sources})
 target_include_directories(cubefold_parsers PUBLIC ${PROJECT_BINARY_DIR}/include ${PROJECT_SOURCE_DIR}/tools)
-target_link_libraries(cubefold_parsers PRIVATE cubefold_ir fmt::fmt nlohmann_json::nlohmann_json)
+target_link_libraries(cubefold_parsers PRIVATE cubefold_ir cubefold_runtime cubefold_autotune cubefold_reduce fmt::fmt)
 # Or the search would go into the JSON library's branches, which far outnumber ours.
 file(CONFIGURE OUTPUT unguided.txt CONTENT "fun:*nlohmann*\n")
-target_compile_options(cubefold_parsers PRIVATE -fsanitize-coverage-ignorelist=${CMAKE_CURRENT_BINARY_DIR}/unguided.txt)
+target_compile_options(cubefold_autotune PRIVATE -fsanitize-coverage-ignorelist=${CMAKE_CURRENT_BINARY_DIR}/unguided.txt)
 
 add_custom_target(cubefold_fuzz)
 foreach(target IN LISTS targets)
@@ -32,3 +30,5 @@ foreach(target IN LISTS targets)
   add_test(NAME fuzz.${target} COMMAND fuzz_${target} ${corpus} ${CMAKE_CURRENT_SOURCE_DIR}/seeds/${target}
     -max_total_time=600 -timeout=20 -malloc_limit_mb=256 -print_final_stats=1)
 endforeach()
+# A plan refers to the code that would compile its kernels, which naming it never runs.
+target_link_options(fuzz_plan_name PRIVATE LINKER:--unresolved-symbols=ignore-all)

@@ -137,13 +137,15 @@ std::string beside_source(const std::string& code, const Kernel& kernel, const T
   const bool is_ptx = language == Language::Assembly && target.backend == Backend::Ptx;
   std::string text;
   std::size_t next = 0;
+  std::optional<std::uint32_t> number;
   for (const std::string_view line : lines) {
-    const bool starts_run = is_code(line) && (++next == 1 || numbers[next - 1] != numbers[next - 2]);
-    if (!starts_run) {
+    const std::optional<std::uint32_t> before = number;
+    if (is_code(line)) number = numbers[next++];
+    if (!number || number == before) {
       text += fmt::format("{}\n", line);
       continue;
     }
-    const Origin& origin = numbering.origins.at(numbers[next - 1]);
+    const Origin& origin = numbering.origins.at(*number);
     if (is_authors(origin.where)) {
       const std::string source = sources.text(origin.where);
       text += fmt::format("{} >>> {}{}{}\n{}\n", mark, name_of(origin), source.empty() ? "" : "    ", source,

@@ -196,3 +196,14 @@ def test_a_bags_other_results_have_the_shapes_that_compiled_code_expects(
         with torch._subclasses.FakeTensorMode() as fake:
             expected = operator(*map(fake.from_tensor, inputs), False, mode, False, None, has_last_offset)
         assert [x.shape for x in results] == [x.shape for x in expected] or (mode == 2 and not is_ours)
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
+def test_group_norm_of_large_images_with_odd_sides(dtype, device, enabled):
+    x = (torch.randn(48, 128, 7, 7, device=device) + 3).to(dtype)
+    weight, bias = torch.randn(2, 128, device=device).to(dtype)
+    ours = torch.native_group_norm(x, weight, bias, 48, 128, 49, 8, 1e-5)
+    assert enabled.counts()["native_group_norm"].ran == 1
+    enabled.disable()
+    theirs = torch.native_group_norm(x.double(), weight.double(), bias.double(), 48, 128, 49, 8, 1e-5)
+    torch.testing.assert_close(ours, tuple(y.to(dtype) for y in theirs))

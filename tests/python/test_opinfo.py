@@ -68,6 +68,14 @@ def tolerance(dtype):
     return {"rtol": rtol, "atol": atol, "equal_nan": True}
 
 
+def gradient_tolerance(op, sample):
+    """PyTorch's gradient of logcumsumexp is exp of a difference of scans, whose last bits count in full."""
+    x, usual = sample.input, tolerance(sample.input.dtype)
+    if op.name != "logcumsumexp" or x.dtype != torch.float32 or x.numel() == 0:
+        return usual
+    return usual | {"rtol": max(usual["rtol"], 2 * torch.finfo(x.dtype).eps * x.abs().max().item())}
+
+
 @pytest.mark.filterwarnings("ignore::UserWarning")
 @pytest.mark.parametrize("op, dtype", CASES)
 def test_samples(op, dtype, device, record_property):
@@ -88,12 +96,9 @@ def test_samples(op, dtype, device, record_property):
             ran += 1
         elif sample.input.ndim == 0 or sample.input.numel() == 0:
             trivial += 1
-        torch.testing.assert_close(
-            ours,
-            theirs,
-            **tolerance(dtype),
-            msg=lambda problem, sample=sample: f"{problem}\n{sample.summary()}",
-        )
+        describe = lambda problem, sample=sample: f"{problem}\n{sample.summary()}"  # noqa: E731
+        torch.testing.assert_close(ours[0], theirs[0], **tolerance(dtype), msg=describe)
+        torch.testing.assert_close(ours[1], theirs[1], **gradient_tolerance(op, sample), msg=describe)
         assert [layout(y) for y in ours[0]] == [layout(y) for y in theirs[0]], sample.summary()
     assert ran > 0 or not has_gradient
     record_property(f"{device} {op.name}", (len(samples), ran, trivial))

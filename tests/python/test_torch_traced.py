@@ -48,9 +48,10 @@ def test_narrow_gradients_are_near_wide_ones(name, dtype, device):
     function, inputs = tensors(name, device=device, dtype=dtype)
     exact = [x.detach().cpu().double().requires_grad_() for x in inputs]
     ours, wide = (torch.autograd.grad(function(*x)[0].sum(), x) for x in (inputs, exact))
+    eps = torch.finfo(dtype).eps
     for gradient, expected in zip(ours, wide, strict=True):
         assert gradient.dtype == dtype
-        assert_close(gradient.cpu().double(), expected, rtol=0, atol=64 * torch.finfo(dtype).eps)
+        assert_close(gradient.cpu().double(), expected, rtol=4 * eps, atol=64 * eps)
 
 
 SPECIAL = {

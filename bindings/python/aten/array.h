@@ -27,22 +27,23 @@ class Array {
   /// An unwritten one. The strides, if any, leave no gaps.
   Array(Place place, TensorSpec spec);
 
-  explicit operator bool() const { return tensor_ != nullptr; }
+  explicit operator bool() const { return view_ != nullptr; }
   /// A new reference to the whole tensor, for the caller to own.
   Handle share() const;
   /// Whether cubefold has its dtype, and its elements are aligned. Otherwise it can only be passed on.
-  bool is_usable() const { return is_usable_; }
+  bool is_usable() const { return view().is_usable; }
 
-  Place place() const { return place_; }
-  Type type() const { return spec_.type; }
-  const Extents& shape() const { return spec_.shape; }
-  const Extents& strides() const { return spec_.strides; }
+  Place place() const { return view().place; }
+  Type type() const { return view().spec.type; }
+  const Extents& shape() const { return view().spec.shape; }
+  const Extents& strides() const { return view().spec.strides; }
   int rank() const { return static_cast<int>(shape().size()); }
   std::int64_t size() const;
 
-  Tensor for_reading() const;
+  const TensorSpec& spec() const { return view().spec; }
+  const void* for_reading() const;
   /// PyTorch copies the memory first if it is shared lazily.
-  Tensor for_writing() const;
+  const void* for_writing() const;
 
   /// The same elements in row-major order in another shape, or none if no strides give that.
   Array viewed(const Extents& shape) const;
@@ -62,13 +63,25 @@ class Array {
   };
   using Owner = std::unique_ptr<std::remove_pointer_t<Handle>, Release>;
 
+  /// All in one block, so that a copy of an Array allocates nothing.
+  struct View {
+    Owner tensor;
+    Place place = {};
+    TensorSpec spec = {};
+    std::int64_t offset = 0;  // in elements, from the tensor's first
+    bool is_usable = false;
+  };
+
+  const View& view() const {
+    static const View none;
+    return view_ ? *view_ : none;
+  }
+  Handle handle() const { return view().tensor.get(); }
+  /// The same memory, from so many elements further on.
+  Array with(TensorSpec spec, std::int64_t further = 0) const;
   Owner make_view() const;
 
-  std::shared_ptr<std::remove_pointer_t<Handle>> tensor_;
-  Place place_;
-  TensorSpec spec_;
-  std::int64_t offset_ = 0;  // in elements, from the tensor's first
-  bool is_usable_ = false;
+  std::shared_ptr<const View> view_;
 };
 
 }  // namespace cubefold::python::aten

@@ -1,5 +1,7 @@
 #include "call.h"
 
+#include <cubefold/ir/reused.h>
+
 #include "python_error.h"
 
 #include <algorithm>
@@ -8,16 +10,20 @@
 namespace cubefold::python::aten {
 namespace {
 
-std::vector<Tensor> tensors_of(Call::Arrays arrays, Tensor (Array::*open)() const) {
-  std::vector<Tensor> tensors;
-  tensors.reserve(arrays.size());
+/// Fills the start of `room`, whose specs keep their memory from one call to the next.
+std::span<const Tensor> tensors_of(Call::Arrays arrays, const void* (Array::*open)() const,
+                                   std::vector<Tensor>& room) {
+  if (room.size() < arrays.size()) room.resize(arrays.size());
+  std::size_t count = 0;
   for (const Array& array : arrays) {
-    if (array) tensors.push_back((array.*open)());
+    if (!array) continue;
+    room[count].data = (array.*open)();
+    room[count++].spec = array.spec();
   }
-  return tensors;
+  return {room.data(), count};
 }
 
-std::vector<TensorSpec> specs_of(const std::vector<Tensor>& tensors) {
+std::vector<TensorSpec> specs_of(std::span<const Tensor> tensors) {
   std::vector<TensorSpec> specs(tensors.size());
   std::ranges::transform(tensors, specs.begin(), &Tensor::spec);
   return specs;
@@ -52,8 +58,9 @@ void Call::run(const Operation& operation, Arrays inputs, Arrays outputs, Option
   if (device_ == nullptr) return;
   options.strategy = settings_.strategy;
   options.batch_invariant = settings_.batch_invariant;
-  const std::vector<Tensor> to = tensors_of(outputs, &Array::for_writing);
-  const std::vector<Tensor> from = tensors_of(inputs, &Array::for_reading);
+  const Reused<std::array<std::vector<Tensor>, 2>> room;
+  const std::span to = tensors_of(outputs, &Array::for_writing, (*room)[0]);
+  const std::span from = tensors_of(inputs, &Array::for_reading, (*room)[1]);
   if (is_on_cpu()) return reduce(*device_, operation, from, to, options);
   try {
     reduce(*device_, operation, from, to, options, Stream{current_stream(place_.index)});

@@ -30,22 +30,42 @@ Operation variant_of(Has has) {
 
 std::size_t count(std::initializer_list<bool> flags) { return std::ranges::count(flags, true); }
 
+/// The weight and the bias are the last inputs.
+Value with_parameters(const Value& y, Has has, const Values& inputs) {
+  if (has.weight && has.bias) return fma(y, inputs[inputs.size() - 2], inputs.back());
+  return has.weight ? y * inputs.back() : (has.bias ? y + inputs.back() : y);
+}
+
 /// (x, weight, bias) -> (y, mean, rstd)
 Operation normalise(Has has) {
   FuseShape shape{count({true, has.weight, has.bias}), {{.like = 0}, {}}, {{}}};
   if (has.mean) shape.outputs.emplace_back();
-  return fuse(has.mean ? "norm_with_statistics" : "rms_norm_with_statistics", shape,
+  return fuse(
+      has.mean ? "norm_with_statistics" : "rms_norm_with_statistics", shape, [has](const Operands& given) {
+        const Value& x = given.inputs[0];
+        const Values row = folds(has.mean ? mean_and_deviation() : root_mean_square(), {x});
+        const Value rstd = inverse_deviation(row.back(), given.scalars[0]);
+        const Value y =
+            with_parameters(has.mean ? half_from_mean(x, row) * (2 * rstd) : x * rstd, has, given.inputs);
+        return has.mean ? Values{y, row[0] + row[1], rstd} : Values{y, rstd};
+      });
+}
+
+// The same in two steps, each of which can read whole lines however many pixels a channel has.
+
+/// x -> (the mean's centre and rest, and rstd, for the second step; then the mean and rstd)
+Values statistics(const Operands& given) {
+  const Values row = folds(mean_and_deviation(), given.inputs);
+  const Value rstd = inverse_deviation(row.back(), given.scalars[0]);
+  return {row[0], row[1], rstd, row[0] + row[1], rstd};
+}
+
+/// (x, those three, weight, bias) -> y
+Operation apply_statistics(Has has) {
+  return fuse("apply_statistics", {4 + count({has.weight, has.bias}), {{.like = 0}}},
               [has](const Operands& given) {
-                const Value& x = given.inputs[0];
-                const Values row = folds(has.mean ? mean_and_deviation() : root_mean_square(), {x});
-                const Value rstd = inverse_deviation(row.back(), given.scalars[0]);
-                Value y = has.mean ? half_from_mean(x, row) * (2 * rstd) : x * rstd;
-                if (has.weight && has.bias) {
-                  y = fma(y, given.inputs[1], given.inputs[2]);
-                } else if (has.weight || has.bias) {
-                  y = has.weight ? y * given.inputs[1] : y + given.inputs[1];
-                }
-                return has.mean ? Values{y, row[0] + row[1], rstd} : Values{y, rstd};
+                const Values& in = given.inputs;
+                return Values{with_parameters(half_from_mean(in[0], in.part(1, 2)) * (2 * in[3]), has, in)};
               });
 }
 
@@ -202,6 +222,13 @@ struct Groups {
     return call.is_on_cpu() && (x.type().bytes() > 2 || x.strides().back() == 1);
   }
 
+  /// Whether a channel's pixels are no whole number of lines, and there is enough work to repay a second
+  /// launch.
+  bool has_odd_channels() const {
+    return x.strides().back() == 1 && shape[3] > 1 && shape[3] * x.type().bytes() % 16 != 0 &&
+           x.size() >= 1 << 18;
+  }
+
   Extents shape, of_parameter;
   Array x;
 };
@@ -217,8 +244,17 @@ Results group_norm(const Call& call, const Array& x, const Array& weight, const 
   const Array mean = call.empty(type, {images, groups}), rstd = call.empty(type, {images, groups});
   const Array scale = call.reshaped(weight, cut.of_parameter), shift = call.reshaped(bias, cut.of_parameter);
   const Array cut_y = y.viewed(cut.shape);
-  call.run(variant_of<normalise>({true, bool(weight), bool(bias)}), {cut.x, scale, shift},
-           {cut_y, mean, rstd}, {.axes = Axes{2, 3}, .scalars = {eps}});
+  const Has has{true, bool(weight), bool(bias)};
+  const Options options{.axes = Axes{2, 3}, .scalars = {eps}};
+  if (!cut.has_odd_channels()) {
+    call.run(variant_of<normalise>(has), {cut.x, scale, shift}, {cut_y, mean, rstd}, options);
+    return {y, mean, rstd};
+  }
+  static const Operation first = fuse("statistics", {1, std::vector<FusedOutput>(5), {{}}}, statistics);
+  const auto of_groups = [&] { return call.empty(wide_float(x.type()), {images, groups, 1, 1}); };
+  const Array centre = of_groups(), rest = of_groups(), wide_rstd = of_groups();
+  call.run(first, {cut.x}, {centre, rest, wide_rstd, mean, rstd}, options);
+  call.run(variant_of<apply_statistics>(has), {cut.x, centre, rest, wide_rstd, scale, shift}, {cut_y});
   return {y, mean, rstd};
 }
 

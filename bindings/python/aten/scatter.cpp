@@ -96,9 +96,10 @@ struct Scatter {
   }
 
   bool writes_what_it_reads() const {
-    const Tensor written = self.for_reading();
-    return overlaps_itself(written.spec) || overlap(written, source.for_reading()) ||
-           overlap(written, keys.for_reading());
+    const auto tensor = [](const Array& x) { return Tensor{x.for_reading(), x.spec()}; };
+    const Tensor written = tensor(self);
+    return overlaps_itself(written.spec) || overlap(written, tensor(source)) ||
+           overlap(written, tensor(keys));
   }
 };
 

@@ -1,8 +1,8 @@
 // Sums by key with atomics, which needs no sort however many keys there are.
 //
 // Atomics on one address queue up, so two steps take the frequent keys out first. Neighbouring units with
-// equal keys add their elements together. Then each cube has a cache in shared memory, each of whose places
-// belongs to the first key that comes to it, and a frequent key is likely to come first.
+// equal keys add their elements together. And each cube has a cache in shared memory, whose places go to the
+// keys that come twice in a row to one in a sample of its stretch.
 #include <cubefold/reduce/blocks/atomics.h>
 #include <cubefold/reduce/blocks/io.h>
 #include <cubefold/reduce/blocks/scan.h>
@@ -14,9 +14,11 @@
 namespace cubefold::keyed {
 namespace {
 
-constexpr int cube = 256, loads = 4;
+constexpr int cube = 1024, loads = 4;
 /// A larger cache takes more keys, and leaves a multiprocessor fewer cubes.
 constexpr int cache_bits = 11;
+/// The sample is one part in so many. A larger one finds rarer keys, and reads more keys twice.
+constexpr int sample_step = 8;
 
 struct Atomic {
   Io::Blueprint io;
@@ -34,6 +36,10 @@ Row row_of(const Io& io, const Atomic& b, const Value& key) {
   offset = offset + io.number(key) * io.args[b.key_stride];
   row.count = io.number(0);
   return row;
+}
+
+Value place_of(const Value& key) {
+  return (key ^ key >> cache_bits ^ key >> 2 * cache_bits) & ((1 << cache_bits) - 1);
 }
 
 Kernel clear_kernel(const Signature& signature, const Atomic& b) {
@@ -66,28 +72,34 @@ Kernel add_kernel(const Signature& signature, const Atomic& b) {
     const Io io(signature, b.io);
     const KeyReader keys(b.keys, io.args);
     const Value size = cast(u32, io.args[b.keys.size]);
-    const Buffer owners = shared_array(u32, 1 << cache_bits),
-                 sums = shared_array(signature.state()[0], 1 << cache_bits);
+    const Buffer latest = shared_array(u32, 1 << cache_bits), owners = shared_array(u32, 1 << cache_bits);
+    const Buffer sums = shared_array(signature.state()[0], 1 << cache_bits);
     const auto each_place = [&](const std::function<void(Value)>& visit) {
       for_range(unit_pos(), 1 << cache_bits, cube, visit);
     };
     const auto add_to_output = [&](const Value& key, const Value& sum) {
       io.writer.add(row_of(io, b, key), {sum}, io.args.memory(b.output_words));
     };
+    constexpr Ordering in_cube{Order::Relaxed, Scope::Cube};
     const auto add = [&](const Value& key, const Value& sum) {
-      constexpr Ordering in_cube{Order::Relaxed, Scope::Cube};
-      const Value place = (key ^ key >> cache_bits ^ key >> 2 * cache_bits) & ((1 << cache_bits) - 1);
-      const Value owner = owners.atomic_compare_exchange(place, size, key, in_cube);
-      if_else((owner == size || owner == key) && !is_too_small_for_atomics(sum),
-              [&] { sums.atomic_add(place, sum, in_cube); }, [&] { add_to_output(key, sum); });
+      if_else(
+          owners.load(place_of(key)) == key && !is_too_small_for_atomics(sum),
+          [&] { sums.atomic_add(place_of(key), sum, in_cube); }, [&] { add_to_output(key, sum); });
     };
 
     each_place([&](const Value& place) {
+      latest.store(place, size);
       owners.store(place, size);
       sums.store(place, 0);
     });
     cube_barrier();
     const Value begin = io.cube() * io.args[b.stretch], end = min(begin + io.args[b.stretch], io.count());
+    for_range(begin + io.number(unit_pos()), end, cube * sample_step, [&](const Value& position) {
+      const Value key = keys.load(position);
+      if_(latest.atomic_exchange(place_of(key), key, in_cube) == key,
+          [&] { owners.atomic_compare_exchange(place_of(key), size, key, in_cube); });
+    });
+    cube_barrier();
     const Row row = io.row(io.number(0));
     for_range(begin, end, cube * loads, [&](const Value& first) {
       TileLines lines{first + io.number(unit_pos()), {}, {}, cube};

@@ -62,7 +62,7 @@ std::vector<Estimate> search(const Context& context, const Search& search) {
     if (!target.is_gpu() || size <= entries) consider(tables_of(context, size, false));
     // Exact sums repeat their bits under atomics too. With few keys, a sort of one short pass is quicker.
     if (size > 16 * entries && (search.allows_atomics || !problem.signature->depends_on_order()))
-      consider(AtomicPlan{8 * context.device.multiprocessors});
+      consider(AtomicPlan{2 * context.device.multiprocessors});
     const auto bucket =
         static_cast<std::int64_t>(target.is_gpu() ? std::bit_floor<std::uint64_t>(entries) : cpu_entries);
     // Smaller tables leave room for more planes, and cost the sort little while buckets are few.

@@ -48,7 +48,10 @@ std::int64_t worker_bytes(const Problem& problem, std::int64_t outputs) {
 std::int64_t states_allowance(const Problem& problem) {
   const std::int64_t each =
       worker_bytes(problem, 2 * problem.layout.outputs());  // lines may stick out of the outputs
-  return std::max(each, std::min(problem.input_bytes() / 56 + (1 << 19), each * most_workers(problem)));
+  // With more segments than elements, most of the work is writing.
+  const std::int64_t bytes = std::max(
+      problem.input_bytes(), problem.segment_count * problem.layout.outputs() * problem.element_bytes());
+  return std::max(each, std::min(bytes / 56 + (1 << 19), each * most_workers(problem)));
 }
 
 }  // namespace

@@ -24,6 +24,7 @@ InStage::~InStage() { stage = outer_; }
 const char* InStage::current() { return stage; }
 
 void mistake(Where where, std::string_view message) {
+  if (where.line() == 0) invalid("{}", message);
   invalid("{}:{}: {}", where.file_name(), where.line(), message);
 }
 

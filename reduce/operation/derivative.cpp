@@ -208,7 +208,7 @@ Operation as_function(const Graph& graph) {
   return fuse(graph.name, {graph.elements, std::vector<FusedOutput>(values)},
               [plain = Operation(graph)](const Operands& given) {
                 Values kept;
-                for (std::size_t i = 0; const Value& result : folds(plain, given.inputs)) {
+                for (std::size_t i = 0; const Value& result : folds(plain, given.inputs, {}, Where())) {
                   if (plain.traits().results[i++] == Result::Value) kept.push_back(result);
                 }
                 return kept;

@@ -9,6 +9,8 @@ void check_keyed_options(const Request& request) {
   if ((options.where || options.initial) &&
       (request.operation.is_fused() || is_grouping(graph_of(request.operation))))
     unsupported("it takes no where and no initial value, which are for reductions");
+  if (options.where && options.fill)
+    unsupported("where goes with no fill, which is for segments and keys that are empty");
   if (options.initial && (options.scan || options.fill || options.into_output))
     unsupported("an initial value goes with no scan or fill, nor with folding into the output");
   const bool is_plain = !options.gather && !options.weights && !options.fill && !options.into_output;

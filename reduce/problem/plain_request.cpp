@@ -25,7 +25,13 @@ PlainRequest::PlainRequest(const Request& given) : request(given) {
   const std::optional<ComplexForm> form = reads_complex ? complex_form(given.operation) : std::nullopt;
   const bool asks_for_complex = std::ranges::any_of(given.outputs, is_complex) ||
                                 (options.output_type && options.output_type->is_complex());
-  if (form) request.operation = form->operation;
+  if (form) {
+    const auto reduced =
+        std::span(given.inputs).first(std::min(given.operation.reduced_inputs(), given.inputs.size()));
+    if (!std::ranges::all_of(reduced, is_complex))
+      unsupported("some of its inputs are complex: make all that it reduces so");
+    request.operation = form->operation;
+  }
   if (reads_complex && (request.operation.is_fused() || request.operation.reduced_inputs() < 2))
     unsupported("it takes no complex elements, each of which is two inputs to an instruction");
   if (asks_for_complex &&

@@ -191,6 +191,13 @@ TEST_CASE("where, initial values and complex elements are refused where they hav
   refused(Unsupported, "initial value", {ops::argmax(), {x}, {.initial = 0}});
   refused(Unsupported, "no scan", {ops::sum(), {x}, {.scan = Scan{}, .initial = 0}});
   refused(Invalid, "not a value of i8", {ops::max(), {{i8, {4}}}, {.initial = 300}});
+  refused(Unsupported, "no fill",
+          {ops::max(),
+           {x, {boolean, {4}}},
+           {.segments = Segments{Segments::Form::Size, 2}, .fill = 0, .where = true}});
+  refused(Unsupported, "some of its inputs", {ops::recurrence(), {x, z}});
+  refused(Invalid, "_backward: the fold by var has no derivative",
+          {derivative(ops::nanvar()), {x, {f32, {1}}}});
   refused(Unsupported, "no complex", {ops::max(), {z}});
   refused(Unsupported, "no complex", {ops::softmax(), {z}});
   refused(Unsupported, "no complex",

@@ -32,12 +32,14 @@ TeamsPlan usual_plan(const Problem& problem, const Target& target, Lines lines) 
     // A plane's lines need not be longer than the rows.
     const auto needed = static_cast<int>(
         std::bit_ceil<std::uint64_t>(std::min<std::int64_t>(ceil_div(along.extent, target.plane_dim), 256)));
-    plan.line = std::min(gpu ? plan.line : 4 * plan.line, needed);
+    // A CPU fetches a picked row best all at once.
+    plan.line = std::min(gpu ? plan.line : (problem.has_picks() ? std::min(8 * plan.line, 128) : 4 * plan.line), needed);
     while (gpu && along.extent % plan.line != 0) plan.line /= 2;
   }
   const std::int64_t bytes = std::int64_t{size} * plan.line * (is_packed(lines) ? layout.kept[0].extent : 1);
   if (!is_heavy(problem))
     plan.loads = lines == Lines::Perpendicular || bytes < 8 ? 8 : (bytes <= 32 || !gpu ? 4 : 2);
+  if (!gpu && lines == Lines::Perpendicular && problem.has_picks()) plan.loads = std::min(plan.loads, 2);
   // Small teams would need the longest functions once more, and a unit alone needs no `combine`.
   if (problem.signature->effort().combine > 4 * longest_quick_combine)
     std::tie(plan.team, plan.tiny) = std::pair(target.plane_dim, most_elements_alone);

@@ -82,8 +82,18 @@ class Arguments {
     key.add(attributes.size());
     for (const auto& [name, value] : attributes) {
       describe(name.ptr(), key, kept, 1);
+      if (!is_immutable(value.ptr())) is_described_ = false;
       describe(value.ptr(), key, kept, PyTuple_Check(value.ptr()) ? 0 : 1);
     }
+  }
+
+  static bool is_immutable(PyObject* value, int depth = 0) {
+    if (!PyTuple_Check(value))
+      return value == Py_None || PyLong_Check(value) || PyFloat_CheckExact(value) || PyUnicode_Check(value);
+    bool all_are = depth == 0;
+    for (Py_ssize_t i = 0; all_are && i < PyTuple_Size(value); ++i)
+      all_are = is_immutable(PyTuple_GetItem(value, i), 1);
+    return all_are;
   }
 
   void describe_items(PyObject* items, CallKey& key, nb::list* kept, int depth) {
@@ -177,6 +187,7 @@ struct Object {
   PyObject head;
   vectorcallfunc call;
   PyObject* attributes;
+  PyObject* weak_references;
   Function* function;  ///< Lasts as long as the process.
 };
 
@@ -203,8 +214,9 @@ PyObject* create(PyTypeObject* type, PyObject* arguments, PyObject* keywords) {
 }
 
 nb::object function_type(nb::handle base) {
-  static std::array<PyMemberDef, 3> members{
+  static std::array<PyMemberDef, 4> members{
       {{"__vectorcalloffset__", T_PYSSIZET, offsetof(Object, call), READONLY, nullptr},
+       {"__weaklistoffset__", T_PYSSIZET, offsetof(Object, weak_references), READONLY, nullptr},
        {"__dictoffset__", T_PYSSIZET, offsetof(Object, attributes), READONLY, nullptr}}};
   static std::array<PyGetSetDef, 2> properties{
       {{"__dict__", PyObject_GenericGetDict, nullptr, nullptr, nullptr}}};

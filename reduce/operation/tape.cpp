@@ -26,6 +26,7 @@ Type accumulation_of(const Typing& typing) {
       invalid("a fused function works in f32 or f64, not {}", *typing.accumulation);
     return *typing.accumulation;
   }
+  if (std::ranges::none_of(typing.inputs, &Type::is_float)) return f64;
   return std::ranges::count(typing.inputs, f64) + std::ranges::count(typing.outputs, f64) > 0 ? f64 : f32;
 }
 

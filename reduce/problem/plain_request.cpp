@@ -30,13 +30,15 @@ PlainRequest::PlainRequest(const Request& given) : request(given) {
         std::span(given.inputs).first(std::min(given.operation.reduced_inputs(), given.inputs.size()));
     if (!std::ranges::all_of(reduced, is_complex))
       unsupported("some of its inputs are complex: make all that it reduces so");
+    if (options.weights || options.initial || options.into_output)
+      unsupported("complex elements take no weights and no initial value, and fold into no output");
     request.operation = form->operation;
   }
   if (reads_complex && (request.operation.is_fused() || request.operation.reduced_inputs() < 2))
     unsupported("it takes no complex elements, each of which is two inputs to an instruction");
   if (asks_for_complex &&
       (request.operation.is_fused() || request.operation.outputs() != 2 || (form && !form->gives_complex)))
-    unsupported("a complex output takes two results as its parts, and this gives no such pair");
+    unsupported("its result for these inputs is real, and only a pair of results can be a complex output");
   if (options.accumulation_type) request.options.accumulation_type = options.accumulation_type->part();
 
   for (std::size_t i = 0; i < given.inputs.size(); ++i) parts.push_back({i});

@@ -165,6 +165,43 @@ def test_arithmetic_follows_python():
         assert_allclose(ours, theirs, rtol=1e-6)
 
 
+def test_large_integers_meet_scalars_exactly():
+    count = cubefold.fuse(lambda t, cut: cubefold.sum(t > cut))
+    weighed = cubefold.fuse(lambda x, t, cut: cubefold.sum(x * (t > cut)))
+    times, cut = 1_700_000_000 + np.arange(100), 1_700_000_010
+    assert count(times, cut) == count(times, cut + 0.5) == weighed(np.ones(100, "f"), times, cut) == 89
+
+
+def test_a_fold_takes_what_is_the_same_along_the_row_once():
+    def formula(library, x, w):
+        keep = {"axis": -1, "keepdims": True}
+        return library.sum(library.max(x, **keep), **keep), library.sum(x * w, **keep) / library.sum(
+            w, **keep
+        )
+
+    for x in (X, X[:, :1]):
+        ours = cubefold.fuse(lambda x, w: formula(cubefold, x, w))(x, W[:, :1])
+        assert_allclose(ours, formula(np, x, W[:, :1]), **close)
+
+
+def test_attributes_that_look_equal_or_change_within_are_told_apart():
+    class Signed(Total):
+        combine = staticmethod(lambda a, b: a + b)
+
+        def __init__(self, sign):
+            self.sign = sign
+
+        def lift(self, x, index):
+            return math.copysign(x, getattr(self.sign, "p", self.sign))
+
+    ones, holder = np.ones(3, "f"), PowerMean(1)
+    assert [cubefold.reduce(Signed(sign), ones) for sign in (0.0, -0.0, 0.0)] == [3, -3, 3]
+    wrapped = Signed(holder)
+    for sign in (1, 1, -1):
+        holder.p = sign
+        assert cubefold.reduce(wrapped, ones) == 3 * sign
+
+
 def test_a_state_may_be_named_and_hold_an_index():
     Best = collections.namedtuple("Best", "value place")
 
@@ -208,7 +245,7 @@ def test_a_definition_is_traced_once_whatever_the_types_shapes_and_scalars():
         traces.append(1)
         return x * factor
 
-    for x, factor in [(X, 2.0), (X[0].astype(np.float16), 3), (X.T.astype(float), 0.25)]:
+    for x, factor in [(X, 2.0), (X[0].astype(np.float16), 3.0), (X.T.astype(float), 0.25)]:
         assert_allclose(scaled(x, factor), x * factor, rtol=1e-3, strict=True)
     assert len(traces) == 1
 
@@ -261,9 +298,11 @@ def test_a_mistake_names_its_line():
 
     for body, marker, words in [
         (lambda x: x - cubefold.mean(x, axis=1), "# dropped", "keepdims=True"),  # dropped
+        (lambda x: cubefold.sum(cubefold.max(x, -1), -1), "# twice", "lost its axes"),  # twice
+        (lambda x, axis=0: cubefold.sum(x, axis), "# positional", "keyword-only"),  # positional
         (lambda x: x * W, "# captured", "pass an array as an argument"),  # captured
         (lambda x: cubefold.softmax(x), "# fused", "no reduction"),  # fused
-        (lambda x: cubefold.sum(x, dtype="float64"), "# option", "no dtype"),  # option
+        (lambda x: cubefold.sum(x, dtype="float64"), "# option", "no other option"),  # option
         (lambda x: cubefold.sum(x, 0, True) + cubefold.sum(x, 1, True), "# axes", "same axes"),  # axes
     ]:
         with pytest.raises(cubefold.InvalidError, match=f"{line_of(marker)}.*{words}"):
@@ -363,8 +402,18 @@ def test_they_compile_and_batch(name, torch, device):
     torch.testing.assert_close(torch.vmap(TRAINED[name])(*(a.expand(2, -1, -1) for a in inputs))[1], due)
 
 
+def test_torch_compile_traces_again_for_another_constant(torch):
+    power = cubefold.fuse(lambda x, *, k: x**k)
+    compiled = torch.compile(
+        lambda x, op, k: cubefold.reduce(op, power(x, k=k)), fullgraph=True, backend="eager"
+    )
+    for p, k in [(1.0, 1), (2.0, 2), (3.0, 3)]:
+        assert_allclose(compiled(torch.tensor(X), PowerMean(p), k), (X ** (p * k)).mean() ** (1 / p), **close)
+
+
 def test_they_work_under_jax():
     jax = pytest.importorskip("jax")
+    assert_allclose(jax.jit(dot)(X, Y), jax.jit(cubefold.sum, static_argnums=1)(X * Y, 1), **close)
     loss = lambda norm: lambda x: norm(x).sum()  # noqa: E731
     ours = jax.jit(jax.grad(loss(lambda x: rms_norm(x, x, 0.5))))(X)
     theirs = jax.grad(loss(lambda x: x * x * jax.lax.rsqrt((x * x).mean(-1, keepdims=True) + 0.5)))(X)

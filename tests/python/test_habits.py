@@ -118,3 +118,8 @@ def test_a_warm_call_sees_what_has_changed_in_its_arguments():
         assert_allclose(cubefold.scan("recurrence", (a, b))[1], a[1] * b[0] + b[1])
     for size in (2, 2, 3):
         assert len(cubefold.reduce_by_key("sum", X, cubefold.group(np.zeros(5, int), size))) == size
+
+
+def test_an_initial_value_that_a_double_would_round_is_refused():
+    with pytest.raises(cubefold.InvalidError, match="cannot hold exactly"):
+        cubefold.max(np.arange(6), initial=np.int64(2**60 + 1))

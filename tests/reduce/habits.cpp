@@ -203,7 +203,7 @@ TEST_CASE("where, initial values and complex elements are refused where they hav
   refused(Unsupported, "no complex",
           {fuse_read(ops::sum(), 1, [](const Values& y) { return y[0] * y[0]; }), {z}});
   refused(Invalid, "result is complex", {ops::sum(), {z}, {.output_type = f32}});
-  refused(Unsupported, "no such pair", {ops::var(), {z}, {.output_type = c64}});
+  refused(Unsupported, "is real", {ops::var(), {z}, {.output_type = c64}});
   check_error(Invalid, {"only indices"}, [] { derivative(ops::argmax()); });
   check_error(Invalid, {"tensors alone"}, [] { trace("complex", CubeDim{1}, [] { buffer("z", c64); }); });
 }

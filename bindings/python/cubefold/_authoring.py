@@ -4,9 +4,11 @@ Each is traced once to text, from which the library builds it at whatever types 
 a warm call, or on a thread that compiles.
 """
 
+import enum
 import functools
 import inspect
 import numbers
+import types
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
@@ -18,7 +20,8 @@ from ._libraries import Library
 from ._tracing import Place, Shape, Trace, Value, current, mistake, quoted
 
 # What an argument of a fused function is to it. Anything else is in a tuple, and is compiled in.
-ARRAY, SCALAR = "array", "scalar"
+ARRAY, SCALAR, INTEGER = "array", "scalar", "scalar i64"
+SCALARS = (SCALAR, INTEGER)
 Roles = tuple[str | tuple[Any], ...]
 _CALL_OPTIONS = ("out", "dtype", "strategy", "batch_invariant")
 
@@ -56,8 +59,8 @@ def fuse(body: Callable[..., Any]) -> Callable[..., Any]:
         roles = tuple(map(_role_of, values, is_keyword))
         name, dropped = _name_and_dropped(body, roles)
         out = options.pop("out", None)
-        call = describe(name, scalars=_having(SCALAR, roles, values), dropped=dropped, **options)
-        return bind(call, _having(ARRAY, roles, values), out)
+        call = describe(name, scalars=_having(SCALARS, roles, values), dropped=dropped, **options)
+        return bind(call, _having([ARRAY], roles, values), out)
 
     fused = function(described)
     vars(fused).update(__module__=body.__module__, body=body)
@@ -66,12 +69,23 @@ def fuse(body: Callable[..., Any]) -> Callable[..., Any]:
 
 def _role_of(value: Any, is_keyword: bool) -> str | tuple[Any]:
     if value is None or isinstance(value, bool | str | tuple) or (is_keyword and isinstance(value, int)):
-        return (value,)
+        return (_fixed(value),)
+    if isinstance(value, numbers.Integral):
+        return INTEGER
     return SCALAR if isinstance(value, numbers.Real) else ARRAY
 
 
-def _having(role: str, roles: Roles, values: Sequence[Any]) -> tuple[Any, ...]:
-    return tuple(value for value, its_role in zip(values, roles, strict=True) if its_role == role)
+def _fixed(value: Any) -> Any:
+    """torch.compile may leave a number open. This fixes it, so that another value is traced anew."""
+    if not is_compiling() or not isinstance(value, (int, float, tuple)):  # noqa: UP038, which it cannot trace
+        return value
+    from torch.fx.experimental.symbolic_shapes import guard_scalar
+
+    return tuple(_fixed(part) for part in value) if isinstance(value, tuple) else guard_scalar(value)
+
+
+def _having(wanted: Sequence[str], roles: Roles, values: Sequence[Any]) -> tuple[Any, ...]:
+    return tuple(value for value, role in zip(values, roles, strict=True) if role in wanted)
 
 
 def name_and_axis(operation: Any, scalars: int = 0) -> tuple[str, tuple[int, ...] | None]:
@@ -92,7 +106,7 @@ def _attributes_of(instruction: Instruction) -> tuple[tuple[str, Any], ...]:
         return tuple(vars(instruction).items())
     # torch.compile cannot list an object's attributes, but it can ask for each that the class mentions.
     names = _names_in(type(instruction))
-    return tuple((name, getattr(instruction, name)) for name in names if name in instruction.__dict__)
+    return tuple((name, _fixed(getattr(instruction, name))) for name in names if name in instruction.__dict__)
 
 
 def _names_in(kind: type) -> tuple[str, ...]:
@@ -101,10 +115,6 @@ def _names_in(kind: type) -> tuple[str, ...]:
 
 
 def _name_of_instruction(kind: Any, attributes: tuple[tuple[str, Any], ...]) -> str:
-    try:
-        hash(attributes)
-    except TypeError:  # it may have changed within, so it is traced each time
-        return defined_instruction.__wrapped__(kind, attributes).name
     return defined_instruction(kind, attributes).name
 
 
@@ -140,7 +150,23 @@ def roles_and_scalars(fused: Any, *args: Any, **kwargs: Any) -> tuple[Roles, tup
     return source[1], call.scalars
 
 
-@functools.lru_cache(maxsize=1024)
+def _is_immutable(value: Any) -> bool:
+    if isinstance(value, tuple):
+        return all(map(_is_immutable, value))
+    return value is None or isinstance(value, numbers.Number | str | type | types.FunctionType | enum.Enum)
+
+
+def _remembered(define: Callable[..., Defined]) -> Callable[..., Defined]:
+    """Arguments that may change within are traced each time. Their text tells 1 from 1.0."""
+    known = functools.lru_cache(maxsize=1024)(lambda source, rest, _text: define(source, *rest))
+    return (
+        lambda source, *rest: known(source, rest, repr(rest))
+        if _is_immutable(rest)
+        else define(source, *rest)
+    )
+
+
+@_remembered
 def defined_instruction(kind: type[Instruction], attributes: tuple[tuple[str, Any], ...]) -> Defined:
     instruction = object.__new__(kind)
     vars(instruction).update(attributes)
@@ -148,7 +174,7 @@ def defined_instruction(kind: type[Instruction], attributes: tuple[tuple[str, An
     return _define(instruction, earlier, definition_of(instruction, earlier))
 
 
-@functools.lru_cache(maxsize=1024)
+@_remembered
 def defined_function(
     body: Callable[..., Any], roles: Roles, kind: str, usual: tuple[float, ...] = ()
 ) -> Defined:
@@ -158,8 +184,8 @@ def defined_function(
     if ARRAY not in roles:
         mistake(f"{body.__name__} was given no array", place)
     with trace.function("body"):
-        arrays = [trace.parameter(name) for name in _having(ARRAY, roles, names)]
-        scalars = [trace.parameter(name, Shape.SCALAR) for name in _having(SCALAR, roles, names)]
+        arrays = [trace.parameter(name) for name in _having([ARRAY], roles, names)]
+        scalars = [trace.parameter(name, Shape.SCALAR) for name in _having(SCALARS, roles, names)]
         trace.index = trace.parameter("index")
         given = _call_body(body, roles, arrays, scalars)
         if given is None:
@@ -172,14 +198,15 @@ def defined_function(
         mistake(f"{body.__name__} does not end in its only fold, so call it by itself", place)
 
     head = [f"{kind} {quoted(body.__name__)} inputs {len(arrays)}"]
-    head += [f"scalar {float(value)!r}" for value in usual] or ["scalar"] * len(scalars)
+    kinds = _having(SCALARS, roles, roles)
+    head += [f"{role} {float(value)!r}" for role, value in zip(kinds, usual, strict=True)] if usual else kinds
     defined = _define((body, roles), trace.earlier, "\n".join([" ".join(head), *trace.lines, "end\n"]))
     dropped = [i for i, y in enumerate(results) if not isinstance(y, Value) or y.shape is not Shape.KEPT]
     return defined._replace(axis=trace.folds[0].axis if trace.folds else None, dropped=tuple(dropped))
 
 
 def _call_body(body: Callable[..., Any], roles: Roles, arrays: Sequence[Any], scalars: Sequence[Any]) -> Any:
-    sources = {ARRAY: iter(arrays), SCALAR: iter(scalars)}
+    sources = {ARRAY: iter(arrays)} | dict.fromkeys(SCALARS, iter(scalars))
     signature = inspect.signature(body)
     values = [next(sources[role]) if isinstance(role, str) else role[0] for role in roles]
     bound = inspect.BoundArguments(signature, dict(zip(signature.parameters, values, strict=True)))  # type: ignore[arg-type]
@@ -210,11 +237,8 @@ class Tracing(Library):
             axis=call.axis,
             keepdims=call.keepdims,
         )
-        if (
-            extra := [name for name, a, b in zip(Call._fields, call, plain, strict=True) if a != b]
-            or out is not None
-        ):
-            mistake(f"a fold takes an axis and keepdims, and no {extra[0] if out is None else 'out'}")  # type: ignore[index]
+        if call != plain or out is not None:
+            mistake("a fold takes an axis, keepdims and the operation's own parameters, and no other option")
         if call.traits.is_fused or isinstance(source, tuple):
             mistake(f"{call.name} is no reduction, so it cannot be a fold: write out its formula")
 

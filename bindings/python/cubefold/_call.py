@@ -2,6 +2,7 @@
 
 import functools
 import json
+import numbers
 import operator
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
@@ -120,7 +121,7 @@ def describe(operation: Operation, axis: Axis = None, **fields: Any) -> Call:
     if axis is not None:
         several: Any = axis if isinstance(axis, _SEQUENCES) else (axis,)
         axis = tuple(map(operator.index, several))
-    if isinstance(initial := fields.get("initial"), int) and float(initial) != initial:
+    if isinstance(initial := fields.get("initial"), numbers.Integral) and float(initial) != int(initial):
         raise InvalidError(f"the initial value is {initial}, which a float64 cannot hold exactly")
     scalars = fields.pop("scalars", None)
     scalars = () if scalars is None else tuple(scalars)

@@ -65,7 +65,7 @@ def save(operation: Any, path: str | os.PathLike[str], *args: Any, **kwargs: Any
     whose values become the defaults. Without them, a parameter is an array unless it has a default.
     """
     if isinstance(operation, Instruction):
-        defined = _authoring.defined_instruction.__wrapped__(type(operation), tuple(vars(operation).items()))
+        defined = _authoring.defined_instruction(type(operation), tuple(vars(operation).items()))
     elif not hasattr(operation, "body"):
         raise TypeError(f"save takes an Instruction or a fused function, not {type(operation).__name__}")
     else:

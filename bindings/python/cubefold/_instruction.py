@@ -73,9 +73,7 @@ class _Method:
 
     def __call__(self, name: str, *forms: Any, gives: int | None = None, as_in: str = "") -> Any:
         method = getattr(self.instruction, name, None)
-        if method is None or (
-            name != "finish" and name in vars(Instruction) and method.__func__ is vars(Instruction)[name]
-        ):
+        if method is None or getattr(method, "__func__", None) in (Instruction.identity, Instruction.combine):
             mistake(f"{type(self.instruction).__name__} has no {name}: write that method")
         place = Place.of_function(method)
         signature = inspect.signature(method)

@@ -103,7 +103,10 @@ class Value:
     def __float__(self) -> NoReturn:
         mistake("only the kernel knows this value: use the functions of cubefold.math on it")
 
-    __int__ = __index__ = __float__
+    def __index__(self) -> NoReturn:
+        mistake("only the kernel knows this value: for an axis or a count, make the parameter keyword-only")
+
+    __int__ = __float__
 
     def __getattr__(self, name: str) -> NoReturn:
         file, line = Place.of_caller()
@@ -174,6 +177,8 @@ class Trace:
     def fold(
         self, by: str, terms: Sequence[Term], results: int, axis: tuple[int, ...] | None, keepdims: bool
     ) -> list[Value]:
+        if any(isinstance(term, Value) and term.shape is Shape.DROPPED for term in terms):
+            mistake("this folds a fold's result, which has lost its axes: all folds run over the same ones")
         if self.folds and (axis is None) != (self.folds[0].axis is None):
             mistake("all the folds of a function run over the same axes, so give each the same axis")
         made = self.add(

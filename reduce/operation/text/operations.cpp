@@ -128,7 +128,8 @@ Operation reduction(const Definition& definition) {
     };
     return read.values(each(joined(joined(x.elements, x.scalars), {x.index}), widened), working);
   };
-  const ReadShape shape{definition.traits.inputs, std::vector(definition.scalars.size(), f64)};
+  ReadShape shape{definition.traits.inputs};
+  for (const FusedScalar& scalar : definition.scalars) shape.scalars.push_back(scalar.type);
   return renamed(fuse_read(std::get<Folding>(last.action).operation, shape, elements_of), definition.name);
 }
 

@@ -105,7 +105,7 @@ class Parser {
   void function_with_folds(Definition& made) {
     while (words_.accept("scalar")) {
       if (made.scalars.size() == max_operands) invalid("an operation has at most {} scalars", max_operands);
-      made.scalars.push_back({f64, to_number<double>(words_.peek())});
+      made.scalars.push_back({words_.accept("i64") ? i64 : f64, to_number<double>(words_.peek())});
       if (made.scalars.back().usual) words_.word();
     }
     next_line();

@@ -3,6 +3,7 @@
 #include <cubefold/ir/math.h>
 #include <cubefold/ir/tracer.h>
 #include <cubefold/reduce/operation/graph.h>
+#include <cubefold/reduce/operation/tape.h>
 #include <cubefold/reduce/operation/text/script.h>
 
 namespace cubefold::script {
@@ -116,6 +117,19 @@ Values with_numbers_as(Type type, const Terms& terms) {
   return values;
 }
 
+/// Values that are the same along the whole row are one element to NumPy, and not one for each place.
+Values fold_as_numpy(const Folding& folding, const Values& elements, Where where) {
+  Tape& tape = Tape::current(where);
+  const Nodes nodes = tape.nodes_of(elements);
+  tape.catch_up();
+  const Graph& graph = graph_of(folding.operation);
+  if (graph.fused || is_grouping(graph) ||
+      std::ranges::any_of(nodes, [&](NodeId node) { return tape.varies(node); }))
+    return folds(folding.operation, elements, folding.axes, where);
+  const Value is_first = tape.tracer().value(tape.index) == 0;
+  return folds(masked(folding.operation), joined(elements, {is_first}), folding.axes, where);
+}
+
 }  // namespace
 
 std::span<const Primitive> primitives() { return all_primitives; }
@@ -148,7 +162,7 @@ Terms Function::trace(const Values& arguments, Type accumulation) const {
     const Terms terms = terms_of(step.arguments, step.where);
     if (const auto* folding = std::get_if<Folding>(&step.action)) {
       const Values elements = for_working(with_numbers_as(accumulation, terms));
-      slots.append(folds(folding->operation, elements, folding->axes, step.where));
+      slots.append(fold_as_numpy(*folding, elements, step.where));
     } else if (const auto* type = std::get_if<Type>(&step.action)) {
       slots.push_back(as(*type, terms[0]));
     } else {

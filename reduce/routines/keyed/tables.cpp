@@ -188,21 +188,42 @@ class Worker {
     }
   }
 
-  // These two work on a few steps at once, so that the waits of one hide those of the others.
+  // These work on a few steps at once, so that the waits of one hide those of the others.
 
   /// The vote of the units with this one's key, which may be 0 if there is no other.
   Values peers_of(std::span<const Element> elements) const {
-    Values keys, suspects;
+    Values keys, repeats, falls;
     for (const Element& element : elements) {
       const Value key = keys.emplace_back(select(element.is_kept, element.entry, highest(u32)));
+      const Value before = shuffle(key, unit_ - 1);
+      repeats.push_back(key == before && unit_ > 0);
+      falls.push_back(key < before && unit_ > 0);
+    }
+    const Value unsorted = plane_votes(tree(falls, std::bit_or()), b_.plane);
+    const StateVariable peers(Values(keys.size(), constant(unsorted.type(), 0)));
+    if_else(
+        unsorted == 0, [&] { peers.set(each(repeats, std::bind_front(&Worker::own_run, this))); },
+        [&] { peers.set(peers_by_stamps(elements, keys, repeats)); });
+    return peers.get();
+  }
+
+  /// The vote of the neighbours that have this unit's key.
+  Value own_run(const Value& repeats) const {
+    const Value starts = plane_votes(!repeats, b_.plane), one = constant(starts.type(), 1);
+    const Value so_far = (one << cast(one.type(), unit_) << 1) - 1, later = starts & ~so_far;
+    return ((later & -later) - 1) & -(one << cast(one.type(), highest_bit(starts & so_far)));
+  }
+
+  Values peers_by_stamps(std::span<const Element> elements, const Values& keys, const Values& repeats) const {
+    Values suspects;
+    for (std::size_t i = 0; i < keys.size(); ++i) {
       // Of the units that stamp one place, all but one find that it has been stamped in this step. They also
       // queue up, so a run of equal keys spreads its stamps.
-      const Value repeats = key == shuffle(key, unit_ - 1);
       const Value place = (unit_pos() / b_.plane << b_.stamp_bits) +
-                          (select(repeats, unit_, key) & ((1U << b_.stamp_bits) - 1));
-      suspects.push_back(stamps_.atomic_exchange(place, element.step, {Order::Relaxed, Scope::Cube}) ==
-                             element.step ||
-                         repeats);
+                          (select(repeats[i], unit_, keys[i]) & ((1U << b_.stamp_bits) - 1));
+      const Value& step = elements[i].step;
+      suspects.push_back(stamps_.atomic_exchange(place, step, {Order::Relaxed, Scope::Cube}) == step ||
+                         repeats[i]);
       plane_barrier();
     }
     suspects = each(suspects, [&](const Value& is_one) { return plane_votes(is_one, b_.plane); });

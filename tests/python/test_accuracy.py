@@ -262,5 +262,6 @@ def check_equal(name, numpys, dtype, device):
 def test_every_built_in_operation_is_compared():
     # test_fused.py compares these.
     fused = {"softmax", "log_softmax", "rms_norm", "layer_norm", "group_norm", "cross_entropy", "quantize"}
+    habits = {"nanvar", "nanstd", "nanargmax", "nanargmin", "nanprod"}  # and test_habits.py these
     functions = set(cubefold.operations()) & set(cubefold.__all__)
-    assert set(ROUNDED) | set(UNROUNDED) | fused == functions - {"group"}  # which test_keys.py compares
+    assert set(ROUNDED) | set(UNROUNDED) | fused | habits == functions - {"group"}  # as test_keys.py does

@@ -93,7 +93,7 @@ TEST_CASE_FIXTURE(WithOperands, "what a function cannot take is refused") {
   check_refused("run group_norm x.npy", {"groups"});
   check_refused("run softmax x.npy w.npy", {"softmax", "input"});
   check_refused("run cross_entropy x.npy t.npy --reduction most", {"none, sum or mean"});
-  check_refused("run sum x.npy --backward", {"fused function"});
+  check_refused("run sum x.npy --backward", {"sum_backward", "2 input"});
   check_refused("run sum x.npy --saves", {"fused function"});
   check_refused("run rms_norm x.npy x.npy --saves --backward", {"rms_norm_backward", "input"});
   check_refused("check group_norm", {"fused function"});

@@ -33,7 +33,8 @@ TeamsPlan usual_plan(const Problem& problem, const Target& target, Lines lines) 
     const auto needed = static_cast<int>(
         std::bit_ceil<std::uint64_t>(std::min<std::int64_t>(ceil_div(along.extent, target.plane_dim), 256)));
     // A CPU fetches a picked row best all at once.
-    plan.line = std::min(gpu ? plan.line : (problem.has_picks() ? std::min(8 * plan.line, 128) : 4 * plan.line), needed);
+    plan.line = std::min(
+        gpu ? plan.line : (problem.has_picks() ? std::min(8 * plan.line, 128) : 4 * plan.line), needed);
     while (gpu && along.extent % plan.line != 0) plan.line /= 2;
   }
   const std::int64_t bytes = std::int64_t{size} * plan.line * (is_packed(lines) ? layout.kept[0].extent : 1);

@@ -147,15 +147,14 @@ void Reduction::run(std::span<const void* const> inputs, std::span<void* const> 
   naming_errors(prepared_->name(), [&] { prepared_->run(inputs, outputs, stream, workspace, scalars); });
 }
 
-Tuning tune(Device& device, const Request& given, Stream stream, std::span<const std::int64_t> offsets) {
+Tuning tune(Device& device, const Request& request, Stream stream, std::span<const std::int64_t> offsets) {
   Tuning tuning;
-  naming_errors(given.operation.name(), [&] {
-    const PlainRequest plain(given);
-    const Request& request = plain.request;
-    const Problem problem(request);
+  naming_errors(request.operation.name(), [&] {
+    const PlainRequest plain(request);
+    const Problem problem(plain.request);
     if (const char* objection = tuning_objection(problem)) unsupported("{}", objection);
-    if (offsets.size() > given.inputs.size())
-      invalid("it takes {} inputs, and was given {} offsets", given.inputs.size(), offsets.size());
+    if (offsets.size() > request.inputs.size())
+      invalid("it takes {} inputs, and was given {} offsets", request.inputs.size(), offsets.size());
     Misalignments misalignments;
     for (const auto& [tensor, within] : plain.parts) {
       const Type type = problem.type_of(misalignments.size());
@@ -164,10 +163,10 @@ Tuning tune(Device& device, const Request& given, Stream stream, std::span<const
         invalid("an offset of {} bytes is not aligned to {}", offset - within, type);
       misalignments.push_back(static_cast<int>(offset & alignment_mask(device)));
     }
-    Strategy strategy(request.options);
+    Strategy strategy(plain.request.options);
     strategy.named.reset();
     const Context context{problem, device.info(), misalignments};
-    tuning = tune_choice(device, request, Choice(strategy, context), stream);
+    tuning = tune_choice(device, plain.request, Choice(strategy, context), stream);
   });
   return tuning;
 }

@@ -7,13 +7,11 @@
 namespace cubefold {
 namespace {
 
-/// It has another instruction's name and types. Self is the class that derives from it.
-template <class Self>
+/// It has another instruction's name and types.
 class Adapter : public Instruction {
  public:
   explicit Adapter(std::shared_ptr<const Instruction> whole, Types types = {})
       : whole_(std::move(whole)), types_(types) {}
-  const Instruction& for_types(Types t) const override { return typed_.get<Self>(t, whole_); }
 
   std::string name() const override { return whole_->name(); }
   Traits traits() const override {
@@ -33,6 +31,10 @@ class Adapter : public Instruction {
   State finish(State s, Value count) const override { return finish_as(types_.output, s, count); }
 
  protected:
+  template <class Self>
+  const Instruction& typed(Types t) const {
+    return typed_.get<Self>(t, whole_);
+  }
   const Instruction& inner() const { return whole_->for_types(types_); }
   State inner_identity() const { return inner().identity(types_); }
 
@@ -43,8 +45,9 @@ class Adapter : public Instruction {
 };
 
 /// Its state is the other instruction's, and then the count of the elements that were taken.
-struct Masked final : Adapter<Masked> {
+struct Masked final : Adapter {
   using Adapter::Adapter;
+  const Instruction& for_types(Types t) const override { return typed<Masked>(t); }
   Traits traits() const override {
     Traits traits = Adapter::traits();
     ++traits.inputs;
@@ -69,8 +72,9 @@ struct Masked final : Adapter<Masked> {
 };
 
 /// For an instruction that only adds. Its state is the sums, and then what rounding has taken from each.
-struct Compensated final : Adapter<Compensated> {
+struct Compensated final : Adapter {
   using Adapter::Adapter;
+  const Instruction& for_types(Types t) const override { return typed<Compensated>(t); }
   State identity(Types /*t*/) const override { return with_no_loss(inner_identity()); }
   State lift_all(Values x, Value index) const override { return with_no_loss(inner().lift_all(x, index)); }
   /// Knuth's two-sum.

@@ -104,7 +104,8 @@ if(CUBEFOLD_BUILD_PYTHON)
   add_library(test_twins MODULE python/twins.cpp)
   target_link_libraries(test_twins PRIVATE cubefold)
   add_test(NAME python COMMAND ${Python_EXECUTABLE} -m pytest WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
-  set_tests_properties(python PROPERTIES
+  # The cost starts this long test first, so that it does not run alone at the end.
+  set_tests_properties(python PROPERTIES COST 300
     ENVIRONMENT "PYTHONPATH=${PROJECT_BINARY_DIR}/python;CUBEFOLD_TEST_PLUGIN=$<TARGET_FILE:test_plugin>;CUBEFOLD_TEST_TWINS=$<TARGET_FILE:test_twins>")
 endif()
 

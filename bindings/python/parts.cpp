@@ -28,8 +28,7 @@ struct Adding {
   [[noreturn]] void refuse() const {
     unsupported(
         "{} has no derivative over segments or keys, or as a scan: that takes a plain instruction whose "
-        "combine "
-        "only adds, and which uses no index and has no gradient of its own",
+        "combine only adds, and which uses no index and has no gradient of its own",
         name);
   }
 

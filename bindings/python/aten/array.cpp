@@ -3,8 +3,6 @@
 #include <cubefold/runtime/huge_pages.h>
 
 #include <algorithm>
-#include <functional>
-#include <numeric>
 
 namespace cubefold::python::aten {
 namespace {
@@ -14,10 +12,6 @@ T ask(const Function<Handle, T*>& question, Handle tensor) {
   T answer{};
   question(tensor, &answer);
   return answer;
-}
-
-std::int64_t product(const Extents& shape) {
-  return std::accumulate(shape.begin(), shape.end(), std::int64_t{1}, std::multiplies());
 }
 
 }  // namespace
@@ -60,7 +54,7 @@ Handle Array::share() const {
   return none;
 }
 
-std::int64_t Array::size() const { return product(shape()); }
+std::int64_t Array::size() const { return element_count(shape()); }
 
 const void* Array::for_reading() const {
   return static_cast<const char*>(ask(stable().data, handle())) + view().offset * type().bytes();
@@ -71,7 +65,7 @@ const void* Array::for_writing() const {
 }
 
 Array Array::viewed(const Extents& shape) const {
-  if (size() == 0 || product(shape) != size() || std::ranges::min(shape) < 1)
+  if (size() == 0 || element_count(shape) != size() || std::ranges::min(shape) < 1)
     invalid("a tensor of {} cannot be viewed as {}", shape_text(spec().shape), shape_text(shape));
   if (shape == spec().shape) return *this;
   Extents steps(shape.size());

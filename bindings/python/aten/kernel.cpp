@@ -10,8 +10,7 @@
 namespace cubefold::python::aten {
 namespace {
 
-/// A smaller tensor never repays the compiling of a kernel. It is low since a warm call costs the host less
-/// than PyTorch's does, and one kernel serves many shapes.
+/// A smaller tensor never repays the compiling of a kernel. It is low since one kernel serves many shapes.
 constexpr std::int64_t least_elements = 512;
 
 std::atomic<const Settings*> current_settings = nullptr;

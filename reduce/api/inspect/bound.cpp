@@ -9,7 +9,7 @@
 namespace cubefold {
 namespace {
 
-/// Writing is a little slower than reader, so a kernel within this much of the limit has nothing to gain.
+/// Writing is a little slower than reading, so a kernel within this much of the limit has nothing to gain.
 constexpr double near_the_limit = 1.25;
 /// Mixed arithmetic seldom runs at more than this share of the speed of multiplications alone.
 constexpr double busy = 0.3;

@@ -119,7 +119,9 @@ def test_a_fork_beside_a_thread_that_compiles_leaves_both_working(run_python):
     printed = run_python("""
 import os, signal, threading, torch, cubefold
 cubefold.torch.enable()
-thread = threading.Thread(target=lambda: [torch.ones(600, 2 + 3 * i).cumsum(0) for i in range(8)])
+# Made here, since a fork during PyTorch's own first fill leaves the child waiting for it forever.
+inputs = [torch.ones(600, 2 + 3 * i) for i in range(8)]
+thread = threading.Thread(target=lambda: [x.cumsum(0) for x in inputs])
 thread.start()
 for _ in range(4):
     if (child := os.fork()) == 0:
